@@ -1,0 +1,1 @@
+"""Measurements, their uncertainties, and pseudodata."""

@@ -1,0 +1,129 @@
+"""The covariance of a list of datasets: C, its t0 form, C^λ, and the form with one dataset weighted."""
+
+import functools
+import itertools
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.linalg import lapack
+from scipy.sparse.csgraph import connected_components
+
+from multiclosure.arrays import FloatArray, IntArray
+from multiclosure.data.datasets import Dataset
+from multiclosure.errors import StudyError
+
+SINGULAR = 1e-12
+"""A point whose variance, given the points before it, is a smaller share of the whole than this has none."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """One dataset's uncorrelated `sigma` (points,) and correlated `systematics` (points, labels).
+
+    Datasets share a systematic where they have the same label.
+    """
+
+    sigma: FloatArray
+    labels: tuple[str, ...]
+    systematics: FloatArray
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """C = diag(σ²) + Σ_k s_k s_kᵀ, Eq. (16) of arXiv:2503.17447, kept as its parts by dataset name."""
+
+    parts: Mapping[str, Part]
+
+    @classmethod
+    def of(cls, datasets: Sequence[Dataset], t0: Mapping[str, FloatArray] | None = None) -> Self:
+        """The published covariance, or with `t0` the one whose MULT sources scale with those predictions."""
+        return cls({data.name: _part(data, data.values if t0 is None else t0[data.name]) for data in datasets})
+
+    def rescaled(self, lam: float, inconsistent: Collection[str]) -> Self:
+        """C^λ, Eq. (17): λ multiplies the inconsistent datasets' own part of each correlated systematic."""
+        scaled = {
+            name: replace(part, systematics=lam * part.systematics)
+            for name, part in self.parts.items()
+            if name in inconsistent
+        }
+        return type(self)({**self.parts, **scaled})
+
+    def weighted(self, name: str) -> Self:
+        """C_jk / sqrt(w_j w_k), with w = N_data/N_i on this dataset (Eq. 22) and 1 elsewhere."""
+        part = self.parts[name]
+        scale = np.sqrt(len(part.sigma) / self.n_points)
+        return type(self)({**self.parts, name: Part(scale * part.sigma, part.labels, scale * part.systematics)})
+
+    def select(self, names: Sequence[str]) -> Self:
+        return type(self)({name: self.parts[name] for name in names})
+
+    @property
+    def n_points(self) -> int:
+        return sum(len(part.sigma) for part in self.parts.values())
+
+    @functools.cached_property
+    def rows(self) -> dict[str, IntArray]:
+        """Each dataset's rows of the matrix."""
+        ends = np.cumsum([len(part.sigma) for part in self.parts.values()])
+        return dict(zip(self.parts, np.split(np.arange(self.n_points), ends[:-1]), strict=True))
+
+    def matrix(self) -> FloatArray:
+        """The dense matrix (points, points)."""
+        result = np.diag(np.concatenate([part.sigma**2 for part in self.parts.values()]))
+        for (a, first), (b, second) in itertools.combinations_with_replacement(self.parts.items(), 2):
+            shared, i, j = np.intersect1d(first.labels, second.labels, return_indices=True)
+            if len(shared):
+                block = first.systematics[:, i] @ second.systematics[:, j].T
+                result[np.ix_(self.rows[a], self.rows[b])] += block
+                if a != b:
+                    result[np.ix_(self.rows[b], self.rows[a])] += block.T
+        return result
+
+    def groups(self) -> list[list[str]]:
+        """The datasets, gathered so that no two groups share a systematic."""
+        labels = [set(part.labels) for part in self.parts.values()]
+        count, group = connected_components(np.array([[not a.isdisjoint(b) for a in labels] for b in labels]))
+        return [[name for name, g in zip(self.parts, group, strict=True) if g == k] for k in range(count)]
+
+    def blocks(self) -> list[tuple[IntArray, FloatArray]]:
+        """The rows and the matrix of each independent diagonal block."""
+        return [
+            (np.concatenate([self.rows[name] for name in names]), self.select(names).matrix())
+            for names in self.groups()
+        ]
+
+    def require_positive_definite(self, context: str) -> None:
+        """Refuse a covariance that cannot be inverted, naming the dataset at which it fails."""
+        for names in self.groups():
+            group = self.select(names)
+            matrix = group.matrix()
+            factor, failed_at = lapack.dpotrf(matrix, lower=True)
+            sound = np.diag(factor) ** 2 > SINGULAR * np.diag(matrix)
+            if failed_at:
+                sound[failed_at - 1 :] = False
+            if not sound.all():
+                name = next(name for name, rows in group.rows.items() if not sound[rows].all())
+                bare = np.count_nonzero(self.parts[name].sigma == 0)
+                raise StudyError(
+                    f"The covariance of {name} is not positive definite {context}: {bare} of its points have "
+                    "no uncorrelated uncertainty, and its correlated systematics do not make up for that. "
+                    "Choose another variant, role or λ."
+                )
+
+
+def _part(data: Dataset, t0: FloatArray) -> Part:
+    # A measured value of zero has MULT sizes of zero, and no relative size to carry over to t0.
+    ratio = np.divide(t0, data.values, out=np.ones_like(t0), where=data.values != 0)
+    variance = np.zeros(len(t0))
+    correlated: dict[str, FloatArray] = {}
+    for position, (source, size) in enumerate(zip(data.sources, data.sizes.T, strict=True)):
+        size = size * ratio if source.treatment == "MULT" else size
+        if source.type in ("UNCORR", "THEORYUNCORR"):
+            variance += size**2
+        elif source.type != "SKIP":
+            label = f"{data.name}:{source.name}" if source.type in ("CORR", "THEORYCORR") else source.type
+            correlated[f"{label}:{position}" if label in correlated else label] = size
+    systematics = np.array(list(correlated.values())).reshape(len(correlated), len(t0)).T
+    return Part(np.sqrt(variance), tuple(correlated), systematics)

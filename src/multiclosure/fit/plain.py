@@ -1,0 +1,61 @@
+"""The exact loss of one replica, written for clarity: the reference for the fast one. Double precision, autograd."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from multiclosure.fit import network, schedule
+from multiclosure.fit.problem import Problem, Replica, Settings
+
+
+class PlainLoss:
+    def __init__(self, problem: Problem, replica: Replica, settings: Settings) -> None:
+        self.problem, self.replica, self.settings = problem, replica, settings
+
+    def pdf(self, parameters: Tensor) -> Tensor:
+        """x·f on the grid, flattened."""
+        x, dlnx = torch.tensor(self.problem.x), torch.tensor(self.problem.quadrature)
+        parts = torch.split(parameters, network.sizes(self.settings.layers))
+        tensors = [part.view(shape) for part, shape in zip(parts, network.shapes(self.settings.layers), strict=True)]
+        values = tensors[0] @ torch.stack([x, x.log()]) + tensors[1]
+        for weights, biases in zip(tensors[2::2], tensors[3::2], strict=True):
+            values = weights @ values.tanh() + biases
+        alpha, beta = torch.tensor(self.replica.alpha)[:, None], torch.tensor(self.replica.beta)[:, None]
+        singlet, gluon, v, v3, v8, *triplets = x ** (1 - alpha) * (1 - x) ** beta * values
+        gluon = gluon * (1 - (x * singlet) @ dlnx) / ((x * gluon) @ dlnx)
+        return torch.cat([singlet, gluon, 3 * v / (v @ dlnx), v3 / (v3 @ dlnx), 3 * v8 / (v8 @ dlnx), *triplets])
+
+    def chi2(self, pdf: Tensor, *, training: bool) -> Tensor:
+        """χ² of the training or of the validation points. The covariance is cut down first, then inverted."""
+        denominators = torch.ones(len(self.replica.data), dtype=torch.float64)
+        denominators[torch.tensor(self.problem.ratios)] = torch.tensor(self.problem.denominators) @ pdf
+        residuals = torch.tensor(self.problem.tables) @ pdf / denominators - torch.tensor(self.replica.data)
+        total = pdf.new_zeros(())
+        for rows, covariance in self.problem.covariance:
+            kept = self.replica.training[rows] == training
+            residual = residuals[torch.tensor(rows[kept])]
+            total = total + residual @ torch.linalg.solve(torch.tensor(covariance[np.ix_(kept, kept)]), residual)
+        return total
+
+    def positivity(self, pdf: Tensor, epoch: int) -> list[Tensor]:
+        """Each positivity set's penalty, with the multipliers that hold after `epoch` steps."""
+        penalties = []
+        for constraint in self.problem.positivity:
+            t = torch.tensor(constraint.tables) @ pdf
+            values = t[0] if len(t) == 1 else t[0] * t[1] + t[2] * t[3]
+            strength = schedule.multiplier(schedule.POSITIVITY_START, constraint.strongest, epoch, self.settings.epochs)
+            penalties.append(torch.nn.functional.elu(-float(strength) * values, schedule.ELU_ALPHA).sum())
+        return penalties
+
+    def training(self, parameters: Tensor, epoch: int) -> Tensor:
+        pdf = self.pdf(parameters)
+        strength = schedule.multiplier(
+            schedule.INTEGRABILITY_START, schedule.INTEGRABILITY_END, epoch, self.settings.epochs
+        )
+        integrability = ((float(strength) * torch.tensor(self.problem.integrability) @ pdf) ** 2).sum()
+        return self.chi2(pdf, training=True) + sum(self.positivity(pdf, epoch)) + integrability
+
+    def validation(self, parameters: Tensor) -> Tensor:
+        """The multipliers stay at their first values here, as in n3fit, so that all epochs are judged alike."""
+        pdf = self.pdf(parameters)
+        return self.chi2(pdf, training=False) + sum(self.positivity(pdf, 0))

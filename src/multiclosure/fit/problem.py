@@ -1,0 +1,84 @@
+"""What a fit is given and what it returns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from multiclosure.arrays import BoolArray, FloatArray, IntArray
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The network, its optimiser and the stopping rule. `patience` and `warmup` are shares of `epochs`."""
+
+    epochs: int = 17_000
+    patience: float = 0.1
+    warmup: float = 1 / 17
+    chi2_threshold: float = 3.5
+    positivity_threshold: float = 1e-6
+    layers: tuple[int, ...] = (2, 25, 20, 8)
+    learning_rate: float = 2.621e-3
+    clip_norm: float = 6.073e-6
+
+    @property
+    def patience_epochs(self) -> int:
+        return max(round(self.patience * self.epochs), 1)
+
+    @property
+    def warmup_epochs(self) -> int:
+        return round(self.warmup * self.epochs)
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """A positivity set, whose multiplier grows to `strongest`.
+
+    Its `tables` (1 or 4, points, columns) give t0, or t0·t1 + t2·t3.
+    """
+
+    tables: FloatArray
+    strongest: float
+
+
+@dataclass(frozen=True)
+class Problem:
+    """All that the replicas of one λ and weighting share. Tables act on x·f, flattened from (flavours, nodes).
+
+    A prediction is a row of `tables` (points, columns), divided for the `ratios` by a row of `denominators`.
+    `covariance` lists the rows and the matrix of each independent block. `quadrature` integrates over ln x.
+    """
+
+    x: FloatArray
+    quadrature: FloatArray
+    tables: FloatArray
+    ratios: IntArray
+    denominators: FloatArray
+    covariance: list[tuple[IntArray, FloatArray]]
+    positivity: list[Constraint]
+    integrability: FloatArray
+
+    def predict(self, pdfs: FloatArray) -> FloatArray:
+        """Exact predictions (..., points) for PDFs (..., columns)."""
+        predictions = pdfs @ self.tables.T
+        predictions[..., self.ratios] /= pdfs @ self.denominators.T
+        return predictions
+
+
+@dataclass(frozen=True)
+class Replica:
+    """One replica's draws: its `data` and `training` mask (points,), exponents (flavours,) and first weights."""
+
+    data: FloatArray
+    training: BoolArray
+    alpha: FloatArray
+    beta: FloatArray
+    parameters: FloatArray
+
+
+@dataclass(frozen=True)
+class Trained:
+    """The best `parameters` (replicas, parameters), or the last where `best_epoch` is 0: none was accepted."""
+
+    parameters: np.typing.NDArray[np.float32]
+    best_epoch: IntArray
+    stop_epoch: IntArray

@@ -1,0 +1,36 @@
+"""The numbers that change from step to step: the penalties' multipliers and Nadam's coefficients."""
+
+import numpy as np
+
+from multiclosure.arrays import FloatArray
+from multiclosure.fit.problem import Settings
+
+POSITIVITY_START = 184.8
+POSITIVITY_END, DRELL_YAN_END = 1e6, 1e10
+INTEGRABILITY_START, INTEGRABILITY_END = 10.0, 100.0
+ELU_ALPHA = 1e-7
+RAISE_EVERY = 100
+
+BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-7
+
+
+def multiplier(start: float, end: float | FloatArray, epoch: int, epochs: int) -> FloatArray:
+    """A multiplier after `epoch` steps. It rises geometrically every 100 epochs, to reach `end` at `epochs`.
+
+    >>> [round(float(multiplier(10, 1000, epoch, 200))) for epoch in (0, 99, 100, 200)]
+    [10, 10, 100, 1000]
+    """
+    return start * (np.asarray(end) / start) ** (epoch // RAISE_EVERY / max(epochs // RAISE_EVERY, 1))
+
+
+def nadam(settings: Settings) -> FloatArray:
+    """Rows (a, b, c) such that step t, from 0, subtracts (a·m + b·g) / (c·√v + ε) from the parameters.
+
+    This is Keras's Nadam, in which ε is added to the root of the bias-corrected v.
+    """
+    t = np.arange(1, settings.epochs + 2)
+    momentum = BETA1 * (1 - 0.96**t / 2)
+    product = np.cumprod(momentum)
+    a = settings.learning_rate * momentum[1:] / (1 - product[1:])
+    b = settings.learning_rate * (1 - momentum[:-1]) / (1 - product[:-1])
+    return np.column_stack([a, b, 1 / np.sqrt(1 - BETA2 ** t[:-1])])

@@ -1,0 +1,289 @@
+"""The study card: its keys, their defaults and limits, and reading one from YAML."""
+
+import typing
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML, YAMLError
+
+from multiclosure.errors import StudyError, nearest
+
+SHARE = Path(__file__).parent / "share"
+"""The Snakefile, rules, cards and profiles that ship with the package."""
+
+MAX_CARD_BYTES = 1_000_000
+MAX_REPLICA_FITS = 5_000_000
+
+
+def _not_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError(f"expected a number, not {str(value).lower()}")
+    return value
+
+
+def _refuse_repeats(items: Iterable[Hashable]) -> None:
+    for item, count in Counter(items).items():
+        if count > 1:
+            raise ValueError(f"{item} is listed {count} times; list it once")
+
+
+def _distinct(items: tuple[Hashable, ...]) -> tuple[Hashable, ...]:
+    _refuse_repeats(items)
+    return items
+
+
+Integer = Annotated[int, BeforeValidator(_not_boolean)]
+Number = Annotated[float, BeforeValidator(_not_boolean)]
+Positive = Annotated[Number, Field(gt=0)]
+Count = Annotated[Integer, Field(ge=2, le=10_000)]
+# Adding zero turns -0.0 into 0.0, so that one λ has one folder.
+Lambda = Annotated[Number, Field(ge=0, le=10), AfterValidator(lambda value: value + 0.0)]
+Lambdas = Annotated[tuple[Lambda, ...], Field(min_length=1, max_length=100), AfterValidator(_distinct)]
+Names = Annotated[tuple[str, ...], AfterValidator(_distinct)]
+Role = Literal["in", "out", "inconsistent"]
+
+
+class Section(BaseModel):
+    """A part of the card: frozen, and with no keys but its own."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        str_strip_whitespace=True,
+    )
+
+
+class DatasetInput(Section):
+    dataset: str
+    variant: str | None = None
+    cfac: Names = ()
+    frac: Annotated[Number, Field(gt=0, lt=1)] = 0.75
+    role: Role = "in"
+
+
+class LhapdfTruth(Section):
+    lhapdf: Annotated[str, Field(min_length=1)]
+    member: Annotated[Integer, Field(ge=0)] = 1
+
+
+class Model(Section):
+    kind: Literal["network"] = "network"
+    epochs: Annotated[Integer, Field(ge=100, le=1_000_000)] = 17_000
+    patience: Annotated[Number, Field(gt=0, le=1)] = 0.1
+    warmup: Annotated[Number, Field(ge=0, lt=1)] = 1 / 17
+    chi2_threshold: Positive = 3.5
+    positivity_threshold: Positive = 1e-6
+    veto_chi2_sigmas: Positive = 4.0
+    veto_arc_length_sigmas: Positive = 4.0
+    veto_integrability: Positive = 0.5
+    veto_min_survivors: Annotated[Number, Field(gt=0, le=1)] = 0.5
+
+
+class Flagging(Section):
+    lambdas: Lambdas = (0.0,)
+    datasets: Annotated[Names, Field(min_length=1)] | None = None
+    threshold: Number = 0.5
+    fits: Count | None = None
+    replicas: Count | None = None
+
+    @field_validator("datasets", mode="before")
+    @classmethod
+    def _all(cls, value: object) -> object:
+        if isinstance(value, str) and value != "all":
+            raise ValueError(f"expected 'all' or a list of dataset names, not '{value}'")
+        return None if value == "all" else value
+
+
+class Study(Section):
+    """A validated card. `docs/card.md` describes each key."""
+
+    name: str
+    theory: Literal["builtin"] = "builtin"
+    truth: LhapdfTruth | None = None
+    datasets: Annotated[tuple[DatasetInput, ...], Field(min_length=1, max_length=1000)]
+    positivity: Names | None = None
+    integrability: Names | None = None
+    lambdas: Lambdas = (1.0, 0.4, 0.0)
+    fits: Count = 25
+    replicas: Count = 100
+    seed: Annotated[Integer, Field(ge=0, lt=2**63)] = 1
+    model: Model = Model()
+    flagging: Flagging | None = None
+    replicas_per_job: Annotated[Integer, Field(ge=1, le=1000)] = 100
+
+    @field_validator("name")
+    @classmethod
+    def _folder_name(cls, name: str) -> str:
+        plain = name[:1].isalnum() and all(c.isalnum() or c in "_-. " for c in name)
+        if not plain or ".." in name or len(name.encode()) > 100:
+            raise ValueError(
+                f"{name!r} cannot name a results folder. Start with a letter or digit, and use up to 100 "
+                "letters, digits, spaces, '_', '-' and single dots"
+            )
+        return name
+
+    @field_validator("truth", mode="before")
+    @classmethod
+    def _builtin(cls, value: object) -> object:
+        if isinstance(value, str) and value != "builtin":
+            raise ValueError(f"expected 'builtin' or {{lhapdf: NAME_OR_FOLDER, member: N}}, not '{value}'")
+        return None if value == "builtin" else value
+
+    @field_validator("datasets")
+    @classmethod
+    def _each_once_and_some_fitted(cls, datasets: tuple[DatasetInput, ...]) -> tuple[DatasetInput, ...]:
+        _refuse_repeats(entry.dataset for entry in datasets)
+        if all(entry.role == "out" for entry in datasets):
+            raise ValueError("every dataset has the role 'out', which leaves nothing to fit")
+        return datasets
+
+    @model_validator(mode="after")
+    def _refits_match_the_study(self) -> Self:
+        if self.flagging is not None:
+            for key in ("fits", "replicas"):
+                if (getattr(self.flagging, key) or 0) > getattr(self, key):
+                    raise ValueError(
+                        f"flagging.{key} exceeds {key} ({getattr(self, key)}): each refit is compared with "
+                        "the same replicas of a plain fit"
+                    )
+            if len(self.in_sample) < 2:
+                raise ValueError("flagging weighs one in-sample dataset against others, and there is only one")
+        return self
+
+    @model_validator(mode="after")
+    def _within_limits(self) -> Self:
+        total = len(self.lambdas) * self.fits * self.replicas
+        if self.flagging is not None:
+            fits, replicas = self.refit_size
+            total += len(self.flagging.lambdas) * len(self.refitted) * fits * replicas
+        if total > MAX_REPLICA_FITS:
+            raise ValueError(f"the study has {total:,} replicas in all, and the limit is {MAX_REPLICA_FITS:,}")
+        return self
+
+    @property
+    def in_sample(self) -> tuple[DatasetInput, ...]:
+        """The fitted datasets, the inconsistent ones included."""
+        return tuple(entry for entry in self.datasets if entry.role != "out")
+
+    @property
+    def refitted(self) -> tuple[str, ...]:
+        """The datasets that get a weighted refit."""
+        if self.flagging is None:
+            return ()
+        return self.flagging.datasets or tuple(entry.dataset for entry in self.in_sample)
+
+    @property
+    def refit_size(self) -> tuple[int, int]:
+        """Fits and replicas of each weighted refit."""
+        flagging = self.flagging or Flagging()
+        return flagging.fits or self.fits, flagging.replicas or self.replicas
+
+
+def find_card(study: str) -> Path:
+    """The card at this path, or the shipped card of this name."""
+    shipped = {card.stem: card for card in (SHARE / "config").glob("*.yaml")}
+    if Path(study).is_file():
+        return Path(study)
+    if study in shipped:
+        return shipped[study]
+    raise StudyError(f"'{study}' is neither a file nor a shipped card. {nearest(study, shipped)}")
+
+
+def read_study(card: Path, overrides: Mapping[str, object] | None = None) -> Study:
+    """Read a card, and replace the values at the dotted keys of `overrides`."""
+    if card.stat().st_size > MAX_CARD_BYTES:
+        raise StudyError(f"{card} is too large for a card: the limit is {MAX_CARD_BYTES:,} bytes.")
+    content = parse_yaml(card.read_bytes(), str(card))
+    if not isinstance(content, dict):
+        raise StudyError(f"{card} is not a card: it should hold keys such as 'name' and 'datasets'.")
+    for key, value in (overrides or {}).items():
+        _assign(content, key, value)
+    try:
+        study = Study.model_validate(content)
+    except ValidationError as error:
+        # A misspelt required key is also reported as missing; the misspelling is the cause.
+        first = min(error.errors(), key=lambda detail: detail["type"] != "extra_forbidden")
+        raise StudyError(f"{card}: {_explain(first)}") from None
+    if study.truth is not None:
+        folder = card.parent / Path(study.truth.lhapdf).expanduser()
+        if folder.is_dir():
+            truth = study.truth.model_copy(update={"lhapdf": str(folder.resolve())})
+            study = study.model_copy(update={"truth": truth})
+    return study
+
+
+def parse_yaml(text: str | bytes, origin: str) -> Any:
+    """Parse YAML 1.2, in which 1e-6 is a number and a repeated key is an error."""
+    try:
+        return YAML(typ="safe", pure=True).load(text)
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f"{origin}, line {mark.line + 1}" if mark else origin
+        problem = getattr(error, "problem", None) or f"{str(error).splitlines()[0]}; save it as UTF-8"
+        raise StudyError(f"{where} is not valid YAML: {problem}.") from None
+
+
+def _assign(content: dict[str, Any], dotted: str, value: object) -> None:
+    node: Any = content
+    *parents, last = dotted.split(".")
+
+    def position(part: str) -> str | int:
+        if isinstance(node, dict):
+            return part
+        if isinstance(node, list) and part.isdecimal() and int(part) < len(node):
+            return int(part)
+        raise StudyError(f"Cannot set '{dotted}': the card has no place called '{part}' there.")
+
+    for part in parents:
+        at = position(part)
+        if isinstance(node, dict) and not isinstance(node.get(at), dict | list):
+            node[at] = {}
+        node = node[at]
+    node[position(last)] = value
+
+
+def _sections(annotation: object) -> list[type[Section]]:
+    if isinstance(annotation, type) and issubclass(annotation, Section):
+        return [annotation]
+    return [section for argument in typing.get_args(annotation) for section in _sections(argument)]
+
+
+def _explain(detail: ErrorDetails) -> str:
+    location, value = detail["loc"], detail["input"]
+    key = ".".join(map(str, location))
+    section: type[Section] = Study
+    for part in location[:-1]:
+        if isinstance(part, str):
+            section = next(iter(_sections(section.model_fields[part].annotation)), section)
+    match detail["type"]:
+        case "extra_forbidden":
+            return f"unknown key '{key}'. {nearest(str(location[-1]), section.model_fields)}"
+        case "missing":
+            return f"the key '{key}' is missing."
+        case "value_error":
+            return f"{key}: {detail['ctx']['error']}.".removeprefix(": ")
+        case "literal_error":
+            options = typing.get_args(section.model_fields[str(location[-1])].annotation)
+            return f"{key}: unknown value {value!r:.80}. {nearest(str(value), options)}"
+    wanted = {
+        "tuple_type": "should be a list in square brackets",
+        "model_type": "should be keys with values, as in {key: value}",
+        "too_short": "should not be empty",
+    }.get(detail["type"], detail["msg"].removeprefix("Input "))
+    shown = f", and is {value!r:.80}" if isinstance(value, str | int | float) else ""
+    return f"{key}: {wanted}{shown}."

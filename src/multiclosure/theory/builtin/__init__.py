@@ -1,0 +1,1 @@
+"""The built-in theory: a forward map that is computed offline, once, for closure tests."""
