@@ -25,11 +25,7 @@ def _columns(kind: pa.DataType, names: str) -> dict[str, pa.DataType]:
 
 
 _POINTS = {"dataset": _TEXT, "index": pa.list_(_INTEGER)}
-_DATA = {
-    "measured": _REALS,
-    "sources": pa.list_(pa.struct(_columns(_TEXT, "name treatment type"))),
-    "sizes": _REALS,
-}
+_DATA = {"measured": _REALS, "sources": pa.list_(pa.struct(_columns(_TEXT, "name treatment type"))), "sizes": _REALS}
 _THEORY = {"operation": _TEXT, "tables": _REALS}
 _OUTCOME = {
     **_columns(_INTEGER, "fit replica"),
@@ -43,9 +39,13 @@ CACHED_DATASET = pa.schema(_POINTS | _DATA)
 CACHED_THEORY = pa.schema(_POINTS | _THEORY)
 INPUTS = pa.schema(_POINTS | {"role": _TEXT, "frac": _REAL} | _DATA | _THEORY | {"pdf": _REALS})
 BLOCK = pa.schema(
-    _OUTCOME | _columns(_REALS, "arc_lengths small_x_sums alpha beta") | _columns(_SINGLES, "parameters pdf")
+    _OUTCOME
+    | {"training_sum": _REAL}
+    | _columns(_REALS, "arc_lengths small_x_sums alpha beta")
+    | _columns(_SINGLES, "parameters pdf")
 )
 SUMMARY = pa.schema(_ARM | _OUTCOME | {"block": _TEXT})
+PREDICTIONS = pa.schema({"dataset": _TEXT, "index": _INTEGER, "member": _INTEGER, "prediction": _REAL})
 
 TABLES = {
     "estimators": pa.schema(
@@ -137,8 +137,3 @@ def rows(table: pa.Table) -> list[Row]:
         return cell.as_py()
 
     return [{name: value(table[name][row]) for name in table.column_names} for row in range(len(table))]
-
-
-def matrix(table: pa.Table, column: str) -> np.ndarray[Any, Any]:
-    """A column of lists of one length, as an array (rows, length) of doubles."""
-    return np.asarray(table[column].combine_chunks().flatten(), dtype=float).reshape(len(table), -1)

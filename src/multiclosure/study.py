@@ -4,7 +4,7 @@ import typing
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -17,12 +17,11 @@ from pydantic import (
     model_validator,
 )
 from pydantic_core import ErrorDetails
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from multiclosure.errors import StudyError, nearest
-
-SHARE = Path(__file__).parent / "share"
-"""The Snakefile, rules, cards and profiles that ship with the package."""
+from multiclosure.layout import SHARE
 
 MAX_CARD_BYTES = 1_000_000
 MAX_REPLICA_FITS = 5_000_000
@@ -60,12 +59,11 @@ class Section(BaseModel):
     """A part of the card: frozen, and with no keys but its own."""
 
     model_config = ConfigDict(
-        frozen=True,
-        extra="forbid",
-        allow_inf_nan=False,
-        coerce_numbers_to_str=True,
-        str_strip_whitespace=True,
+        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, str_strip_whitespace=True
     )
+
+
+S = TypeVar("S", bound=Section)
 
 
 class DatasetInput(Section):
@@ -92,6 +90,11 @@ class Model(Section):
     veto_arc_length_sigmas: Positive = 4.0
     veto_integrability: Positive = 0.5
     veto_min_survivors: Annotated[Number, Field(gt=0, le=1)] = 0.5
+
+
+class Estimators(Section):
+    explained_variance: Annotated[Number, Field(gt=0, le=0.99999)] = 0.99
+    bootstrap: Count = 100
 
 
 class Flagging(Section):
@@ -123,6 +126,7 @@ class Study(Section):
     replicas: Count = 100
     seed: Annotated[Integer, Field(ge=0, lt=2**63)] = 1
     model: Model = Model()
+    estimators: Estimators = Estimators()
     flagging: Flagging | None = None
     replicas_per_job: Annotated[Integer, Field(ge=1, le=1000)] = 100
 
@@ -204,21 +208,28 @@ def find_card(study: str) -> Path:
     raise StudyError(f"'{study}' is neither a file nor a shipped card. {nearest(study, shipped)}")
 
 
-def read_study(card: Path, overrides: Mapping[str, object] | None = None) -> Study:
-    """Read a card, and replace the values at the dotted keys of `overrides`."""
-    if card.stat().st_size > MAX_CARD_BYTES:
-        raise StudyError(f"{card} is too large for a card: the limit is {MAX_CARD_BYTES:,} bytes.")
-    content = parse_yaml(card.read_bytes(), str(card))
+def read_section(section: type[S], path: Path, overrides: Mapping[str, object]) -> S:
+    """Read a YAML file, replace the values at the dotted keys of `overrides`, and validate it."""
+    if path.stat().st_size > MAX_CARD_BYTES:
+        raise StudyError(f"{path} is too large: the limit is {MAX_CARD_BYTES:,} bytes.")
+    content = parse_yaml(path.read_bytes(), str(path))
+    if content is None:
+        content = {}
     if not isinstance(content, dict):
-        raise StudyError(f"{card} is not a card: it should hold keys such as 'name' and 'datasets'.")
-    for key, value in (overrides or {}).items():
+        raise StudyError(f"{path} should hold keys with values, such as '{next(iter(section.model_fields))}: …'.")
+    for key, value in overrides.items():
         _assign(content, key, value)
     try:
-        study = Study.model_validate(content)
+        return section.model_validate(content)
     except ValidationError as error:
         # A misspelt required key is also reported as missing; the misspelling is the cause.
         first = min(error.errors(), key=lambda detail: detail["type"] != "extra_forbidden")
-        raise StudyError(f"{card}: {_explain(first)}") from None
+        raise StudyError(f"{path}: {_explain(section, first)}") from None
+
+
+def read_study(card: Path, overrides: Mapping[str, object] | None = None) -> Study:
+    """Read a card. Its paths are relative to it, and come back absolute."""
+    study = read_section(Study, card, overrides or {})
     if study.truth is not None:
         folder = card.parent / Path(study.truth.lhapdf).expanduser()
         if folder.is_dir():
@@ -263,10 +274,9 @@ def _sections(annotation: object) -> list[type[Section]]:
     return [section for argument in typing.get_args(annotation) for section in _sections(argument)]
 
 
-def _explain(detail: ErrorDetails) -> str:
+def _explain(section: type[Section], detail: ErrorDetails) -> str:
     location, value = detail["loc"], detail["input"]
     key = ".".join(map(str, location))
-    section: type[Section] = Study
     for part in location[:-1]:
         if isinstance(part, str):
             section = next(iter(_sections(section.model_fields[part].annotation)), section)

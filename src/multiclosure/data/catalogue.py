@@ -44,7 +44,8 @@ INTEGRABILITY = ("NNPDF_INTEG_3GEV_XT3", "NNPDF_INTEG_3GEV_XT8")
 def _package() -> Path:
     # Found and not imported: importing nnpdf_data loads pandas, which planning must not.
     spec = importlib.util.find_spec("nnpdf_data")
-    assert spec is not None and spec.origin is not None
+    if spec is None or spec.origin is None:
+        raise ModuleNotFoundError("nnpdf-data is not installed")
     return Path(spec.origin).parent
 
 

@@ -62,7 +62,7 @@ class BatchedLoss:
         self.matrices = torch.empty(len(replicas), size, 2 * size)
         self.vectors, self.constants = torch.empty(len(replicas), 2, size), torch.empty(len(replicas), 2)
         for k, form in enumerate(map(compression.form, replicas)):
-            self.centre[k], self.matrices[k] = single(form.centre), single(np.hstack(form.matrix))
+            self.centre[k], self.matrices[k] = single(form.centre), single(np.hstack(list(form.matrix)))
             self.vectors[k], self.constants[k] = single(form.vector), single(form.constant)
         self.preprocessing = single([network.preprocessing(r.alpha, r.beta, problem.x) for r in replicas])
 

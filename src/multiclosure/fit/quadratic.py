@@ -4,7 +4,7 @@ Predictions move in far fewer directions than there are points. With those direc
 (points, directions), a prediction is G·z. The coordinates z are linear in the PDF for linear observables, and
 linear in the exact ratios for the others. χ² of any subset of points is then a quadratic form in z.
 
-The directions come from the forward map, the covariance and a generic family of PDFs. No truth or data enter.
+The directions come from the forward map, the covariance and a fixed sample of random networks. No truth or data enter.
 """
 
 from dataclasses import dataclass
@@ -16,8 +16,12 @@ from multiclosure.fit import network
 from multiclosure.fit.chi2 import Metric
 from multiclosure.fit.problem import Problem, Replica
 
-THRESHOLD = 0.01
-"""A direction is dropped if the generic PDFs move along it by fewer standard deviations of the data than this."""
+SAMPLES = 1000
+THRESHOLD = 4e-4
+"""A direction is dropped if random networks move along it by fewer standard deviations of the data than this."""
+
+PROTON_LIKE = (2, 2, 2, 1, 1.5, 1, 1, 2)
+"""Rough sizes of the flavours, beside their preprocessing factors."""
 
 
 @dataclass(frozen=True)
@@ -40,19 +44,18 @@ class Compression:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self.metric = metric = Metric(problem.covariance)
-        typical, variations = _generic_pdfs(problem.x)
+        outputs, shapes = _random_networks(problem.x)
 
         tables = problem.tables.copy()
         tables[problem.ratios] = 0
-        linear, self.linear = _directions(metric, tables, np.column_stack([typical, variations]))
+        linear, self.linear = _directions(metric, tables, (outputs * shapes).reshape(SAMPLES, -1).T)
 
-        # A ratio is not linear, so its directions come from a sample, with smaller variations to keep it finite.
-        normals = np.random.default_rng(0).standard_normal((variations.shape[1], 1000))
-        sample = typical[:, None] + 0.3 * variations @ normals
-        ratios = (problem.tables[problem.ratios] @ sample) / (problem.denominators @ sample)
+        # A ratio needs PDFs of a physical sign, or its denominator could vanish.
+        physical = (np.exp(0.1 * outputs) * shapes * np.array(PROTON_LIKE)[:, None]).reshape(SAMPLES, -1).T
+        ratios = (problem.tables[problem.ratios] @ physical) / (problem.denominators @ physical)
         placing = np.zeros((len(tables), len(problem.ratios)))
         placing[problem.ratios, np.arange(len(problem.ratios))] = 1
-        of_ratios, self.of_ratios = _directions(metric, placing, ratios / np.sqrt(ratios.shape[1]))
+        of_ratios, self.of_ratios = _directions(metric, placing, ratios)
 
         self.directions = np.hstack([linear, of_ratios])
         self.weighed = metric.weigh(self.directions)
@@ -72,26 +75,23 @@ class Compression:
 
 
 def _directions(metric: Metric, tables: FloatArray, family: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """G and P with tables·f ≈ G·P·f, for every combination f of the columns of `family`.
+    """G and P with tables·f ≈ G·P·f, for every f that is like the columns of `family`.
 
     G is orthonormal under C⁻¹. Cutting a covariance down never raises a χ², so what is small for all points is
     small for any training set.
     """
     white = metric.whiten(tables)
-    _, singular, right = np.linalg.svd(np.linalg.qr(white @ family, mode="r"), full_matrices=False)
+    family = family / np.sqrt(SAMPLES)
+    _, singular, right = np.linalg.svd(np.linalg.qr(white, mode="r") @ family, full_matrices=False)
     kept = singular > THRESHOLD
     combinations = family @ right[kept].T / singular[kept]
     return tables @ combinations, (white @ combinations).T @ white
 
 
-def _generic_pdfs(x: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """A PDF (columns,) of the preprocessing's shape, and independent variations (columns, columns) of it.
-
-    They are 30% changes of each flavour, correlated over about eight nodes, with a tail of sharper ones.
-    """
-    alpha, beta = network.ALPHA.mean(axis=0), network.BETA.mean(axis=0)
-    shape = network.preprocessing(alpha, beta, x)
-    typical = shape * np.array([2.0, 2.0, 2.0, 1.0, 1.5, 1.0, 1.0, 2.0])[:, None]
-    distance = np.abs(np.subtract.outer(np.arange(len(x)), np.arange(len(x)))) * np.sqrt(3) / 8
-    root = np.linalg.cholesky((1 + distance) * np.exp(-distance))  # Matérn 3/2
-    return typical.ravel(), 0.3 * typical.reshape(-1, 1) * np.kron(np.eye(len(shape)), root)
+def _random_networks(x: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Outputs and preprocessing factors (SAMPLES, flavours, nodes) of networks a little wilder than trained ones."""
+    normal = (generator := np.random.default_rng(0)).standard_normal
+    first = np.tanh(normal((SAMPLES, 25, 3)) @ np.array([x, 0.7 * np.log(x), np.ones_like(x)]))
+    second = np.tanh(0.5 * normal((SAMPLES, 20, 25)) @ first + normal((SAMPLES, 20, 1)))
+    shapes = [network.preprocessing(*network.draw_exponents(generator), x) for _ in range(SAMPLES)]
+    return 0.5 * normal((SAMPLES, network.ALPHA.shape[1], 20)) @ second, np.array(shapes)

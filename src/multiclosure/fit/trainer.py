@@ -51,7 +51,9 @@ class Trainer:
 
     def _descend(self, gradients: list[Tensor]) -> None:
         limit = self.settings.clip_norm
-        clipped = [g.mul_(limit / torch.linalg.vector_norm(g, dim=1, keepdim=True).clamp_(min=limit)) for g in gradients]
+        clipped = [
+            g.mul_(limit / torch.linalg.vector_norm(g, dim=1, keepdim=True).clamp_(min=limit)) for g in gradients
+        ]
         gradient = torch.cat(clipped, dim=1)
         a, b, c = self.coefficients[self.epoch]
         self.m.lerp_(gradient, 1 - schedule.BETA1)

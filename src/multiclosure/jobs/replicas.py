@@ -63,8 +63,8 @@ def fit(
         with np.errstate(all="ignore"):  # a replica that diverged is recorded as such
             values = network.evaluate(settings.layers, trained.parameters[k], (replica.alpha, replica.beta), rule, x)
             pdf, small_x, along_arc = np.split(values, np.cumsum([grid.NODES, len(vetoes.SMALL_X)]), axis=1)
-            pdf = pdf.astype(np.float32).ravel()
-            prediction = compression.problem.predict(pdf.astype(float))
+            pdf = pdf.astype(np.float32).astype(float).ravel()  # as it is stored
+            prediction = compression.problem.predict(pdf)
             counts = np.count_nonzero(replica.training), np.count_nonzero(~replica.training)
             training, validation = np.divide(metric.split_chi2(prediction - replica.data, replica.training), counts)
             row = {

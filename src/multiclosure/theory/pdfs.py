@@ -11,10 +11,9 @@ import numpy as np
 from multiclosure.arrays import FloatArray
 from multiclosure.errors import StudyError, nearest
 from multiclosure.study import LhapdfTruth
-from multiclosure.theory import grid
+from multiclosure.theory import lhapdf
 
 BUILTIN_TRUTH = Path(__file__).parent / "builtin" / "truth.csv"
-SMALLEST_X_NEEDED = 1e-6
 
 
 def builtin_truth() -> FloatArray:
@@ -23,7 +22,7 @@ def builtin_truth() -> FloatArray:
 
 
 def load_truth(truth: LhapdfTruth | None) -> FloatArray:
-    return builtin_truth() if truth is None else load_member(member_file(truth))
+    return builtin_truth() if truth is None else lhapdf.read([member_file(truth)])[0]
 
 
 def truth_hash(truth: LhapdfTruth | None) -> str:
@@ -62,24 +61,3 @@ def members(name: str) -> dict[int, Path]:
             f"{folder} is not an LHAPDF set: it should hold {folder.name}.info and {folder.name}_0000.dat onwards."
         )
     return found
-
-
-def load_member(path: Path) -> FloatArray:
-    """An LHAPDF member at Q0. Charm and anticharm are averaged, and x·f is constant below the set's smallest x."""
-    from neopdf.pdf import PDF
-
-    try:
-        member = PDF.mkPDF_lhapdf_file(str(path))
-        partons = np.array([[member.xfxQ2(code, x, grid.Q0**2) for x in grid.X] for code in grid.PARTONS])
-    except BaseException as error:
-        if isinstance(error, KeyboardInterrupt):  # any other is neopdf's: a Rust panic is not an Exception
-            raise
-        raise StudyError(f"{path}, or the .info file beside it, is not valid LHAPDF: {error}") from None
-    # neopdf repeats the edge of the grid beyond it, without a word.
-    if member.q2_min() > grid.Q0**2 * (1 + 1e-6):
-        raise StudyError(f"{path} starts at Q = {member.q2_min() ** 0.5:.4g} GeV, above Q0 = {grid.Q0} GeV.")
-    if member.x_min() > SMALLEST_X_NEEDED * (1 + 1e-6):
-        raise StudyError(f"{path} starts at x = {member.x_min():.3g}, and is needed from {SMALLEST_X_NEEDED:g}.")
-    if not np.isfinite(partons).all():
-        raise StudyError(f"{path} has values at Q0 = {grid.Q0} GeV that are not finite.")
-    return grid.FROM_PARTONS @ partons

@@ -30,7 +30,7 @@ def tables(sf: StructureFunctions, name: str, points: Mapping[str, FloatArray]) 
         plus = 1 + (1 - y) ** 2 - 2 * (sm.NUCLEON_MASS * x * y) ** 2 / q2
         propagator = (1 + q2 / sm.W_MASS**2) ** -2
         norm = {
-            "HERA": 1 / 4,
+            "HERA": np.full_like(x, 1 / 4),
             # d²σ/dx dy over the beam energy, in 1e-38 cm²/GeV
             "CHORUS": 100 * sm.PICOBARN * sm.FERMI_CONSTANT**2 * sm.NUCLEON_MASS / (2 * np.pi) * propagator,
             "NUTEV": 100 / 2 * propagator,

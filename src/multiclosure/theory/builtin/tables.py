@@ -25,7 +25,7 @@ def load() -> dict[str, forward.Observable]:
 
 def load_unnormalised() -> dict[str, forward.Observable]:
     """The tables as computed, which owe nothing to the built-in truth."""
-    code = [*sorted(Path(__file__).parent.glob("*.py")), grid.__file__, cuts.__file__]
+    code: list[Path | str] = [*sorted(Path(__file__).parent.glob("*.py")), grid.__file__, cuts.__file__]
     depends_on = [version("nnpdf-data"), version("hoppet"), cache.source_hash(*code), list(catalogue.DATASETS)]
     table = cache.fetch("theory/builtin", store.CACHED_THEORY, depends_on, _build)
     return {row["dataset"]: forward.from_row(row) for row in store.rows(table)}

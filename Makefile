@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: demo install test lint truth
+
+# The demo study: results/demo/report.html
+demo: $(INSTALLED)
+	$(BIN)/multiclosure run demo
+
+install: $(INSTALLED)
+
+test: $(INSTALLED)
+	$(BIN)/pytest
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Refit the built-in truth to the measured data. Afterwards, raise METHOD in plan.py.
+truth: $(INSTALLED)
+	OMP_NUM_THREADS=1 $(BIN)/python -m multiclosure.jobs.truth
+
+$(INSTALLED): pyproject.toml constraints.txt
+	@test -x $(BIN)/python || $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' \
+		|| { echo "multiclosure needs Python 3.11 or newer. Name one, as in: make PYTHON=python3.12" >&2; exit 1; }
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install -c constraints.txt -e '.[dev]'
+	touch $@

@@ -1,0 +1,5 @@
+include: "workflow/rules/study.smk"
+include: "workflow/rules/inputs.smk"
+include: "workflow/rules/fits.smk"
+include: "workflow/rules/analysis.smk"
+include: "workflow/rules/report.smk"

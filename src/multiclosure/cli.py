@@ -1,0 +1,155 @@
+"""The `multiclosure` command. Each command imports what it needs, so that the others start quickly."""
+
+import json
+import os
+import sys
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+
+from multiclosure.errors import StudyError
+from multiclosure.layout import SHARE, Layout
+from multiclosure.study import Study, find_card, parse_yaml, read_study
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+Card = Annotated[str, typer.Argument(metavar="STUDY", help="A card's path, or a shipped card's name: demo or dis.")]
+Results = Annotated[Path, typer.Option(metavar="DIR", help="The folder that holds each study's results.")]
+Changes = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Replace a value of the card, as in model.epochs=5000."),
+]
+RESULTS = Path("results")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print("multiclosure", version("multiclosure"))
+        raise typer.Exit
+
+
+@app.callback()
+def about(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Closure tests that show whether PDF uncertainties can be trusted, and which dataset is to blame."""
+
+
+@app.command()
+def run(
+    study: Card,
+    options: Annotated[list[str] | None, typer.Argument(metavar="[-- SNAKEMAKE OPTIONS]")] = None,
+    cores: Annotated[int | None, typer.Option(min=1, metavar="N", help="Cores to use.  [default: all]")] = None,
+    results: Results = RESULTS,
+    changes: Changes = None,
+) -> None:
+    """Fit what is missing, and write the study's tables, figures and report."""
+    from multiclosure.jobs import control
+    from multiclosure.jobs.prepare import check_data
+
+    check_data(_layout(study, changes, results))  # here a mistake is one line, with none of Snakemake's around it
+    request = {"card": str(find_card(study).resolve()), "results": str(results), "set": _overrides(changes)}
+    os.environ[control.REQUEST] = json.dumps(request, default=str)
+    command = [sys.executable, "-m", "snakemake", "--quiet", "rules", "host", "--snakefile", str(SHARE / "Snakefile")]
+    os.execv(sys.executable, [*command, "--cores", str(cores or "all"), *(options or [])])
+
+
+@app.command()
+def check(study: Card, results: Results = RESULTS, changes: Changes = None) -> None:
+    """Validate a card, and show its datasets, jobs and estimated cost. Nothing is fitted."""
+    from multiclosure.commands import check
+
+    check.check(_layout(study, changes, results), _console())
+
+
+@app.command()
+def predict(
+    study: Card,
+    pdf: Annotated[str, typer.Option(metavar="SET", help="An LHAPDF set's name or folder. It is read at Q0.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The table to write: .csv or .parquet.")],
+    changes: Changes = None,
+) -> None:
+    """Predict the study's datasets for every member of a PDF set."""
+    from multiclosure.commands import predict
+
+    predict.predict(_study(study, changes), pdf, out)
+
+
+@app.command()
+def benchmark(
+    study: Card,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    changes: Changes = None,
+) -> None:
+    """Time the study's training step on one core."""
+    # The numerical libraries read these when they are first imported.
+    for library in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
+        os.environ[library] = "1"
+    from multiclosure.commands import benchmark
+
+    figures = benchmark.benchmark(_layout(study, changes, RESULTS))
+    print(json.dumps(figures) if as_json else "\n".join(f"{key}: {value}" for key, value in figures.items()))
+
+
+@app.command()
+def status(study: Card, results: Results = RESULTS, changes: Changes = None) -> None:
+    """Show the fits that are done, vetoed and missing, the time used and left, and the jobs that failed."""
+    from multiclosure.commands import status
+
+    status.status(_layout(study, changes, results), _console())
+
+
+@app.command()
+def clean(
+    study: Card,
+    delete: Annotated[bool, typer.Option("--delete", help="Delete what is listed, for good.")] = False,
+    results: Results = RESULTS,
+    changes: Changes = None,
+) -> None:
+    """List the results that the card no longer uses."""
+    from multiclosure.commands import clean
+
+    clean.clean(_layout(study, changes, results), _console(), delete=delete)
+
+
+@app.command()
+def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
+    """Write a working folder, with a Snakefile, the shipped cards and the profiles."""
+    from multiclosure.commands import init
+
+    init.init(folder, _console())
+
+
+def _overrides(changes: list[str] | None) -> dict[str, object]:
+    overrides = {}
+    for change in changes or ():
+        key, equals, value = change.partition("=")
+        if not equals:
+            raise StudyError(f"--set takes KEY=VALUE, as in fits=4, and '{change}' has no '='.")
+        overrides[key.strip()] = parse_yaml(value, f"The value of --set {key}")
+    return overrides
+
+
+def _study(study: str, changes: list[str] | None) -> Study:
+    return read_study(find_card(study), _overrides(changes))
+
+
+def _layout(study: str, changes: list[str] | None, results: Path) -> Layout:
+    from multiclosure.jobs.resolve import resolve
+
+    return resolve(_study(study, changes), results)
+
+
+def _console() -> Console:
+    """Users' text stays text, and no name is cut to fit."""
+    return Console(markup=False, highlight=False, emoji=False, width=200, soft_wrap=True)
+
+
+def main() -> None:
+    try:
+        app(prog_name="multiclosure")
+    except (StudyError, OSError) as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,62 @@
+"""`multiclosure status`: how far a study has come, and which of its jobs failed."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from rich.console import Console
+from rich.table import Column, Table
+
+from multiclosure import store
+from multiclosure.fit import vetoes
+from multiclosure.jobs import control, logs, resources
+from multiclosure.jobs.summaries import vetoed_fits
+from multiclosure.layout import Layout
+from multiclosure.progress import duration
+
+
+def status(layout: Layout, console: Console) -> None:
+    headings = "fits done", "replicas done", "vetoed", "missing"
+    table = Table("λ", "weighted dataset", *(Column(heading, justify="right") for heading in headings), box=None)
+    timed: dict[Path, tuple[int, float]] = {}
+    damaged, left = set(), {}
+    for arm in layout.arms:
+        fits, replicas = layout.size(arm)
+        sound = []
+        for block in layout.blocks(arm)[0]:
+            path = layout.block(arm, block)
+            try:
+                timed[path] = len(block), float(store.notes(store.read(path))["seconds"])
+                sound.append(block)
+            except store.DamagedFileError:
+                damaged.add(path)
+        complete = done = vetoed = 0
+        for rows in vetoed_fits(layout, arm, sound):
+            complete, done = complete + (len(rows) == replicas), done + len(rows)
+            vetoed += sum(row["status"] != vetoes.OK for row in rows)
+        left[layout.stored(arm)] = missing = fits * replicas - done
+        table.add_row(
+            f"{arm.lam:g}", arm.weighted or "", f"{complete} of {fits}", *(f"{n:,}" for n in (done, vetoed, missing))
+        )
+    console.print(table)
+
+    count, seconds = sum(n for n, _ in timed.values()), sum(s for _, s in timed.values())
+    to_fit, running = sum(left.values()), control.is_running(layout)
+    remaining = to_fit * seconds / count if count else resources.fit_seconds(to_fit, layout.card["model"]["epochs"])
+    console.print(f"\nFitting time used: {duration(seconds)}. Left: about {duration(remaining)}. Both are on one core.")
+    for path in sorted(damaged):
+        console.print(f"Damaged, and to be fitted again: {path}")
+    for log in _logs(layout):
+        if cause := logs.failure(log, running=running):
+            console.print(f"Failed: {log}\n  {cause}")
+    if running:
+        console.print("The study is running.")
+    elif layout.stamp.exists() and not to_fit:
+        console.print(f"The study is complete: {layout.root / 'report.html'}")
+    else:
+        console.print("The study is not complete, and is not running. Run it to go on.")
+
+
+def _logs(layout: Layout) -> Iterator[Path]:
+    """The logs of the jobs that the card still needs."""
+    yield from filter(Path.exists, [layout.fits / "logs/inputs.log", *map(layout.block_log, layout.missing())])
+    yield from sorted(layout.view.glob("logs/**/*.log"))

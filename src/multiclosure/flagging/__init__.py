@@ -1,0 +1,1 @@
+"""Tests for an inconsistent dataset that need no truth."""

@@ -1,0 +1,95 @@
+"""What the Snakefile does outside its rules: find the study, guard it, and report progress.
+
+Every cluster job parses the Snakefile again, so only the main process may import more than the standard library.
+"""
+
+import contextlib
+import json
+import os
+import sys
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+from multiclosure import files
+from multiclosure.errors import StudyError
+from multiclosure.jobs import logs
+from multiclosure.layout import Layout
+from multiclosure.progress import Progress
+
+REQUEST = "MULTICLOSURE_REQUEST"
+"""`multiclosure run` puts its card, results folder and --set values in this variable."""
+
+VIEW = "MULTICLOSURE_VIEW"
+"""Jobs inherit the frozen view through this variable, and so never read the user's card."""
+
+_locks: list[IO[bytes]] = []
+
+
+def inherited() -> Layout:
+    return Layout.load(Path(os.environ[VIEW]))
+
+
+def requested(cards: Sequence[str | Path], config: Mapping[str, Any], default: Path) -> Layout:
+    """The study that the command line asks for, given Snakemake's --configfile and --config."""
+    from multiclosure.jobs.repair import repair
+    from multiclosure.jobs.resolve import resolve
+    from multiclosure.study import read_study
+
+    request = json.loads(os.environ.get(REQUEST, "{}"))
+    cards = [*cards, *([request["card"]] if request else [])]
+    if len(cards) > 1:
+        raise StudyError(f"A study has one card, and {len(cards)} were given: {', '.join(map(str, cards))}.")
+    overrides = {**request.get("set", {}), **config}
+    results = Path(str(overrides.pop("results", request.get("results", "results"))))
+    layout = resolve(read_study(Path(cards[0]) if cards else default, overrides), results)
+    os.environ[VIEW] = str(layout.view)
+    if layout.root.is_dir():
+        # Before planning, which goes by file names. If another run has the study, `start` refuses this one.
+        with contextlib.suppress(BlockingIOError), files.lock(layout.lock, wait=False):
+            repair(layout)
+    return layout
+
+
+def claim(layout: Layout) -> IO[bytes]:
+    """Take the study for this process alone."""
+    try:
+        return files.lock(layout.lock, wait=False)
+    except BlockingIOError:
+        raise StudyError(f"{layout.root} is in use by another run. Wait for that run, or stop it.") from None
+
+
+def is_running(layout: Layout) -> bool:
+    try:
+        if layout.lock.exists():
+            files.lock(layout.lock, wait=False).close()
+    except BlockingIOError:
+        return True
+    return False
+
+
+def start(layout: Layout) -> None:
+    from multiclosure.jobs.prepare import check_data
+
+    _locks.append(claim(layout))
+    check_data(layout)
+    layout.freeze()
+    threading.Thread(target=_watch, args=[layout], daemon=True).start()
+
+
+def _watch(layout: Layout) -> None:
+    waiting = layout.missing()
+    total = sum(map(len, waiting.values()))
+    if total:
+        print(f"Replicas to fit: {total:,}, in {len(waiting):,} jobs", file=sys.stderr, flush=True)
+    progress, since, shown = Progress("Replicas fitted", total, interval=15), time.time(), 0
+    while waiting:
+        time.sleep(5 + len(waiting) / 20)  # asking a shared file system about many files is not free
+        waiting = {path: block for path, block in waiting.items() if not path.exists()}
+        left = sum(
+            len(block) * (1 - logs.share_trained(layout.block_log(path), since)) for path, block in waiting.items()
+        )
+        if waiting and (done := round(total - left)) != shown:
+            progress.update(shown := done)

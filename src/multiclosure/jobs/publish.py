@@ -1,0 +1,45 @@
+"""Draw a view's figures and report, and show the view in the study's folder."""
+
+import json
+
+import pandas as pd
+
+from multiclosure import files, provenance, store
+from multiclosure import layout as names
+from multiclosure.jobs.repair import checksum
+from multiclosure.layout import Layout
+
+
+def _tables(layout: Layout) -> dict[str, pd.DataFrame]:
+    return {name: store.read(layout.view / "tables" / f"{name}.parquet").to_pandas() for name in layout.tables}
+
+
+def draw_figures(layout: Layout) -> None:
+    from multiclosure.report import figures
+
+    tables = _tables(layout)
+    for name in layout.figures:
+        files.write(layout.view / "figures" / f"{name}.png", figures.render(name, tables))
+
+
+def write_report(layout: Layout) -> None:
+    from multiclosure.report import page
+
+    images = {name: (layout.view / "figures" / f"{name}.png").read_bytes() for name in layout.figures}
+    notes = (store.notes(store.read(layout.summary(arm), ["fit"])) for arm in layout.arms)
+    machines = sorted({machine for note in notes for machine in json.loads(note["provenance"])})
+    made = {"key": layout.key, "fits": list(map(json.loads, machines)), "analysis": provenance.here()}
+    files.write(layout.view / "provenance.json", json.dumps(made, indent=1))
+    files.write(layout.view / "report.html", page.render(layout.card, _tables(layout), images, made))
+
+
+def publish(layout: Layout) -> None:
+    """Copy the view out. Of the files that are there, it removes only another view's products."""
+    for stamp in layout.root.glob(".shown-*"):
+        stamp.unlink()
+    every = names.products(names.TABLES + names.FLAG_TABLES, names.FIGURES + names.FLAG_FIGURES)
+    for name in set(every) - set(layout.products):
+        (layout.root / name).unlink(missing_ok=True)
+    for name in layout.products:
+        files.write(layout.root / name, (layout.view / name).read_bytes())
+    files.write(layout.stamp, json.dumps({name: checksum(layout.root / name) for name in layout.products}))

@@ -1,0 +1,93 @@
+"""Per-fit summaries: which replicas of an arm count, and reading their PDFs back one fit at a time."""
+
+import functools
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from multiclosure import store
+from multiclosure.arrays import FloatArray
+from multiclosure.errors import StudyError
+from multiclosure.fit import vetoes
+from multiclosure.layout import Layout
+from multiclosure.plan import Arm, Block
+from multiclosure.theory import grid
+
+OUTCOME = [name for name in store.BLOCK.names if name not in ("training_sum", "alpha", "beta", "parameters", "pdf")]
+
+
+def vetoed_fits(layout: Layout, arm: Arm, blocks: Iterable[Block]) -> Iterator[list[store.Row]]:
+    """The replicas of these blocks that the card wants, fit by fit, each once and with its status after the vetoes."""
+    fits, replicas = layout.size(arm)
+    found: dict[int, dict[int, store.Row]] = defaultdict(dict)
+    for block in blocks:
+        for row in store.read(layout.block(arm, block), OUTCOME).to_pylist():
+            if row["fit"] < fits and row["replica"] < replicas:
+                found[row["fit"]].setdefault(row["replica"], row | {"block": str(block)})
+    model = layout.card["model"]
+    limits = vetoes.Thresholds(model["veto_chi2_sigmas"], model["veto_arc_length_sigmas"], model["veto_integrability"])
+    for fit in sorted(found):
+        rows = [row for _, row in sorted(found[fit].items())]
+        chi2, arcs, small_x = (
+            np.array([row[key] for row in rows]) for key in ("chi2_level1", "arc_lengths", "small_x_sums")
+        )
+        status = vetoes.apply([row["status"] for row in rows], chi2, arcs, small_x, limits)
+        yield [row | {"status": each} for row, each in zip(rows, status, strict=True)]
+
+
+def summarise(layout: Layout, arm: Arm) -> None:
+    finished, missing = layout.blocks(arm)
+    if missing:
+        raise StudyError(f"{layout.block(arm, missing[0])} is missing. Run the study again to fit it.")
+    summary = []
+    for rows in vetoed_fits(layout, arm, finished):
+        reasons = Counter(row["status"] for row in rows)
+        survivors = reasons.pop(vetoes.OK, 0)
+        needed = max(2, int(np.ceil(layout.card["model"]["veto_min_survivors"] * len(rows))))
+        if survivors < needed:
+            raise StudyError(
+                f"In fit {rows[0]['fit']} at {describe(arm)}, {survivors} of {len(rows)} replicas pass the vetoes, and "
+                f"{needed} must. The vetoes: {', '.join(f'{reason} ({count})' for reason, count in reasons.items())}. "
+                "The replicas are kept. docs/card.md lists the thresholds under `model`."
+            )
+        summary += [row | {"lambda": arm.lam, "weighted_dataset": arm.weighted} for row in rows]
+    notes = [store.notes(store.read(layout.block(arm, block), ["fit"])) for block in finished]
+    machines = sorted({note["provenance"] for note in notes})
+    store.write(
+        layout.summary(arm), summary, store.SUMMARY, made_from=layout.view_hash, provenance=json.dumps(machines)
+    )
+
+
+def describe(arm: Arm) -> str:
+    return f"λ = {arm.lam:g}" + ("" if arm.weighted is None else f" with {arm.weighted} weighted")
+
+
+class FittedArm:
+    """A summarised arm. By fit, `blocks` has each replica's block, and `survivors` those that pass the vetoes."""
+
+    def __init__(self, layout: Layout, arm: Arm) -> None:
+        self.layout, self.arm = layout, arm
+        self.blocks: dict[int, dict[int, str]] = defaultdict(dict)
+        self.survivors: dict[int, list[int]] = defaultdict(list)
+        for row in store.read(layout.summary(arm), ["fit", "replica", "status", "block"]).to_pylist():
+            self.blocks[row["fit"]][row["replica"]] = row["block"]
+            if row["status"] == vetoes.OK:
+                self.survivors[row["fit"]].append(row["replica"])
+        self._column = functools.lru_cache(maxsize=4)(self._read_column)
+
+    def value(self, column: str, fit: int, replica: int) -> Any:
+        return self._column(self.blocks[fit][replica], column)[fit, replica]
+
+    def pdfs(self, fit: int, replicas: list[int] | None = None) -> FloatArray:
+        """x·f (replicas, flavours, nodes) of a fit's survivors, or of these replicas."""
+        chosen = self.survivors[fit] if replicas is None else replicas
+        values = np.array([self.value("pdf", fit, replica) for replica in chosen], dtype=float)
+        return values.reshape(len(chosen), -1, grid.NODES)
+
+    def _read_column(self, name: str, column: str) -> dict[tuple[int, int], Any]:
+        block = Block.parse(name)
+        values = store.read(self.layout.block(self.arm, block), [column])[column].to_numpy()
+        return dict(zip(block, values, strict=True))

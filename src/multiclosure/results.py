@@ -1,0 +1,103 @@
+"""A study's results in Python."""
+
+import functools
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from multiclosure import store
+from multiclosure.arrays import FloatArray
+from multiclosure.errors import StudyError
+from multiclosure.jobs.blocks import Fitter, training_sum
+from multiclosure.jobs.inputs import Inputs
+from multiclosure.jobs.summaries import FittedArm, describe
+from multiclosure.layout import Layout
+from multiclosure.plan import Arm
+from multiclosure.theory import forward, grid
+
+
+class Results:
+    """The view that a study's folder shows: `card`, `tables`, and each fit's PDFs, predictions and pseudodata.
+
+    A fit is named by its λ, its number, and for a weighted refit the `weighted` dataset.
+    """
+
+    x, flavours = grid.X, grid.FLAVOURS
+
+    def __init__(self, folder: str | Path) -> None:
+        root = Path(folder).resolve()
+        shown = [stamp.name.removeprefix(".shown-") for stamp in root.glob(".shown-*")]
+        if not shown:
+            raise StudyError(f"{folder} holds no finished study. Name the folder of its report, as in results/demo.")
+        self._layout = Layout.load(root / "views" / shown[0])
+        self._arms: dict[Arm, FittedArm] = {}
+        self.card = self._layout.card
+        self.tables: dict[str, pd.DataFrame] = {
+            path.stem: store.read(path).to_pandas() for path in sorted(self._layout.view.glob("tables/*.parquet"))
+        }
+
+    @property
+    def truth(self) -> FloatArray:
+        """x·f (flavours, x) of the truth at Q0."""
+        return self._inputs.truth
+
+    def replicas(self, lam: float, fit: int, weighted: str | None = None, *, vetoed: bool = False) -> list[int]:
+        """The replicas that pass the vetoes, or with `vetoed` all of them."""
+        arm = self._arm(lam, fit, weighted)
+        return sorted(arm.blocks[fit]) if vetoed else arm.survivors[fit]
+
+    def pdfs(self, lam: float, fit: int, weighted: str | None = None, *, vetoed: bool = False) -> FloatArray:
+        """x·f (replicas, flavours, x) at Q0, in the order of `replicas`."""
+        return self._arm(lam, fit, weighted).pdfs(fit, self.replicas(lam, fit, weighted, vetoed=vetoed))
+
+    def predictions(self, lam: float, fit: int, weighted: str | None = None, *, vetoed: bool = False) -> pd.DataFrame:
+        """A row for each (dataset, index), in sample or out, and a column for each replica."""
+        values = forward.predict(self._inputs.observables, self.pdfs(lam, fit, weighted, vetoed=vetoed))
+        columns = pd.Index(self.replicas(lam, fit, weighted, vetoed=vetoed), name="replica")
+        return pd.DataFrame(values.T, _points(self._inputs.observables), columns)
+
+    def pseudodata(self, lam: float, fit: int, replica: int, weighted: str | None = None) -> pd.DataFrame:
+        """`level0`, `level1`, `level2` and `training` for each (dataset, index). The last two are null out of sample.
+
+        They are drawn again from their streams, and checked against a sum that was stored with the replica.
+        """
+        arm = self._arm(lam, fit, weighted)
+        if replica not in arm.blocks[fit]:
+            raise StudyError(f"Fit {fit} has replicas 0 to {max(arm.blocks[fit])}, and no replica {replica}.")
+        (drawn,), _ = Fitter(self._layout.spec, self._fitted, self._layout.stored(arm.arm)).draw([(fit, replica)])
+        if not np.isclose(training_sum(drawn), arm.value("training_sum", fit, replica), rtol=1e-11, atol=0):
+            raise StudyError(
+                "This installation does not draw the pseudodata that the replica was fitted to. Use the versions of "
+                f"multiclosure and numpy in {self._layout.view / 'provenance.json'}."
+            )
+        levels = {"level0": self._inputs.level0, "level1": self._inputs.level1(self.card["seed"], fit)}
+        own = {"level2": drawn.data, "training": pd.array(drawn.training, dtype="boolean")}
+        return pd.DataFrame(levels, _points(self._inputs.observables)).join(
+            pd.DataFrame(own, _points(self._fitted.observables))
+        )
+
+    @functools.cached_property
+    def _inputs(self) -> Inputs:
+        return Inputs.read(self._layout.view / "inputs.parquet")
+
+    @functools.cached_property
+    def _fitted(self) -> Inputs:
+        return Inputs.read(self._layout.fits / "inputs.parquet")
+
+    def _arm(self, lam: float, fit: int, weighted: str | None) -> FittedArm:
+        arm = Arm(float(lam), weighted)
+        if arm not in self._layout.arms:
+            known = "; ".join(map(describe, self._layout.arms))
+            raise StudyError(f"The study has no fits at {describe(arm)}. It has: {known}.")
+        if fit not in range(count := self._layout.size(arm)[0]):
+            raise StudyError(f"At {describe(arm)} there are fits 0 to {count - 1}, and no fit {fit}.")
+        if arm not in self._arms:
+            self._arms[arm] = FittedArm(self._layout, arm)
+        return self._arms[arm]
+
+
+def _points(observables: Iterable[forward.Observable]) -> pd.MultiIndex:
+    pairs = [(each.name, index) for each in observables for index in each.index]
+    return pd.MultiIndex.from_tuples(pairs, names=["dataset", "index"])

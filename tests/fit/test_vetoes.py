@@ -1,0 +1,21 @@
+import numpy as np
+import pytest
+from scipy import integrate
+
+from multiclosure.fit import vetoes
+
+
+def test_vetoes_are_one_sided_iterated_and_keep_their_reason():
+    generator = np.random.default_rng(0)
+    chi2, arcs = generator.uniform(0.99, 1.01, 100), generator.uniform(0.9, 1.1, (100, 5))
+    small_x, status = np.zeros((100, 5)), [vetoes.OK] * 100
+    chi2[:3] = 100, 1.3, np.nan  # the second hides behind the first
+    status[2] = vetoes.NOT_FINITE
+    arcs[3, 1], arcs[4, 2], small_x[5, 4] = 3, 0.1, 0.6
+    found = vetoes.apply(status, chi2, arcs, small_x, vetoes.Thresholds(4, 4, 0.5))
+    assert found == ["chi2", "chi2", "not finite", "arc length", "ok", "integrability"] + ["ok"] * 94
+
+
+def test_arc_length_is_that_of_x_squared_f():
+    expected = integrate.quad(lambda x: np.hypot(1, 3 - 6 * x), 1e-6, 1)[0]
+    assert vetoes.arc_lengths(np.tile(3 * (1 - vetoes.ARC_X), (8, 1))) == pytest.approx([expected] * 5, rel=1e-4)

@@ -1,0 +1,88 @@
+import dataclasses
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from studies import CARD, HERA, NMC, QUICK, Workspace
+
+from multiclosure import cli
+from multiclosure.data.datasets import load_dataset
+from multiclosure.study import LhapdfTruth
+from multiclosure.theory import pdfs
+
+
+@pytest.fixture
+def study(tmp_path):
+    return Workspace(tmp_path).write(CARD)
+
+
+def test_check_shows_the_study_and_writes_nothing(study):
+    output = study.call("multiclosure", "check", "dis")
+    assert "2576 in sample" in output
+    assert "513 out of sample" in output
+    assert "50,000 replicas in 500 jobs" in output
+    assert list(study.folder.iterdir()) == [study.card]
+
+
+@pytest.mark.parametrize("command", ["run", "check", "benchmark"])
+def test_a_mistake_is_one_line(study, command):
+    output = study.multiclosure(command, "--set", "model.epoch=3", fails=True)
+    assert output == f"Error: {study.card}: unknown key 'model.epoch'. Did you mean 'epochs'?\n"
+    assert not study.root.exists()
+
+
+def test_snakemake_gives_the_same_message(study):
+    output = study.snakemake("--config", "fits=1", fails=True)
+    assert "fits: should be greater than or equal to 2" in output
+    assert "Traceback" not in output
+
+
+def test_a_singular_covariance_stops_the_run(study, monkeypatch):
+    def with_no_uncorrelated_part(name, variant):
+        data = load_dataset(name, variant)
+        correlated = [dataclasses.replace(source, type="CORR") for source in data.sources]
+        return dataclasses.replace(data, sources=correlated) if name == HERA else data
+
+    monkeypatch.setattr("multiclosure.jobs.prepare.load_dataset", with_no_uncorrelated_part)
+    monkeypatch.setattr("os.execv", lambda *_: pytest.fail("Snakemake was started"))
+    monkeypatch.setattr("sys.argv", ["multiclosure", "run", str(study.card)])
+    with pytest.raises(SystemExit, match=f"The covariance of {HERA} is not positive definite"):
+        cli.main()
+
+
+@pytest.mark.parametrize(("suffix", "read"), [("csv", pd.read_csv), ("parquet", pd.read_parquet)])
+def test_predict(study, reference, theory, suffix, read):
+    folder = str(reference / "NNPDF40_nnlo_as_01180")
+    study.multiclosure("predict", "--pdf", folder, "--out", f"new/p.{suffix}")
+    table = read(study.folder / f"new/p.{suffix}")
+    assert list(table) == ["dataset", "index", "member", "prediction"]
+    assert len(table) == 3 * (33 + 121 + 34 + 70)
+    rows = table[(table["dataset"] == NMC) & (table["member"] == 2)]
+    assert np.array_equal(rows["index"], theory[NMC].index)
+    expected = theory[NMC].predict(pdfs.load_truth(LhapdfTruth(lhapdf=folder, member=2)))
+    assert rows["prediction"].to_numpy() == pytest.approx(expected, rel=1e-12)
+
+
+def test_an_lhapdf_truth_is_what_the_study_fits(tmp_path, reference):
+    truth = {"lhapdf": str(reference / "NNPDF40_nnlo_as_01180"), "member": 2}
+    study = Workspace(tmp_path).write(QUICK, truth=truth)
+    study.multiclosure("run")
+    expected = pdfs.load_truth(LhapdfTruth(**truth))
+    assert study.table("pdfs").query("fit == 0")["truth"].tolist() == expected.ravel().tolist()
+    assert study.layout().key not in {study.layout(**{"truth.member": 1}).key, study.layout(truth="builtin").key}
+
+
+def test_a_fit_with_too_few_survivors_fails_the_study_and_says_why(tmp_path):
+    study = Workspace(tmp_path).write(QUICK)
+    output = study.multiclosure("run", "--set", "model.chi2_threshold=0.01", fails=True)
+    assert "In fit 0 at λ = 0, 0 of 8 replicas pass the vetoes, and 4 must. The vetoes: never accepted (8)." in output
+    assert study.blocks()
+    status = study.multiclosure("status", "--set", "model.chi2_threshold=0.01")
+    assert "logs/summaries/0.0/plain.log" in status
+
+
+def test_benchmark_reports_its_figures(study, theory):
+    figures = json.loads(study.multiclosure("benchmark", "--json", "--set", "replicas_per_job=2"))
+    assert (figures["replicas"], figures["points"]) == (2, 33 + 121 + 70)
+    assert figures["us_per_replica_epoch"] > 0

@@ -1,0 +1,117 @@
+import pytest
+
+from multiclosure.errors import StudyError
+from multiclosure.jobs.resolve import resolve
+from multiclosure.study import find_card, read_study
+
+SLAC, HERA = "SLAC_NC_NOTFIXED_P_EM-F2", "HERA_NC_300GEV_EP-SIGMARED"
+CARD = f"""name: tiny
+datasets:
+  - {{dataset: {SLAC}, variant: legacy}}
+  - {{dataset: {HERA}, variant: legacy, role: inconsistent}}
+"""
+
+
+@pytest.fixture
+def card(tmp_path):
+    path = tmp_path / "card.yaml"
+    path.write_text(CARD)
+    return path
+
+
+def test_defaults(card):
+    study = read_study(card)
+    assert (study.lambdas, study.fits, study.replicas, study.seed) == ((1.0, 0.4, 0.0), 25, 100, 1)
+    assert (study.model.epochs, study.flagging, study.truth) == (17_000, None, None)
+
+
+def test_every_key_of_the_documented_card_is_accepted(card):
+    card.write_text(
+        CARD + "theory: builtin\ntruth: builtin\nmodel: {kind: network, positivity_threshold: 1e-6}\n"
+        "flagging: {lambdas: [0.0], datasets: all, threshold: 0.5}\npositivity: []\n"
+    )
+    study = read_study(card)
+    assert study.refitted == (SLAC, HERA)
+    assert study.positivity == ()
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ({"replica": 5}, "unknown key 'replica'. Did you mean 'replicas'?"),
+        ({"model.epoch": 5}, "unknown key 'model.epoch'. Did you mean 'epochs'?"),
+        ({"flagging.treshold": 1}, "Did you mean 'threshold'?"),
+        ({"datasets.0.varaint": "x"}, "Did you mean 'variant'?"),
+        ({"datasets.0.role": "inconsistant"}, "Did you mean 'inconsistent'?"),
+        ({"datasets.0.dataset": "SLAC_NC_NOTFIXED_P_EM_F2"}, f"Did you mean '{SLAC}'?"),
+        ({"datasets.0.variant": "legacy-dw"}, "no variant 'legacy-dw'. Did you mean 'legacy_dw'?"),
+        ({"datasets.0.variant": None}, "only with a variant. Choose from: legacy, legacy_dw"),
+        ({"datasets.0.cfac": ["MAS"]}, "no cfac 'MAS'"),
+        ({"datasets.0.dataset": HERA}, f"{HERA} is listed 2 times"),
+        ({"datasets.0.role": "out", "datasets.1.role": "out"}, "nothing to fit"),
+        ({"datasets.5.role": "out"}, "no place called '5'"),
+        ({"lambdas": [1, -0.4]}, "lambdas.1: should be greater than or equal to 0, and is -0.4"),
+        ({"lambdas": [float("nan")]}, "finite"),
+        ({"lambdas": [0, -0.0]}, "listed 2 times"),
+        ({"lambdas": 0.4}, "should be a list"),
+        ({"lambdas": []}, "should not be empty"),
+        ({"fits": 1}, "fits: should be greater than or equal to 2"),
+        ({"replicas": 1}, "replicas: should be greater than or equal to 2"),
+        ({"seed": True}, "expected a number"),
+        ({"fits": 10**9}, "less than or equal to 10000"),
+        ({"fits": 10_000, "replicas": 10_000}, "the limit is 5,000,000"),
+        ({"fits": 10_000, "replicas_per_job": 1}, "Raise replicas_per_job"),
+        ({"name": "a/b"}, "cannot name a results folder"),
+        ({"name": ".."}, "cannot name a results folder"),
+        ({"name": "a..b"}, "cannot name a results folder"),
+        ({"truth": "NNPDF40"}, "expected 'builtin' or"),
+        ({"truth.lhapdf": "nowhere"}, "LHAPDF_DATA_PATH"),
+        ({"positivity": ["NNPDF_POS_2P24GEV_F2V"]}, "Unknown positivity set"),
+        ({"flagging.datasets": [HERA[:-1]]}, f"Did you mean '{HERA}'?"),
+        ({"flagging.fits": 26}, "flagging.fits exceeds fits"),
+        ({"flagging": {}, "datasets.0.role": "out"}, "there is only one"),
+    ],
+)
+def test_a_mistake_gets_one_line_that_names_it(card, tmp_path, overrides, message):
+    with pytest.raises(StudyError) as caught:
+        resolve(read_study(card, overrides), tmp_path)
+    assert message in str(caught.value)
+    assert "\n" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CARD + "fits: 3\nfits: 4\n", 'line 6 is not valid YAML: found duplicate key "fits"'),
+        (CARD.replace("datasets:", "dataset:"), "unknown key 'dataset'. Did you mean 'datasets'?"),
+        ("", "the key 'name' is missing"),
+        ("- a", "should hold keys"),
+        ("#" * 1_000_001, "too large"),
+    ],
+    ids=["repeated key", "misspelt required key", "empty", "a list", "huge"],
+)
+def test_a_bad_file_is_refused(card, content, message):
+    card.write_text(content)
+    with pytest.raises(StudyError) as caught:
+        read_study(card)
+    assert message in str(caught.value)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_card_saved_on_windows_reads_the_same(card, encoding):
+    clean = read_study(card)
+    card.write_text("# λ scan\n" + CARD, encoding=encoding, newline="\r\n")
+    assert read_study(card) == clean
+
+
+def test_paths_are_relative_to_the_card(card):
+    (card.parent / "set").mkdir()
+    assert read_study(card, {"truth.lhapdf": "set"}).truth.lhapdf == str(card.parent.resolve() / "set")
+
+
+@pytest.mark.parametrize("name", ["demo", "dis"])
+def test_shipped_cards_have_the_papers_datasets_and_full_training(name, reference_datasets):
+    study = read_study(find_card(name))
+    expected = {(row["name"], row["variant"], row["cfac"], row["dis"]) for row in reference_datasets}
+    assert {(each.dataset, each.variant, "".join(each.cfac), each.role) for each in study.datasets} == expected
+    assert study.model == type(study.model)()

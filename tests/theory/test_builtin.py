@@ -1,0 +1,94 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.interpolate import CubicSpline
+
+from multiclosure.data import catalogue
+from multiclosure.study import LhapdfTruth
+from multiclosure.theory import grid, pdfs
+
+
+def mismatches(theory, reference):
+    """Per set, the median over points of rms(s − s_real)/rms(s_real), where s is a replica's relative shift."""
+    with np.load(reference / "responses.npz") as archive:
+        real = dict(archive)
+    partons = real["xf"][:, [real["pids"].tolist().index(code) for code in grid.PARTONS]]
+    replicas = grid.FROM_PARTONS @ CubicSpline(np.log(real["xgrid"]), partons, axis=-1)(np.log(grid.X))
+    result = {}
+    for name in theory.keys() & real.keys():
+        _, ours, theirs = np.intersect1d(theory[name].index, real[f"{name}:index"], return_indices=True)
+        s, s_real = (p[1:] / p[0] - 1 for p in (theory[name].predict(replicas)[:, ours], real[name][:, theirs]))
+        result[name] = np.median(np.linalg.norm(s - s_real, axis=0) / np.linalg.norm(s_real, axis=0))
+    return result
+
+
+def test_the_theory_responds_to_the_pdf_as_nnpdfs_does(theory, reference):
+    found = mismatches(theory, reference)
+    assert {name.split("_")[0] for name in theory.keys() - found.keys()} == {"CHORUS"}
+    for name in sorted(found):
+        print(f"{name}: mismatch {found[name]:.3f}")
+        inclusive_hera = name.startswith("HERA") and "EAVG" not in name
+        if name in catalogue.DATASETS:
+            assert found[name] <= (0.1 if inclusive_hera else 0.6), name
+        elif not name.endswith("F2C"):  # which nearly vanishes, so that relative shifts say little
+            assert found[name] <= 0.2, name
+
+
+def test_predictions_are_close_to_nnpdfs(theory, reference):
+    central = pdfs.load_truth(LhapdfTruth(lhapdf=str(reference / "NNPDF40_nnlo_as_01180"), member=0))
+    real = pd.read_csv(reference / "predictions.csv").set_index(["dataset", "index"])["prediction"]
+    for name in catalogue.DATASETS:
+        ratio = theory[name].predict(central) / real[name][theory[name].index].to_numpy()
+        print(f"{name}: ratio {np.median(ratio):.3f}, from {ratio.min():.2f} to {ratio.max():.2f}")
+        heavy = "EAVG" in name or "NUTEV" in name
+        assert np.median(ratio) == pytest.approx(1, abs=0.15 if heavy else 0.015), name
+
+
+DIRECT = """
+import sys, hoppet, numpy as np
+from multiclosure.theory import grid
+from multiclosure.theory.builtin import operators, structure
+points = np.array([[1e-4, 5.0], [3e-3, 20.0], [0.05, 300.0], [0.4, 9.0], [0.65, 2e4]])
+operators.start_hoppet()
+hoppet.CachedEvolve(hoppet.BenchmarkPDFunpol)
+hoppet.InitStrFct(3, False, 1.0, 1.0)
+direct = np.array([hoppet.StrFctNoMu(x, q2 ** 0.5) for x, q2 in points]).T
+pdf = grid.FROM_PARTONS @ np.array([hoppet.BenchmarkPDFunpol(x, grid.Q0)[1:-1] for x in grid.X]).T
+sf, (x, q2), codes = structure.StructureFunctions(operators.compute()), points.T, np.arange(-5, 6)
+result = []
+for current, couplings in ("EM", operators.CHARGES[abs(codes)] ** 2), ("Wp", structure.quark(1, 3, -2, -4)):
+    f2, fl, xf3 = sf.light(couplings, couplings * np.sign(codes), x, q2, target_mass=0) @ pdf.ravel()
+    result.append([f2, direct[getattr(hoppet, "iF2" + current)]])
+    result.append([f2 - fl, 2 * x * direct[getattr(hoppet, "iF1" + current)]])
+result.append([xf3, x * direct[hoppet.iF3Wp]])
+np.save(sys.argv[1], result)
+"""
+
+
+def test_the_tables_equal_hoppet_run_on_the_pdf_itself(tmp_path):
+    subprocess.run([sys.executable, "-c", DIRECT, tmp_path / "out.npy"], check=True, capture_output=True)
+    ours, direct = np.load(tmp_path / "out.npy").transpose(1, 0, 2)
+    assert ours == pytest.approx(direct, rel=1e-3)
+
+
+def test_the_truth_obeys_the_sum_rules_and_positivity(theory):
+    truth = pdfs.builtin_truth()
+    lnx, values = np.log(np.append(grid.X, 1)), np.pad(truth, [(0, 0), (0, 1)])
+    momentum = CubicSpline(lnx, (values[0] + values[1]) * np.exp(lnx)).integrate(lnx[0], 0)
+    valence = CubicSpline(lnx, values[2:5].T).integrate(lnx[0], 0)
+    assert [momentum, *valence] == pytest.approx([1, 3, 1, 3], abs=1e-3)
+    for name in catalogue.POSITIVITY:
+        assert theory[name].predict(truth).min() > -1e-8, name
+
+
+def test_the_grid_interpolates_and_integrates_a_valence_shape():
+    def shape(x):
+        return x**0.5 * (1 - x) ** 3
+
+    x = np.concatenate([np.geomspace(1e-9, 0.1, 200), np.linspace(0.1, 0.9, 200)])
+    assert grid.interpolation(x) @ shape(grid.X) == pytest.approx(shape(x), rel=1e-3)
+    assert grid.QUADRATURE @ shape(grid.X) == pytest.approx(32 / 35 - 2 * 1e-9**0.5, rel=1e-5)
+    assert not grid.interpolation(np.array([1.0, 1.3])).round(12).any()

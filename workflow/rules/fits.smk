@@ -1,0 +1,34 @@
+"""Fit blocks of replicas, plain or weighted."""
+
+
+HAS_GPU = "gpu" in workflow.resource_settings.overwrite_resources.get("fit_block", {})
+EPOCHS = LAYOUT.card["model"]["epochs"]
+
+
+def block_inputs(wildcards):
+    """A finished block has no input, so that nothing refits it but a request to.
+
+    ancient() is not enough: Snakemake reruns whatever depends on a file that it makes again.
+    """
+    block, dag = f"{FITS}/{wildcards.arm}/{wildcards.block}.parquet", workflow.dag_settings
+    forced = dag.forceall or not {"fit_block", block}.isdisjoint(dag.forcerun)
+    return ancient(rules.prepare_fit_inputs.output) if forced or not Path(block).exists() else []
+
+
+def block_size(wildcards):
+    return len(plan.Block.parse(wildcards.block))
+
+
+rule fit_block:
+    input:
+        block_inputs,
+    output:
+        FITS + "/{arm}/{block}.parquet",
+    log:
+        FITS + "/logs/{arm}/{block}.log",
+    resources:
+        runtime=lambda wildcards, attempt: resources.fit_minutes(block_size(wildcards), EPOCHS, attempt),
+        mem_mb=lambda wildcards, attempt: resources.fit_megabytes(block_size(wildcards), attempt),
+        **slurm(gpu=HAS_GPU),
+    shell:
+        "{JOB:q} blocks.fit_block {VIEW:q} {wildcards.arm:q} {wildcards.block:q} 2> {log:q}"

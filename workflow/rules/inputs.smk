@@ -1,0 +1,24 @@
+"""Freeze the data, the theory and the truth. The first study on a machine also fills the shared cache here."""
+
+
+rule prepare_fit_inputs:
+    output:
+        f"{FITS}/inputs.parquet",
+    log:
+        f"{FITS}/logs/inputs.log",
+    localrule: True
+    shell:
+        "{JOB:q} prepare.prepare_fit_inputs {VIEW:q} 2>&1 | tee {log:q}"
+
+
+rule prepare_analysis_inputs:
+    input:
+        # Not read: waiting for it keeps a second job from idling while the first fills the cache.
+        ancient(rules.prepare_fit_inputs.output),
+    output:
+        f"{VIEW}/inputs.parquet",
+    log:
+        f"{VIEW}/logs/inputs.log",
+    localrule: True
+    shell:
+        "{JOB:q} prepare.prepare_analysis_inputs {VIEW:q} 2> {log:q}"

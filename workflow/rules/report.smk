@@ -1,0 +1,56 @@
+"""Draw the figures, write the report, and copy the view to the top of the study's folder."""
+
+import tempfile
+
+# Newer than anything published: as an input, it makes `publish_view` replace another view's files.
+NOW = tempfile.NamedTemporaryFile()
+
+
+rule draw_figures:
+    input:
+        rules.write_tables.output,
+    output:
+        [f"{VIEW}/figures/{name}.png" for name in LAYOUT.figures],
+    log:
+        f"{VIEW}/logs/figures.log",
+    localrule: True
+    shell:
+        "{JOB:q} publish.draw_figures {VIEW:q} 2> {log:q}"
+
+
+rule write_report:
+    input:
+        rules.write_tables.output,
+        rules.draw_figures.output,
+    output:
+        f"{VIEW}/report.html",
+    log:
+        f"{VIEW}/logs/report.log",
+    localrule: True
+    shell:
+        "{JOB:q} publish.write_report {VIEW:q} 2> {log:q}"
+
+
+rule publish_view:
+    input:
+        [f"{VIEW}/{name}" for name in LAYOUT.products],
+        [] if LAYOUT.stamp.exists() else NOW.name,
+    output:
+        [str(LAYOUT.root / name) for name in LAYOUT.products],
+        str(LAYOUT.stamp),
+    log:
+        f"{VIEW}/logs/publish.log",
+    localrule: True
+    shell:
+        "{JOB:q} publish.publish {VIEW:q} 2> {log:q}"
+
+
+rule all:
+    default_target: True
+    input:
+        rules.publish_view.output,
+        # Named, or Snakemake would not miss a lost block or summary while the report is there.
+        rules.write_tables.input,
+        rules.prepare_fit_inputs.output,
+        lambda wildcards: [path for arm in LAYOUT.arms for path in blocks_of(str(arm))],
+    localrule: True

@@ -1,0 +1,65 @@
+"""Find the study, and what every rule needs of it."""
+
+import contextlib
+import sys
+from pathlib import Path
+
+from snakemake.utils import min_version
+
+from multiclosure import plan
+from multiclosure.errors import StudyError
+from multiclosure.jobs import control, resources
+from multiclosure.layout import SHARE
+
+min_version("9.0")
+
+
+@contextlib.contextmanager
+def plain_errors():
+    try:
+        yield
+    except StudyError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)
+
+
+def slurm(*, gpu=False):
+    """The account and partition of a cluster job. Only the process that submits it needs them."""
+    if not workflow.is_main_process:
+        return {}
+    from multiclosure.jobs.cluster import slurm_resources
+
+    with plain_errors():
+        return slurm_resources(own("profiles/cluster.yaml"), gpu=gpu)
+
+
+def own(name):
+    """The working folder's file of this name, or else the one that ships with the package."""
+    return Path(name) if Path(name).exists() else SHARE / name
+
+
+with plain_errors():
+    if workflow.is_main_process:
+        cards, overrides = workflow.overwrite_configfiles or [], workflow.config_settings.config
+        LAYOUT = control.requested(cards, overrides, default=own("config/demo.yaml"))
+    else:
+        LAYOUT = control.inherited()
+
+FITS, VIEW = str(LAYOUT.fits), str(LAYOUT.view)
+JOB = [sys.executable, "-m", "multiclosure.jobs"]
+
+
+onstart:
+    with plain_errors():
+        control.start(LAYOUT)
+
+
+onsuccess:
+    if LAYOUT.stamp.exists():
+        print(f"The report is {LAYOUT.root / 'report.html'}", file=sys.stderr)
+
+
+wildcard_constraints:
+    arm=r"[^/]+/[^/]+",
+    lam=r"[^/]+",
+    block=r"f\d+-\d+_r\d+-\d+",
