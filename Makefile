@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo install test lint truth
+.PHONY: demo install test test-cluster test-install lint truth
 
 # The demo study: results/demo/report.html
 demo: $(INSTALLED)
@@ -12,6 +12,14 @@ install: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/pytest
+
+# As root, with Debian's slurm-wlm and munge installed, on a machine that is not part of a cluster.
+test-cluster: $(INSTALLED)
+	$(BIN)/pytest tests/cluster
+
+# Install the wheel, and the last commit through git, each into an empty environment.
+test-install: $(INSTALLED)
+	$(BIN)/pytest tests/install
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

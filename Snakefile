@@ -3,3 +3,9 @@ include: "workflow/rules/inputs.smk"
 include: "workflow/rules/fits.smk"
 include: "workflow/rules/analysis.smk"
 include: "workflow/rules/report.smk"
+
+
+# Snakemake takes no default target from an included file.
+rule all:
+    input:
+        everything,

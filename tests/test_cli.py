@@ -4,7 +4,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from studies import CARD, HERA, NMC, QUICK, Workspace
+from studies import CARD, HERA, NMC, QUICK, Workspace, planned
 
 from multiclosure import cli
 from multiclosure.data.datasets import load_dataset
@@ -86,3 +86,16 @@ def test_benchmark_reports_its_figures(study, theory):
     figures = json.loads(study.multiclosure("benchmark", "--json", "--set", "replicas_per_job=2"))
     assert (figures["replicas"], figures["points"]) == (2, 33 + 121 + 70)
     assert figures["us_per_replica_epoch"] > 0
+
+
+def test_init_writes_a_folder_that_plans_the_full_study_in_few_jobs(study):
+    study.call("multiclosure", "init", ".")
+    assert planned(study.call("snakemake", "-n"))["summarise_arm"] == 5
+    jobs = planned(study.call("snakemake", "-n", "--profile", "slurm", "--configfile", "config/dis.yaml"))
+    assert jobs["fit_block"] == 500
+    assert sum(jobs.values()) <= 1500
+
+    (study.folder / "profiles/cluster.yaml").write_text("acount: mine\n")
+    assert "Did you mean 'account'?" in study.call("snakemake", "-n", "--profile", "slurm", fails=True)
+    assert "already exists" in study.call("multiclosure", "init", ".", fails=True)
+    assert (study.folder / "profiles/cluster.yaml").read_text() == "acount: mine\n"

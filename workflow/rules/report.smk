@@ -45,12 +45,8 @@ rule publish_view:
         "{JOB:q} publish.publish {VIEW:q} 2> {log:q}"
 
 
-rule all:
-    default_target: True
-    input:
-        rules.publish_view.output,
-        # Named, or Snakemake would not miss a lost block or summary while the report is there.
-        rules.write_tables.input,
-        rules.prepare_fit_inputs.output,
-        lambda wildcards: [path for arm in LAYOUT.arms for path in blocks_of(str(arm))],
-    localrule: True
+def everything(wildcards):
+    """The blocks and summaries are named too, or Snakemake would not miss a lost one while the report is there."""
+    blocks = [path for arm in LAYOUT.arms for path in blocks_of(str(arm))]
+    inputs = [*rules.prepare_fit_inputs.output, *rules.prepare_analysis_inputs.output]
+    return [*rules.publish_view.output, *rules.write_tables.input, *inputs, *blocks]

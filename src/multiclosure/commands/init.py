@@ -13,6 +13,11 @@ from multiclosure.layout import SHARE
 
 
 include: str(SHARE / "Snakefile")
+
+
+rule study:
+    input:
+        everything,
 """
 LINKS = ("slurm", "slurm-gpu")
 """Snakemake looks for `--profile slurm` in ./slurm, and not in profiles/."""

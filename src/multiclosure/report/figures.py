@@ -133,7 +133,7 @@ def pdfs(tables: Tables) -> Figure:
             ax.fill_between(x, (mean - std) / truth, (mean + std) / truth, color=colour, alpha=0.22, lw=0)
             ax.plot(x, mean / truth, color=colour, ls=line, label=f"λ = {lam:g}")
             reach += list((np.abs(mean / truth - 1) + np.abs(std / truth))[np.isfinite(truth)])
-        span = min(1.3 * float(np.percentile(reach or [1], 75)), 1)
+        span = min(1.4 * float(np.percentile(reach or [1], 85)), 1)
         ax.axhline(1, color="black", lw=0.8)
         ax.set(title=f"{flavour} at 1.65 GeV", xscale="log", xlabel="$x$", xlim=(1e-4, 1), ylim=(1 - span, 1 + span))
     for ax in axes[::4]:

@@ -1,0 +1,67 @@
+"""Studies on a real SLURM cluster. Run them with `make test-cluster`."""
+
+import os
+import re
+import signal
+
+import pytest
+from one_node import cluster, output, wait_until
+from studies import CARD, Workspace
+
+POLL = "--slurm-init-seconds-before-status-checks", 1, "--seconds-between-status-checks", 1
+
+
+@pytest.fixture(scope="module", autouse=True)
+def slurm():
+    with cluster():
+        yield
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cluster")
+    Workspace(folder).call("multiclosure", "init", "a working folder")
+    workspace = Workspace(folder / "a working folder").write(CARD)
+    (workspace.folder / "profiles/cluster.yaml").write_text("partition: cpus\ngpu_partition: gpus\n")
+    return workspace
+
+
+def jobs():
+    """What SLURM knows of each job, in the order of submission."""
+    found = [dict(re.findall(r"(\S+?)=(\S*)", line)) for line in output("scontrol", "-o", "show", "jobs").splitlines()]
+    return sorted((job for job in found if job), key=lambda job: int(job["JobId"]))
+
+
+def test_a_study_survives_scancel_and_equals_a_local_run(study, tmp_path):
+    with study.start("snakemake", "--profile", "slurm", "--configfile", study.card, *POLL) as process:
+        try:
+            wait_until(lambda: any(study.root.glob("fits/*/logs/*/*/*.log")) or process.poll(), "a fit to start", 300)
+            victim = next(job for job in jobs() if job["JobState"] == "RUNNING")
+            output("scancel", victim["JobId"])
+            log = process.communicate(timeout=900)[0]
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+    assert process.returncode == 0, log
+
+    first, second = (job for job in jobs() if job["Comment"] == victim["Comment"])
+    assert (first["JobState"], second["JobState"]) == ("CANCELLED", "COMPLETED")
+    assert second["TimeLimit"] > first["TimeLimit"]
+    assert int(second["MinMemoryNode"].rstrip("M")) == 2 * int(first["MinMemoryNode"].rstrip("M"))
+    assert len(jobs()) == 3 + 1 + 2  # the fits, the retry and the estimators: all else is local
+    assert {job["Partition"] for job in jobs()} == {"cpus"}
+    assert not any("gpu" in job["TRES"] or "TresPerJob" in job for job in jobs())
+
+    local = Workspace(tmp_path).write(CARD)
+    local.multiclosure("run")
+    assert "flags.csv" in study.tables()
+    assert study.tables() == local.tables()
+
+
+def test_only_fit_jobs_ask_for_a_gpu(study):
+    study.write(CARD, flagging=None, lambdas=[1.0]).multiclosure("run")
+    earlier = len(jobs())
+    study.write(CARD, flagging=None, lambdas=[1.0, 0.5])
+    study.call("snakemake", "--profile", "slurm-gpu", "--configfile", study.card, "--retries", 0, *POLL)
+    asked = {(job["Comment"].split("_wildcards")[0], job["Partition"], job.get("TresPerJob")) for job in jobs()[earlier:]}
+    assert asked == {("rule_fit_block", "gpus", "gres:gpu:1"), ("rule_estimate_lambda", "cpus", None)}

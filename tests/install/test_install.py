@@ -1,0 +1,30 @@
+"""Install into an empty environment, and run a study away from the checkout. Run these with `make test-install`."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+from studies import CARD, ROOT, Workspace
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_a_study_runs_after_a_plain_install(tmp_path, source):
+    environment = tmp_path / "environment"
+    subprocess.run([sys.executable, "-m", "venv", environment], check=True)
+    pip, package = [environment / "bin/pip", "--quiet"], f"git+{ROOT.as_uri()}"
+    if source == "wheel":
+        subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT], check=True)
+        (package,) = tmp_path.glob("*.whl")
+    subprocess.run([*pip, "install", "--no-compile", "-c", ROOT / "constraints.txt", package], check=True)
+
+    study = Workspace(tmp_path / "my work").write(CARD, lambdas=[0.0], replicas=4)
+    command, snakemake = environment / "bin/multiclosure", environment / "bin/snakemake"
+    if source == "wheel":
+        assert "2576 in sample" in study.call(command, "check", "dis")
+        study.call(command, "run", study.card)
+    else:
+        study.call(command, "init", ".")
+        study.call(snakemake, "--cores", 2, "--configfile", study.card)
+    assert "Closure test: small" in (study.root / "report.html").read_text()
+    shutil.rmtree(environment)  # gigabytes, which pytest would keep
