@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo install test test-cluster test-install lint truth
+.PHONY: demo install test test-cluster test-install test-cuda lint benchmark agreement truth
 
 # The demo study: results/demo/report.html
 demo: $(INSTALLED)
@@ -20,6 +20,18 @@ test-cluster: $(INSTALLED)
 # Install the wheel, and the last commit through git, each into an empty environment.
 test-install: $(INSTALLED)
 	$(BIN)/pytest tests/install
+
+# The CUDA tests and benchmark. Where only torch and numpy are installed, bring the file and use the second line.
+test-cuda: $(INSTALLED)
+	$(BIN)/multiclosure benchmark dis --save results/cuda-inputs.npz
+	PYTHONPATH=src $(BIN)/python -m multiclosure.fit.selftest results/cuda-inputs.npz
+
+# These two install n3fit into .peer/, with micromamba, mamba or conda.
+benchmark: $(INSTALLED)
+	$(BIN)/python benchmarks/peer/speed.py
+
+agreement: $(INSTALLED)
+	$(BIN)/python benchmarks/peer/agreement.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -1,6 +1,7 @@
 """A small study for tests of the workflow, and ways to run it."""
 
 import os
+import signal
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -29,6 +30,7 @@ CARD = {
     "lambdas": [1.0, 0.0],
     "fits": 2,
     "replicas": 8,
+    "device": "cpu",
     "flagging": {"datasets": [HERA]},
 }
 
@@ -72,6 +74,7 @@ class Workspace:
             stderr=subprocess.STDOUT,
             text=True,
             start_new_session=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background shell ignores it
         )
 
     def call(self, *command, fails=False, env=None):

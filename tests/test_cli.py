@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import sys
 
 import numpy as np
 import pandas as pd
@@ -18,10 +19,10 @@ def study(tmp_path):
 
 
 def test_check_shows_the_study_and_writes_nothing(study):
-    output = study.call("multiclosure", "check", "dis")
+    output = study.call("multiclosure", "check", "dis", "--set", "device=cpu")
     assert "2576 in sample" in output
     assert "513 out of sample" in output
-    assert "50,000 replicas in 500 jobs" in output
+    assert "50,000 replicas in 260 jobs" in output
     assert list(study.folder.iterdir()) == [study.card]
 
 
@@ -82,17 +83,30 @@ def test_a_fit_with_too_few_survivors_fails_the_study_and_says_why(tmp_path):
     assert "logs/summaries/0.0/plain.log" in status
 
 
-def test_benchmark_reports_its_figures(study, theory):
-    figures = json.loads(study.multiclosure("benchmark", "--json", "--set", "replicas_per_job=2"))
-    assert (figures["replicas"], figures["points"]) == (2, 33 + 121 + 70)
+def test_benchmark_saves_inputs_that_the_selftest_runs_with_torch_and_numpy_alone(study):
+    figures = json.loads(study.multiclosure("benchmark", "--json", "--save", "inputs.npz"))
+    assert (figures["engine"], figures["points"]) == ("kernel", 33 + 121 + 70)
     assert figures["us_per_replica_epoch"] > 0
+    script = (
+        "import runpy, sys\n"
+        "sys.modules.update(dict.fromkeys('scipy pandas pyarrow pydantic llvmlite yaml rich'.split()))\n"
+        "runpy.run_module('multiclosure.fit.selftest', run_name='__main__')"
+    )
+    output = study.call(sys.executable, "-c", script, "inputs.npz", "--device", "cpu", "--batches", 2)
+    assert output.count("ok: ") == 4
+
+
+def test_a_job_that_cannot_use_its_gpu_fails_clearly(study):
+    output = study.write(QUICK, device="cuda").multiclosure("run", fails=True, env={"CUDA_VISIBLE_DEVICES": ""})
+    assert "This job is to run on a GPU" in output
+    assert not study.blocks()
 
 
 def test_init_writes_a_folder_that_plans_the_full_study_in_few_jobs(study):
     study.call("multiclosure", "init", ".")
     assert planned(study.call("snakemake", "-n"))["summarise_arm"] == 5
     jobs = planned(study.call("snakemake", "-n", "--profile", "slurm", "--configfile", "config/dis.yaml"))
-    assert jobs["fit_block"] == 500
+    assert jobs["fit_block"] == 260
     assert sum(jobs.values()) <= 1500
 
     (study.folder / "profiles/cluster.yaml").write_text("acount: mine\n")

@@ -7,7 +7,7 @@ from html.parser import HTMLParser
 import numpy as np
 import pandas as pd
 import pytest
-from studies import CARD, HERA, NMC, OUT, ROOT, SLAC, Workspace, planned
+from studies import CARD, HERA, NMC, OUT, SLAC, Workspace, planned
 
 from multiclosure import open_results
 from multiclosure.data.covariance import Covariance
@@ -126,10 +126,10 @@ def test_snakemakes_own_config_overrides_the_card(study):
 
 def test_planning_imports_neither_torch_nor_pandas(study):
     script = (
-        "import sys; from snakemake.cli import main\n"
-        "try: main(sys.argv[1:])\n"
-        "except SystemExit as stop: assert not stop.code\n"
-        "print('imported:', {'torch', 'pandas'} & set(sys.modules))"
+        "import pathlib, sys; from multiclosure.jobs import control, resources\n"
+        "print(sorted({'numpy', 'pydantic'} & set(sys.modules)))\n"  # all that a cluster job's Snakefile loads
+        "from multiclosure.jobs import cluster\n"
+        "control.requested([], {}, pathlib.Path(sys.argv[1]), 'here').missing()\n"
+        "print(sorted({'torch', 'pandas'} & set(sys.modules)))"
     )
-    output = study.call(sys.executable, "-c", script, "-n", "-s", ROOT / "Snakefile", "--configfile", study.card)
-    assert "imported: set()" in output
+    assert study.call(sys.executable, "-c", script, study.card) == "[]\n[]\n"

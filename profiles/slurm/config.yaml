@@ -7,3 +7,6 @@ keep-going: true
 latency-wait: 60
 # sacct never answers on a cluster without accounting. The plugin turns to it if squeue forgets jobs too soon.
 slurm-status-command: squeue
+set-resources:
+  fit_block:
+    on_cluster: 1  # so that `device: auto` ignores any GPU of the login node

@@ -82,6 +82,7 @@ def predict(
 def benchmark(
     study: Card,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    save: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write inputs for the CUDA tests.")] = None,
     changes: Changes = None,
 ) -> None:
     """Time the study's training step on one core."""
@@ -90,7 +91,7 @@ def benchmark(
         os.environ[library] = "1"
     from multiclosure.commands import benchmark
 
-    figures = benchmark.benchmark(_layout(study, changes, RESULTS))
+    figures = benchmark.benchmark(_layout(study, changes, RESULTS), save)
     print(json.dumps(figures) if as_json else "\n".join(f"{key}: {value}" for key, value in figures.items()))
 
 

@@ -6,7 +6,7 @@ import re
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
-PACKAGES = ("multiclosure", "nnpdf-data", "hoppet", "torch", "numpy", "scipy", "snakemake")
+PACKAGES = ("multiclosure", "nnpdf-data", "hoppet", "torch", "llvmlite", "numpy", "scipy", "snakemake")
 
 
 def processor() -> str:
@@ -16,8 +16,12 @@ def processor() -> str:
     return platform.machine()
 
 
-def here() -> dict[str, str]:
+def here(device: str = "cpu") -> dict[str, str]:
     about = {"hardware": processor(), "system": platform.system(), "python": platform.python_version()}
+    if device == "cuda":
+        import torch
+
+        about["hardware"] += f", {torch.cuda.get_device_name()}"
     for package in PACKAGES:
         with contextlib.suppress(PackageNotFoundError):
             about[package] = version(package)

@@ -128,7 +128,8 @@ class Study(Section):
     model: Model = Model()
     estimators: Estimators = Estimators()
     flagging: Flagging | None = None
-    replicas_per_job: Annotated[Integer, Field(ge=1, le=1000)] = 100
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    replicas_per_job: Annotated[Integer, Field(ge=1, le=10_000)] | None = None
 
     @field_validator("name")
     @classmethod

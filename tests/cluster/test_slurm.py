@@ -59,9 +59,14 @@ def test_a_study_survives_scancel_and_equals_a_local_run(study, tmp_path):
 
 
 def test_only_fit_jobs_ask_for_a_gpu(study):
-    study.write(CARD, flagging=None, lambdas=[1.0]).multiclosure("run")
+    """The node's GPU exists only in SLURM's books, so the fit job must fail, and say why."""
+    study.write(CARD, flagging=None, lambdas=[1.0], seed=2).multiclosure("run")
     earlier = len(jobs())
-    study.write(CARD, flagging=None, lambdas=[1.0, 0.5])
-    study.call("snakemake", "--profile", "slurm-gpu", "--configfile", study.card, "--retries", 0, *POLL)
-    asked = {(job["Comment"].split("_wildcards")[0], job["Partition"], job.get("TresPerJob")) for job in jobs()[earlier:]}
+    study.write(CARD, flagging=None, lambdas=[1.0, 0.5], seed=2, device="auto")
+    options = "--profile", "slurm-gpu", "--configfile", study.card, "--retries", 0, *POLL
+    study.call("snakemake", *options, fails=True, env={"CUDA_VISIBLE_DEVICES": ""})
+    assert "This job is to run on a GPU" in study.multiclosure("status")
+    asked = {
+        (job["Comment"].split("_wildcards")[0], job["Partition"], job.get("TresPerJob")) for job in jobs()[earlier:]
+    }
     assert asked == {("rule_fit_block", "gpus", "gres:gpu:1"), ("rule_estimate_lambda", "cpus", None)}

@@ -1,36 +1,19 @@
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
 import torch
 from scipy import integrate, stats
+from torch.fx.experimental.proxy_tensor import make_fx
 
-from multiclosure.fit import network, vetoes
-from multiclosure.fit.batched import Evaluation
-from multiclosure.fit.plain import PlainLoss
+from multiclosure import plan
+from multiclosure.fit import engine, network, vetoes
+from multiclosure.fit.batched import CPU, Evaluation
+from multiclosure.fit.kernel.trainer import Kernel
 from multiclosure.fit.problem import Settings
-from multiclosure.fit.trainer import Trainer, train
+from multiclosure.fit.trainer import Trainer
 from multiclosure.jobs import replicas
 from multiclosure.theory import grid
-
-
-def test_the_first_steps_follow_the_stated_formulas(consistent):
-    """Clipping per tensor and Keras's Nadam, written out on the plain loss."""
-    (replica, other), _ = consistent.fitter.draw([(0, 0), (0, 1)])
-    trainer = Trainer(consistent.compression, [replica, other], Settings())
-    plain = PlainLoss(consistent.compression.problem, replica, Settings())
-    m, v, product = 0, 0, 1
-    for t in 1, 2, 3:
-        before = trainer.parameters[0].double().requires_grad_()
-        tensors = torch.autograd.grad(plain.training(before, t - 1), before)[0].split([50, 25, 500, 20, 160, 8])
-        g = torch.cat([tensor * 6.073e-6 / max(tensor.norm(), 6.073e-6) for tensor in tensors]).numpy()
-        mu, mu_next = 0.9 * (1 - 0.96**t / 2), 0.9 * (1 - 0.96 ** (t + 1) / 2)
-        product *= mu
-        m, v = 0.9 * m + 0.1 * g, 0.999 * v + 0.001 * g**2
-        m_hat = mu_next * m / (1 - product * mu_next) + (1 - mu) * g / (1 - product)
-        expected = -2.621e-3 * m_hat / (np.sqrt(v / (1 - 0.999**t)) + 1e-7)
-        trainer.step()
-        assert (trainer.parameters[0] - before.detach()).numpy() == pytest.approx(expected, abs=2e-6)
 
 
 def test_draws_do_not_depend_on_the_batch(consistent):
@@ -77,14 +60,68 @@ def test_a_level_0_fit_reproduces_the_truth(consistent, dis_inputs):
     assert all(row["status"] == vetoes.OK and row["chi2_level1"] < 0.02 for row in rows)
 
 
-def test_a_replica_that_diverges_does_not_hurt_its_batch(consistent):
+LENIENT = Settings(epochs=100, warmup=0, chi2_threshold=np.inf, positivity_threshold=1e30)
+
+
+@pytest.fixture(params=["kernel", "torch"])
+def either(request, monkeypatch):
+    """Make the engine choose this one."""
+    monkeypatch.setattr(engine, "has_kernel", lambda *_: request.param == "kernel")
+    return request.param
+
+
+def test_a_replica_that_diverges_does_not_hurt_its_batch(consistent, either):
     drawn, level1 = consistent.fitter.draw((0, k) for k in range(3))
-    settings = Settings(epochs=100, warmup=0, chi2_threshold=np.inf, positivity_threshold=np.inf)
     broken = replace(drawn[1], parameters=np.zeros(763))  # its sum rules divide by zero
-    rows = replicas.fit(consistent.compression, [drawn[0], broken, drawn[2]], level1, settings)
+    rows = replicas.fit(consistent.compression, [drawn[0], broken, drawn[2]], level1, LENIENT)
     assert [row["status"] for row in rows] == [vetoes.OK, vetoes.NOT_FINITE, vetoes.OK]
-    for row, clean in zip(rows[::2], replicas.fit(consistent.compression, drawn, level1, settings)[::2], strict=True):
+    for row, clean in zip(rows[::2], replicas.fit(consistent.compression, drawn, level1, LENIENT)[::2], strict=True):
         assert row["chi2_training"] == pytest.approx(clean["chi2_training"], rel=0.05)
+
+
+def test_the_kernel_gives_a_replica_the_same_bits_in_any_job(consistent):
+    drawn, _ = consistent.fitter.draw((0, k) for k in range(3))
+    among, alone = (engine.train(consistent.compression, each, LENIENT, CPU) for each in (drawn, drawn[2:]))
+    assert np.array_equal(among.parameters[2], alone.parameters[0])
+
+
+def test_a_job_larger_than_a_batch_keeps_its_order(consistent, monkeypatch):
+    drawn, _ = consistent.fitter.draw((0, k) for k in range(3))
+    monkeypatch.setattr(engine, "has_kernel", lambda *_: False)
+    monkeypatch.setattr(engine, "CPU_BATCH", 2)
+    trained = engine.train(consistent.compression, drawn, replace(LENIENT, learning_rate=0), CPU)
+    assert np.array_equal(trained.parameters, np.float32([each.parameters for each in drawn]))
+
+
+def test_a_batch_is_sized_to_the_free_memory(consistent):
+    drawn, _ = consistent.fitter.draw([(0, 0)])
+    held = 2 * Trainer(consistent.compression, drawn, Settings()).loss.matrices.nbytes
+    assert 0.5 < engine.batch_size(consistent.compression, Settings(), 16 * 2**30) * held / (16 * 2**30) < 0.8
+    assert engine.batch_size(consistent.compression, Settings(), 0) == 1
+
+
+@torch.no_grad()
+def test_one_recorded_step_serves_for_every_step(consistent):
+    """What a CUDA graph needs. Tracing fails if a step reads a tensor's value, and the trace goes wrong if a step
+    keeps anything outside its tensors, across the end of the warm-up and a rise of the multipliers."""
+    drawn, _ = consistent.fitter.draw((0, k) for k in range(2))
+    eager, traced = (Trainer(consistent.compression, drawn, replace(LENIENT, epochs=200, warmup=0.1)) for _ in range(2))
+    graph = make_fx(lambda: traced.step())()
+    for _ in range(119):
+        graph()
+    eager.advance(120)
+    assert eager.best_epoch.min() > 20
+    for name in "epoch", "parameters", "best", "best_epoch":
+        assert torch.equal(getattr(eager, name), getattr(traced, name)), name
+
+
+def test_the_fitting_method_is_pinned(consistent, dis_inputs):
+    """If a change moves these numbers, it changes fits: raise plan.METHOD, then write the new numbers here."""
+    drawn, level1 = consistent.fitter.draw([(0, 0)])
+    (row,) = replicas.fit(consistent.compression, drawn, level1, replace(LENIENT, epochs=10))
+    found = dis_inputs.level0.sum(), np.abs(drawn[0].data[drawn[0].training]).sum(), row["chi2_training"]
+    assert (plan.METHOD, found) == (1, pytest.approx((2253.187, 1774.690, 26.5511), rel=1e-4))
+    assert astuple(Settings()) == (17_000, 0.1, 1 / 17, 3.5, 1e-6, (2, 25, 20, 8), 2.621e-3, 6.073e-6)
 
 
 @pytest.mark.parametrize(
@@ -98,16 +135,39 @@ def test_a_replica_that_diverges_does_not_hurt_its_batch(consistent):
         (lambda e: 3.6, lambda e: 0, 0, 1700),  # never accepted
     ],
 )
-def test_the_stopping_rule(consistent, monkeypatch, chi2, penalty, best, stop):
+def test_the_stopping_rule(consistent, either, monkeypatch, chi2, penalty, best, stop):
+    """The losses follow a script, and each epoch's parameters are noted."""
     drawn, _ = consistent.fitter.draw([(0, 0)])
-    count, seen = np.count_nonzero(~drawn[0].training), []
+    count, seen = np.count_nonzero(~drawn[0].training), {}
 
-    def scripted(_, parameters):
-        seen.append(parameters.clone())
-        value, penalties = (torch.tensor([count * chi2(len(seen) - 1)]), torch.tensor([[0.0, penalty(len(seen) - 1)]]))
-        return Evaluation(value, value, penalties, [torch.ones(1, 763)])
+    def scripted_loss(_, parameters, epoch):
+        seen[e := int(epoch)] = parameters[0].numpy().copy()
+        value = torch.tensor([count * chi2(e)])
+        return Evaluation(value, value, torch.tensor([[0.0, penalty(e)]]), [torch.ones(1, 763)])
 
-    monkeypatch.setattr("multiclosure.fit.batched.BatchedLoss.__call__", scripted)
-    trained = train(consistent.compression, drawn, Settings(epochs=1700))
+    def scripted_advance(kernel, first, steps):
+        for e in range(first, first + steps):
+            seen[e] = kernel.parameters
+            kernel.step.advance(e, 1)
+        epochs = np.arange(first, first + steps)
+        return epochs, np.array([count * chi2(e) for e in epochs]), np.array([[0.0, penalty(e)] for e in epochs])
+
+    monkeypatch.setattr("multiclosure.fit.batched.BatchedLoss.__call__", scripted_loss)
+    monkeypatch.setattr("multiclosure.fit.kernel.trainer.Kernel.advance", scripted_advance)
+    trained = engine.train(consistent.compression, drawn, Settings(epochs=1700), CPU)
     assert (trained.best_epoch[0], trained.stop_epoch[0]) == (best, stop)
-    assert np.array_equal(trained.parameters, seen[best or -1])
+    assert np.array_equal(trained.parameters[0], seen[best or stop])
+
+
+def test_the_kernel_skips_only_epochs_that_break_positivity(consistent):
+    (drawn,), _ = consistent.fitter.draw([(0, 0)])
+    kernel, found = Kernel(consistent.compression, Settings()), []
+    for floor in kernel.step.floor[0], -np.inf:
+        kernel.step.floor[0] = floor
+        kernel.load(drawn)
+        epochs, _, penalties = map(
+            np.concatenate, zip(*(kernel.advance(e, 100) for e in range(0, 12_000, 100)), strict=True)
+        )
+        found.append((len(epochs), epochs[(penalties < 1e-6).all(axis=1)].tolist()))
+    assert found[0][1] == found[1][1] != []
+    assert found[0][0] < found[1][0] == 12_000

@@ -1,8 +1,10 @@
 """Fit blocks of replicas, plain or weighted."""
 
 
-HAS_GPU = "gpu" in workflow.resource_settings.overwrite_resources.get("fit_block", {})
-EPOCHS = LAYOUT.card["model"]["epochs"]
+EPOCHS, DEVICE = LAYOUT.card["model"]["epochs"], LAYOUT.card["device"]
+
+if WHERE == "here" and DEVICE == "cuda":
+    workflow.register_resource("turns", 1)  # one job at a time: each sizes its batch to the whole GPU
 
 
 def block_inputs(wildcards):
@@ -28,7 +30,8 @@ rule fit_block:
         FITS + "/logs/{arm}/{block}.log",
     resources:
         runtime=lambda wildcards, attempt: resources.fit_minutes(block_size(wildcards), EPOCHS, attempt),
-        mem_mb=lambda wildcards, attempt: resources.fit_megabytes(block_size(wildcards), attempt),
-        **slurm(gpu=HAS_GPU),
+        mem_mb=lambda wildcards, attempt: resources.fit_megabytes(block_size(wildcards), DEVICE, attempt),
+        turns=1,
+        **slurm(gpu=WHERE == "gpu cluster"),
     shell:
         "{JOB:q} blocks.fit_block {VIEW:q} {wildcards.arm:q} {wildcards.block:q} 2> {log:q}"

@@ -38,10 +38,14 @@ def own(name):
     return Path(name) if Path(name).exists() else SHARE / name
 
 
+# The executor is not known yet, so the profiles tell through the resources that they set.
+GIVEN = workflow.resource_settings.overwrite_resources.get("fit_block", {})
+WHERE = "gpu cluster" if "gpu" in GIVEN else "cluster" if "on_cluster" in GIVEN else "here"
+
 with plain_errors():
     if workflow.is_main_process:
         cards, overrides = workflow.overwrite_configfiles or [], workflow.config_settings.config
-        LAYOUT = control.requested(cards, overrides, default=own("config/demo.yaml"))
+        LAYOUT = control.requested(cards, overrides, own("config/demo.yaml"), WHERE)
     else:
         LAYOUT = control.inherited()
 

@@ -1,24 +1,33 @@
 """`multiclosure benchmark`: the cost of a study's fits on one core."""
 
+from pathlib import Path
+
 from multiclosure import provenance
 from multiclosure.fit import benchmark as timing
+from multiclosure.fit import engine, portable
 from multiclosure.jobs import prepare
 from multiclosure.jobs.blocks import Fitter
 from multiclosure.layout import Layout
 from multiclosure.study import Study
 
+TRAINED = 12
 
-def benchmark(layout: Layout) -> dict[str, object]:
-    """Time a job of the card's size, at its first λ. The caller has limited the process to one thread."""
+
+def benchmark(layout: Layout, save: Path | None = None) -> dict[str, object]:
+    """Time replicas of the card's first λ. The caller has limited the process to one thread."""
     prepare.check_data(layout)
     inputs = prepare.assemble(Study.model_validate(layout.card), prepare.fitted_entries(layout))
-    fitter = Fitter(layout.spec, inputs, layout.arms[0])
-    compression, count = fitter.compression(), layout.card["replicas_per_job"]
-    replicas, _ = fitter.draw((0, replica) for replica in range(count))
-    return {
-        "us_per_replica_epoch": round(timing.us_per_replica_epoch(compression, replicas, fitter.settings), 2),
-        "sgemm_gflops": round(timing.sgemm_gflops(), 1),
-        "replicas": count,
+    fitter, cpu = Fitter(layout.spec, inputs, layout.arms[0]), engine.open_device("cpu")
+    compression, (replicas, _) = fitter.compression(), fitter.draw((0, k) for k in range(engine.CPU_BATCH))
+    if save is not None:
+        portable.save(save, compression.problem, replicas[:TRAINED])
+    in_torch = timing.time_torch(compression, replicas, fitter.settings, cpu)
+    figures = {"us_per_replica_epoch": in_torch}
+    if fused := engine.has_kernel(compression, cpu):
+        figures = timing.time_kernel(compression, replicas[:TRAINED], fitter.settings)
+    figures |= {"us_per_replica_epoch_torch": in_torch, "sgemm_gflops": timing.sgemm_gflops()}
+    return {key: round(value, 2) for key, value in figures.items()} | {
+        "engine": "kernel" if fused else "torch",
         "points": inputs.covariance.n_points,
         "directions": len(compression.gram),
         "threads": 1,

@@ -11,6 +11,7 @@ from multiclosure.fit import vetoes
 from multiclosure.jobs import control, logs, resources
 from multiclosure.jobs.summaries import vetoed_fits
 from multiclosure.layout import Layout
+from multiclosure.plan import Block
 from multiclosure.progress import duration
 
 
@@ -45,7 +46,7 @@ def status(layout: Layout, console: Console) -> None:
     console.print(f"\nFitting time used: {duration(seconds)}. Left: about {duration(remaining)}. Both are on one core.")
     for path in sorted(damaged):
         console.print(f"Damaged, and to be fitted again: {path}")
-    for log in _logs(layout):
+    for log in dict.fromkeys(_logs(layout)):
         if cause := logs.failure(log, running=running):
             console.print(f"Failed: {log}\n  {cause}")
     if running:
@@ -57,6 +58,10 @@ def status(layout: Layout, console: Console) -> None:
 
 
 def _logs(layout: Layout) -> Iterator[Path]:
-    """The logs of the jobs that the card still needs."""
-    yield from filter(Path.exists, [layout.fits / "logs/inputs.log", *map(layout.block_log, layout.missing())])
+    """The logs of the jobs that the card still needs, whatever their size was."""
+    yield from layout.fits.glob("logs/inputs.log")
+    for arm in layout.arms:
+        missing = {cell for block in layout.blocks(arm)[1] for cell in block}
+        found = sorted((layout.fits / "logs" / str(layout.stored(arm))).glob("*.log"))
+        yield from (log for log in found if not missing.isdisjoint(Block.parse(log.stem)))
     yield from sorted(layout.view.glob("logs/**/*.log"))

@@ -12,12 +12,16 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from multiclosure.fit import network, schedule
+from multiclosure.fit.constraints import Positivity
+from multiclosure.fit.forms import Forms
 from multiclosure.fit.problem import Replica, Settings
 from multiclosure.fit.quadratic import Compression
 
+CPU = torch.device("cpu")
 
-def single(array: ArrayLike) -> Tensor:
-    return torch.from_numpy(np.array(array, dtype=np.float32, order="C"))
+
+def single(array: ArrayLike, device: torch.device = CPU) -> Tensor:
+    return torch.from_numpy(np.array(array, dtype=np.float32, order="C")).to(device)
 
 
 @dataclass(frozen=True)
@@ -31,55 +35,37 @@ class Evaluation:
 
 
 class BatchedLoss:
-    def __init__(self, compression: Compression, replicas: Sequence[Replica], settings: Settings) -> None:
-        problem = compression.problem
+    def __init__(
+        self, compression: Compression, replicas: Sequence[Replica], settings: Settings, device: torch.device = CPU
+    ) -> None:
+        problem, positivity = compression.problem, Positivity.of(compression.problem, settings)
         self.settings = settings
-        self.inputs = single([problem.x, np.log(problem.x)])
-        self.sum_rules = single(network.sum_rule_weights(problem.x, problem.quadrature))
-        self.valence = single(list(network.VALENCE.values()))
-        self.of_ratios = single(compression.of_ratios)
+        self.inputs = single([problem.x, np.log(problem.x)], device)
+        self.sum_rules = single(network.sum_rule_weights(problem.x, problem.quadrature), device)
+        self.valence = single(list(network.VALENCE.values()), device)
+        self.sets, self.positivity = single(positivity.sets, device), single(positivity.multipliers, device)
+        self.integrability = single(schedule.integrability_stages(settings.epochs), device)
 
         # One matrix product gives every linear function of the PDF that the loss needs.
-        linear = [constraint for constraint in problem.positivity if len(constraint.tables) == 1]
-        products = [constraint for constraint in problem.positivity if len(constraint.tables) == 4]
-        none = np.empty((0, problem.tables.shape[1]))
-        groups = [
-            compression.linear,
-            problem.tables[problem.ratios],
-            problem.denominators,
-            problem.integrability,
-            np.vstack([none, *(constraint.tables[0] for constraint in linear)]),
-            *(np.vstack([none, *(constraint.tables[k] for constraint in products)]) for k in range(4)),
-        ]
-        self.tables, self.groups = single(np.vstack(groups)), [len(group) for group in groups]
-        counts = [constraint.tables.shape[1] for constraint in linear + products]
-        self.sets = single(np.repeat(np.eye(len(counts)), counts, axis=0))
-        self.strongest = np.repeat([constraint.strongest for constraint in linear + products], counts)
-        self.set_epoch(0)
+        groups = [compression.linear, problem.tables[problem.ratios], problem.denominators, problem.integrability]
+        groups += [positivity.linear, *positivity.products]
+        self.tables, self.groups = single(np.vstack(groups), device), [len(group) for group in groups]
 
-        size = len(compression.gram)
-        self.centre = torch.empty(len(replicas), size)
-        self.matrices = torch.empty(len(replicas), size, 2 * size)
-        self.vectors, self.constants = torch.empty(len(replicas), 2, size), torch.empty(len(replicas), 2)
-        for k, form in enumerate(map(compression.form, replicas)):
-            self.centre[k], self.matrices[k] = single(form.centre), single(np.hstack(list(form.matrix)))
-            self.vectors[k], self.constants[k] = single(form.vector), single(form.constant)
-        self.preprocessing = single([network.preprocessing(r.alpha, r.beta, problem.x) for r in replicas])
+        size, done = len(compression.gram), 0
+        self.centres = torch.empty(len(replicas), size, device=device)
+        self.matrices = torch.empty(len(replicas), size + 1, 2 * (size + 1), device=device)
+        for centres, matrices in Forms(compression, device).of(replicas):
+            chunk = slice(done, done := done + len(centres))
+            self.centres[chunk], self.matrices[chunk] = centres, matrices.transpose(1, 2).flatten(2)
+        self.preprocessing = single([network.preprocessing(r.alpha, r.beta, problem.x) for r in replicas], device)
 
     def keep(self, kept: Tensor) -> None:
         """Drop every other replica from the batch."""
-        for name in ("centre", "matrices", "vectors", "constants", "preprocessing"):
-            setattr(self, name, getattr(self, name)[kept])
+        self.centres, self.matrices = self.centres[kept], self.matrices[kept]
+        self.preprocessing = self.preprocessing[kept]
 
-    def set_epoch(self, epoch: int) -> None:
-        """Use the multipliers that hold after `epoch` steps."""
-        epochs = self.settings.epochs
-        self.positivity = single(schedule.multiplier(schedule.POSITIVITY_START, self.strongest, epoch, epochs))
-        self.integrability = float(
-            schedule.multiplier(schedule.INTEGRABILITY_START, schedule.INTEGRABILITY_END, epoch, epochs)
-        )
-
-    def __call__(self, parameters: Tensor) -> Evaluation:
+    def __call__(self, parameters: Tensor, epoch: Tensor) -> Evaluation:
+        """`epoch` (1,) stays on the device, as does every branch: nothing here waits for the host."""
         count = len(parameters)
         parts = torch.split(parameters, network.sizes(self.settings.layers), dim=1)
         shapes = network.shapes(self.settings.layers)
@@ -99,7 +85,7 @@ class BatchedLoss:
         norms[:, ruled] = totals / integrals[:, ruled]
         pdf = raw * norms[:, :, None]
 
-        chi2, penalties, d_pdf = self._of_pdf(pdf.view(count, -1))
+        chi2, penalties, d_pdf = self._of_pdf(pdf.view(count, -1), epoch // schedule.RAISE_EVERY)
 
         d_pdf = d_pdf.view_as(pdf)
         d_totals = (d_pdf * raw).sum(dim=2)[:, ruled] / integrals[:, ruled]
@@ -116,26 +102,28 @@ class BatchedLoss:
                 d_layer = torch.ops.aten.tanh_backward(torch.bmm(weights[depth].mT, d_layer), below)
         return Evaluation(chi2[:, 0], chi2[:, 1], penalties, gradients)
 
-    def _of_pdf(self, pdf: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _of_pdf(self, pdf: Tensor, stage: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Training and validation χ², the sets' penalties, and the training loss's gradient in the PDF."""
         z, numerators, denominators, integrable, positive, t0, t1, t2, t3 = torch.split(
             pdf @ self.tables.T, self.groups, dim=1
         )
         ratios = numerators / denominators
-        delta = torch.cat([z, ratios @ self.of_ratios.T], dim=1).sub_(self.centre)[:, None]
-        slopes = torch.bmm(delta, self.matrices).view_as(self.vectors).add_(self.vectors)
-        chi2 = ((slopes + self.vectors) * delta).sum(dim=2) + self.constants
-        d_z, d_coordinates = torch.split(2 * slopes[:, 0], [z.shape[1], len(self.of_ratios)], dim=1)
-        d_numerators = d_coordinates @ self.of_ratios / denominators
+        delta = torch.nn.functional.pad(torch.cat([z, ratios], dim=1).sub_(self.centres), (0, 1), value=1)[:, None]
+        slopes = torch.bmm(delta, self.matrices).view(len(pdf), 2, -1)
+        chi2 = (slopes * delta).sum(dim=2)
+        d_z, d_ratios = torch.split(2 * slopes[:, 0, :-1], self.groups[:2], dim=1)
+        d_numerators = d_ratios / denominators
 
         values = torch.cat([positive, torch.addcmul(t0 * t1, t2, t3)], dim=1)
         # Beyond 60 the exponentials are nothing beside the other terms, and slow to compute.
         first = (-schedule.POSITIVITY_START * values).clamp_(min=-60)
         penalties = torch.nn.functional.elu(first, schedule.ELU_ALPHA) @ self.sets
-        slope = (-self.positivity * values).clamp_(-60, 0).exp_().mul_(schedule.ELU_ALPHA)
-        d_values = slope.masked_fill_(values < 0, 1).mul_(-self.positivity)
+        against = -self.positivity.index_select(0, stage)
+        slope = (against * values).clamp_(-60, 0).exp_().mul_(schedule.ELU_ALPHA)
+        d_values = slope.masked_fill_(values < 0, 1).mul_(against)
         d_positive, d_products = torch.split(d_values, [positive.shape[1], t0.shape[1]], dim=1)
 
-        d_groups = [d_z, d_numerators, -d_numerators * ratios, 2 * self.integrability**2 * integrable, d_positive]
+        d_integrable = 2 * self.integrability.index_select(0, stage) ** 2 * integrable
+        d_groups = [d_z, d_numerators, -d_numerators * ratios, d_integrable, d_positive]
         d_groups += [d_products * other for other in (t1, t0, t3, t2)]
         return chi2, penalties, torch.cat(d_groups, dim=1) @ self.tables

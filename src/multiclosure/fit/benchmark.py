@@ -1,13 +1,16 @@
-"""Time the training step that studies run, beside the machine's matrix-multiplication rate."""
+"""Time the training that studies run, beside the machine's matrix-multiplication rate."""
 
 import time
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import torch
 
+from multiclosure.fit import engine, network
 from multiclosure.fit.problem import Replica, Settings
 from multiclosure.fit.quadratic import Compression
+from multiclosure.fit.trainer import Trainer
 
 
 def sgemm_gflops(size: int = 1500) -> float:
@@ -20,18 +23,37 @@ def sgemm_gflops(size: int = 1500) -> float:
     return 2 * size**3 / float(np.median(seconds)) / 1e9
 
 
-def us_per_replica_epoch(compression: Compression, replicas: Sequence[Replica], settings: Settings) -> float:
-    """The median over stretches of 100 epochs. There is no warm-up, so the stopping rule is part of every step."""
-    import torch
+@engine.arithmetic()
+def time_kernel(compression: Compression, replicas: Sequence[Replica], settings: Settings) -> dict[str, float]:
+    """Whole trainings, with their validation and stopping, less the set-up of each replica."""
+    from multiclosure.fit.kernel.trainer import Kernel
 
-    from multiclosure.fit.trainer import Trainer
+    kernel, seconds, epochs = Kernel(compression, settings), 0.0, 0
+    for replica in replicas:
+        kernel.load(replica)
+        start = time.perf_counter()
+        epochs += kernel.train()[1]
+        seconds += time.perf_counter() - start
+    # Each weight is used once forward and twice on the way back, and each entry of M once each way.
+    products = 3 * sum(network.sizes(settings.layers)) * len(compression.problem.x)
+    products += 2 * len(kernel.step.residuals.packed) + kernel.step.table_entries
+    return {
+        "us_per_replica_epoch": seconds / epochs * 1e6,
+        "epochs_per_replica": epochs / len(replicas),
+        "kernel_gflops": 2 * products * epochs / seconds / 1e9,
+    }
 
-    with torch.inference_mode():
-        trainer = Trainer(compression, replicas, replace(settings, warmup=0, epochs=max(settings.epochs, 1000)))
-        seconds = []
-        for _ in range(10):
-            start = time.perf_counter()
-            for _ in range(100):
-                trainer.step()
-            seconds.append(time.perf_counter() - start)
-    return float(np.median(seconds)) / 100 / len(replicas) * 1e6
+
+@engine.arithmetic()
+@torch.no_grad()
+def time_torch(
+    compression: Compression, replicas: Sequence[Replica], settings: Settings, device: torch.device
+) -> float:
+    """Microseconds per replica and epoch of one batch: the median of five stretches of 50 epochs."""
+    trainer, seconds = Trainer(compression, replicas, replace(settings, epochs=1000), device), []
+    for _ in range(6):
+        start = time.perf_counter()
+        trainer.advance(50)
+        trainer.epoch.item()  # waits for a GPU
+        seconds.append(time.perf_counter() - start)
+    return float(np.median(seconds[1:])) / 50 / len(replicas) * 1e6

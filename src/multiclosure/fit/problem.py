@@ -1,6 +1,8 @@
 """What a fit is given and what it returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -27,6 +29,10 @@ class Settings:
     @property
     def warmup_epochs(self) -> int:
         return round(self.warmup * self.epochs)
+
+    def chi2_limit(self, replica: "Replica") -> float:
+        """The validation χ² that a replica must get below before an epoch is first accepted."""
+        return self.chi2_threshold * int(np.count_nonzero(~replica.training))
 
 
 @dataclass(frozen=True)
@@ -82,3 +88,8 @@ class Trained:
     parameters: np.typing.NDArray[np.float32]
     best_epoch: IntArray
     stop_epoch: IntArray
+
+    @classmethod
+    def empty(cls, replicas: Sequence[Replica]) -> Self:
+        parameters = np.zeros((len(replicas), len(replicas[0].parameters)), dtype=np.float32)
+        return cls(parameters, *np.zeros((2, len(replicas)), dtype=np.int64))

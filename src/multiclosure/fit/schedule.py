@@ -23,14 +23,24 @@ def multiplier(start: float, end: float | FloatArray, epoch: int, epochs: int) -
     return start * (np.asarray(end) / start) ** (epoch // RAISE_EVERY / max(epochs // RAISE_EVERY, 1))
 
 
+def stages(start: float, end: float | FloatArray, epochs: int) -> FloatArray:
+    """The multipliers that hold from epoch 0, from epoch 100, and so on."""
+    return np.array([multiplier(start, end, epoch, epochs) for epoch in range(0, epochs + 1, RAISE_EVERY)])
+
+
+def integrability_stages(epochs: int) -> FloatArray:
+    return stages(INTEGRABILITY_START, INTEGRABILITY_END, epochs)
+
+
 def nadam(settings: Settings) -> FloatArray:
     """Rows (a, b, c) such that step t, from 0, subtracts (a·m + b·g) / (c·√v + ε) from the parameters.
 
     This is Keras's Nadam, in which ε is added to the root of the bias-corrected v.
     """
-    t = np.arange(1, settings.epochs + 2)
+    t = np.arange(1, settings.epochs + 3)
     momentum = BETA1 * (1 - 0.96**t / 2)
     product = np.cumprod(momentum)
     a = settings.learning_rate * momentum[1:] / (1 - product[1:])
     b = settings.learning_rate * (1 - momentum[:-1]) / (1 - product[:-1])
+    a[-1] = b[-1] = 0  # the last epoch is judged, and no step follows it
     return np.column_stack([a, b, 1 / np.sqrt(1 - BETA2 ** t[:-1])])

@@ -1,96 +1,117 @@
-"""Train a batch of replicas with Nadam, and stop each at its own best epoch."""
+"""Train a batch of replicas in torch, on a CPU or a GPU, and stop each at its own best epoch."""
 
 from collections.abc import Callable, Sequence
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from multiclosure.fit import schedule
-from multiclosure.fit.batched import BatchedLoss, Evaluation, single
+from multiclosure.fit.batched import CPU, BatchedLoss, Evaluation, single
 from multiclosure.fit.problem import Replica, Settings, Trained
 from multiclosure.fit.quadratic import Compression
+
+LOOK_EVERY = 50
+"""Epochs between two looks at which replicas have stopped. Only those make the host wait for a GPU."""
 
 
 class Trainer:
     """The state of the replicas that are still training. Epoch e is the parameters after e steps."""
 
-    def __init__(self, compression: Compression, replicas: Sequence[Replica], settings: Settings) -> None:
-        self.settings = settings
-        self.loss = BatchedLoss(compression, replicas, settings)
-        self.coefficients = schedule.nadam(settings).tolist()
-        self.epoch = 0
-        self.parameters = single([replica.parameters for replica in replicas])
+    def __init__(
+        self, compression: Compression, replicas: Sequence[Replica], settings: Settings, device: torch.device = CPU
+    ) -> None:
+        self.settings, self.device = settings, device
+        self.loss = BatchedLoss(compression, replicas, settings, device)
+        self.coefficients = single(schedule.nadam(settings), device)
+        self.epoch = torch.zeros(1, dtype=torch.int64, device=device)
+        self.parameters = single([replica.parameters for replica in replicas], device)
         self.m, self.v = torch.zeros_like(self.parameters), torch.zeros_like(self.parameters)
-        self.positions = torch.arange(len(replicas))
+        self.positions = torch.arange(len(replicas), device=device)
         self.best = self.parameters.clone()
-        self.best_loss = torch.full((len(replicas),), torch.inf)
-        self.best_epoch = torch.zeros(len(replicas), dtype=torch.int64)
-        self.chi2_limit = single([settings.chi2_threshold * np.count_nonzero(~r.training) for r in replicas])
+        self.best_loss = torch.full((len(replicas),), torch.inf, device=device)
+        self.best_epoch = torch.zeros_like(self.positions)
+        self.chi2_limit = single([settings.chi2_limit(replica) for replica in replicas], device)
+        self.graph: torch.cuda.CUDAGraph | None = None
 
     def step(self) -> None:
-        """Judge this epoch and move to the next. One forward pass serves both."""
-        if self.epoch % schedule.RAISE_EVERY == 0:
-            self.loss.set_epoch(self.epoch)
-        evaluation = self.loss(self.parameters)
-        if self.epoch > self.settings.warmup_epochs:
-            self._judge(evaluation)
-        if self.epoch < self.settings.epochs:
-            self._descend(evaluation.gradients)
-        self.epoch += 1
+        """Judge this epoch and move to the next. One forward pass serves both.
+
+        It changes tensors in place and reads none of them, so a CUDA graph of one step serves for every step.
+        """
+        evaluation = self.loss(self.parameters, self.epoch)
+        self._judge(evaluation)
+        self._descend(evaluation.gradients)
+        self.epoch.add_(1)
+
+    def advance(self, steps: int) -> None:
+        if self.device.type == "cuda" and self.graph is None and steps:
+            # Libraries set themselves up in a first, ordinary step, which must be on a side stream.
+            side = torch.cuda.Stream()  # type: ignore[no-untyped-call]
+            side.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(side):
+                self.step()
+            torch.cuda.current_stream().wait_stream(side)
+            self.graph, steps = torch.cuda.CUDAGraph(), steps - 1
+            with torch.cuda.graph(self.graph):  # records, and does not run
+                self.step()
+        for _ in range(steps):
+            self.step() if self.graph is None else self.graph.replay()
 
     def _judge(self, evaluation: Evaluation) -> None:
         loss = evaluation.chi2_validation + evaluation.positivity.sum(dim=1)
         waiting = self.best_epoch >= self.epoch - self.settings.patience_epochs
         eligible = torch.where(self.best_epoch > 0, waiting, evaluation.chi2_validation < self.chi2_limit)
         positive = (evaluation.positivity < self.settings.positivity_threshold).all(dim=1)
-        accepted = eligible & positive & (loss < self.best_loss)
-        self.best_loss = torch.where(accepted, loss, self.best_loss)
-        self.best_epoch.masked_fill_(accepted, self.epoch)
-        self.best = torch.where(accepted[:, None], self.parameters, self.best)
+        accepted = eligible & positive & (loss < self.best_loss) & (self.epoch > self.settings.warmup_epochs)
+        self.best_loss.copy_(torch.where(accepted, loss, self.best_loss))
+        self.best_epoch.copy_(torch.where(accepted, self.epoch, self.best_epoch))
+        self.best.copy_(torch.where(accepted[:, None], self.parameters, self.best))
 
     def _descend(self, gradients: list[Tensor]) -> None:
         limit = self.settings.clip_norm
-        clipped = [
-            g.mul_(limit / torch.linalg.vector_norm(g, dim=1, keepdim=True).clamp_(min=limit)) for g in gradients
-        ]
-        gradient = torch.cat(clipped, dim=1)
-        a, b, c = self.coefficients[self.epoch]
+        # An untrained ratio can have a gradient whose square overflows single precision, and it would never move.
+        norms = (torch.linalg.vector_norm(g, dim=1, keepdim=True, dtype=torch.float64) for g in gradients)
+        gradient = torch.cat(
+            [g * (limit / n.clamp(min=limit)).float() for g, n in zip(gradients, norms, strict=True)], 1
+        )
+        a, b, c = self.coefficients.index_select(0, self.epoch)[0].unbind()
         self.m.lerp_(gradient, 1 - schedule.BETA1)
         self.v.mul_(schedule.BETA2).addcmul_(gradient, gradient, value=1 - schedule.BETA2)
-        direction = gradient.mul_(b).add_(self.m, alpha=a)
+        direction = gradient.mul_(b).addcmul_(self.m, a)
         self.parameters.addcdiv_(direction, self.v.sqrt().mul_(c).add_(schedule.EPSILON), value=-1)
 
-    def retire(self, results: Trained) -> None:
-        """Move the replicas that have stopped or diverged from the batch into `results`."""
-        last = self.epoch - 1
+    def retire(self, results: Trained, last: int) -> None:
+        """Move the replicas that have stopped or diverged by epoch `last` from the batch into `results`."""
         accepted = self.best_epoch > 0
         stop = torch.where(accepted, self.best_epoch + self.settings.patience_epochs, self.settings.epochs)
         stop.clamp_(max=self.settings.epochs)
         finished = (stop <= last) | ~self.parameters.isfinite().all(dim=1)
-        if finished.any():
-            places = self.positions[finished].numpy()
-            results.parameters[places] = torch.where(accepted[:, None], self.best, self.parameters)[finished].numpy()
-            results.best_epoch[places] = self.best_epoch[finished].numpy()
-            results.stop_epoch[places] = stop.clamp(max=last)[finished].numpy()
+        # A new batch needs a new graph, which is worth it only for many. Those that wait can no longer change.
+        if int(finished.sum()) > (0 if self.graph is None else len(finished) // 8):
+            places = self.positions[finished].cpu().numpy()
+            kept = torch.where(accepted[:, None], self.best, self.parameters)
+            results.parameters[places] = kept[finished].cpu().numpy()
+            results.best_epoch[places] = self.best_epoch[finished].cpu().numpy()
+            results.stop_epoch[places] = stop.clamp(max=last)[finished].cpu().numpy()
+            self.graph = None
             self.loss.keep(~finished)
             for name in ("parameters", "m", "v", "positions", "best", "best_loss", "best_epoch", "chi2_limit"):
                 setattr(self, name, getattr(self, name)[~finished])
 
 
-@torch.inference_mode()
+@torch.no_grad()
 def train(
     compression: Compression,
     replicas: Sequence[Replica],
     settings: Settings,
     progress: Callable[[int], None] = lambda done: None,
+    device: torch.device = CPU,
 ) -> Trained:
     """Train every replica to its stop. `progress` gets the replica-epochs that are done or no longer needed."""
-    trainer = Trainer(compression, replicas, settings)
-    results = Trained(trainer.parameters.numpy().copy(), *np.zeros((2, len(replicas)), dtype=np.int64))
-    while active := len(trainer.positions):
-        trainer.step()
-        if trainer.epoch % 50 == 1 or trainer.epoch > settings.epochs:
-            trainer.retire(results)
-            progress(len(replicas) * settings.epochs - active * (settings.epochs + 1 - trainer.epoch))
+    trainer, results, last = Trainer(compression, replicas, settings, device), Trained.empty(replicas), -1
+    while len(trainer.positions):
+        steps = min(LOOK_EVERY, settings.epochs - last)
+        trainer.advance(steps)
+        trainer.retire(results, last := last + steps)
+        progress(len(replicas) * settings.epochs - len(trainer.positions) * (settings.epochs - last))
     return results

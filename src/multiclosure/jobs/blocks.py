@@ -54,7 +54,7 @@ def fit_block(layout: Layout, arm: Arm, block: Block) -> None:
     fitter = Fitter(layout.spec, Inputs.read(layout.fits / "inputs.parquet", to_fit=True), arm)
     progress = Progress(logs.TRAINING, len(block) * fitter.settings.epochs)
     drawn, level1 = fitter.draw(block)
-    rows = replicas.fit(fitter.compression(), drawn, level1, fitter.settings, progress.update)
+    rows = replicas.fit(fitter.compression(), drawn, level1, fitter.settings, layout.card["device"], progress.update)
     for row, (fit, replica), draws in zip(rows, block, drawn, strict=True):
         row.update(fit=fit, replica=replica, training_sum=training_sum(draws))
     store.write(
@@ -63,5 +63,5 @@ def fit_block(layout: Layout, arm: Arm, block: Block) -> None:
         store.BLOCK,
         made_from=layout.key,
         seconds=f"{time.monotonic() - start:.1f}",
-        provenance=json.dumps(provenance.here()),
+        provenance=json.dumps(provenance.here(layout.card["device"])),
     )

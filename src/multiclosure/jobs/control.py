@@ -16,6 +16,7 @@ from typing import IO, Any
 from multiclosure import files
 from multiclosure.errors import StudyError
 from multiclosure.jobs import logs
+from multiclosure.jobs.devices import Where
 from multiclosure.layout import Layout
 from multiclosure.progress import Progress
 
@@ -32,7 +33,7 @@ def inherited() -> Layout:
     return Layout.load(Path(os.environ[VIEW]))
 
 
-def requested(cards: Sequence[str | Path], config: Mapping[str, Any], default: Path) -> Layout:
+def requested(cards: Sequence[str | Path], config: Mapping[str, Any], default: Path, where: Where) -> Layout:
     """The study that the command line asks for, given Snakemake's --configfile and --config."""
     from multiclosure.jobs.repair import repair
     from multiclosure.jobs.resolve import resolve
@@ -44,7 +45,7 @@ def requested(cards: Sequence[str | Path], config: Mapping[str, Any], default: P
         raise StudyError(f"A study has one card, and {len(cards)} were given: {', '.join(map(str, cards))}.")
     overrides = {**request.get("set", {}), **config}
     results = Path(str(overrides.pop("results", request.get("results", "results"))))
-    layout = resolve(read_study(Path(cards[0]) if cards else default, overrides), results)
+    layout = resolve(read_study(Path(cards[0]) if cards else default, overrides), results, where)
     os.environ[VIEW] = str(layout.view)
     if layout.root.is_dir():
         # Before planning, which goes by file names. If another run has the study, `start` refuses this one.

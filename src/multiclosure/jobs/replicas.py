@@ -50,39 +50,39 @@ def fit(
     replicas: Sequence[Replica],
     level1: Sequence[FloatArray],
     settings: Settings,
+    device: str = "cpu",
     progress: Callable[[int], None] = lambda done: None,
 ) -> list[store.Row]:
     """Train replicas, and give each one's record. Its χ² values are exact, and per point."""
-    from multiclosure.fit.trainer import train
+    # Not above: reading results needs this module's draws, and no torch.
+    from multiclosure.fit import engine, forms
 
-    trained = train(compression, replicas, settings, progress)
-    metric, rule = compression.metric, (grid.X, grid.QUADRATURE)
-    x = np.concatenate([grid.X, vetoes.SMALL_X, vetoes.ARC_X])
-    rows = []
-    for k, replica in enumerate(replicas):
-        with np.errstate(all="ignore"):  # a replica that diverged is recorded as such
-            values = network.evaluate(settings.layers, trained.parameters[k], (replica.alpha, replica.beta), rule, x)
-            pdf, small_x, along_arc = np.split(values, np.cumsum([grid.NODES, len(vetoes.SMALL_X)]), axis=1)
-            pdf = pdf.astype(np.float32).astype(float).ravel()  # as it is stored
-            prediction = compression.problem.predict(pdf)
-            counts = np.count_nonzero(replica.training), np.count_nonzero(~replica.training)
-            training, validation = np.divide(metric.split_chi2(prediction - replica.data, replica.training), counts)
-            row = {
-                "best_epoch": trained.best_epoch[k] or None,
-                "stop_epoch": trained.stop_epoch[k],
-                "chi2_training": training,
-                "chi2_validation": validation,
-                "chi2_level1": metric.chi2(prediction - level1[k]) / len(prediction),
-                "arc_lengths": vetoes.arc_lengths(along_arc),
-                "small_x_sums": vetoes.small_x_sums(small_x),
-                "alpha": replica.alpha,
-                "beta": replica.beta,
-                "parameters": trained.parameters[k],
-                "pdf": pdf,
-            }
-        if not (np.isfinite(values).all() and np.isfinite(prediction).all()):
-            row["status"] = vetoes.NOT_FINITE
-        else:
-            row["status"] = vetoes.OK if trained.best_epoch[k] else vetoes.NEVER_ACCEPTED
-        rows.append(row)
+    opened = engine.open_device(device)
+    trained = engine.train(compression, replicas, settings, opened, progress)
+    with np.errstate(all="ignore"):  # a replica that diverged is recorded as such
+        rows = [_shape(replica, each, settings) for replica, each in zip(replicas, trained.parameters, strict=True)]
+        predictions = compression.problem.predict(np.array([row["pdf"] for row in rows]))
+        split = forms.Forms(compression, opened).chi2(replicas, predictions)
+        whole = (compression.metric.whiten((predictions - level1).T) ** 2).mean(axis=0)
+        for k, (row, replica) in enumerate(zip(rows, replicas, strict=True)):
+            row["chi2_training"], row["chi2_validation"] = split[k] / np.bincount(~replica.training, minlength=2)
+            row.update(chi2_level1=whole[k], best_epoch=trained.best_epoch[k] or None, stop_epoch=trained.stop_epoch[k])
+            if not np.isfinite([whole[k], *row["arc_lengths"], *row["small_x_sums"]]).all():
+                row["status"] = vetoes.NOT_FINITE
+            else:
+                row["status"] = vetoes.OK if row["best_epoch"] else vetoes.NEVER_ACCEPTED
     return rows
+
+
+def _shape(replica: Replica, parameters: FloatArray, settings: Settings) -> store.Row:
+    x, exponents = np.concatenate([grid.X, vetoes.SMALL_X, vetoes.ARC_X]), (replica.alpha, replica.beta)
+    values = network.evaluate(settings.layers, parameters, exponents, (grid.X, grid.QUADRATURE), x)
+    pdf, small_x, along_arc = np.split(values, np.cumsum([grid.NODES, len(vetoes.SMALL_X)]), axis=1)
+    return {
+        "arc_lengths": vetoes.arc_lengths(along_arc),
+        "small_x_sums": vetoes.small_x_sums(small_x),
+        "alpha": replica.alpha,
+        "beta": replica.beta,
+        "parameters": parameters,
+        "pdf": pdf.astype(np.float32).astype(float).ravel(),  # rounded as it is stored
+    }

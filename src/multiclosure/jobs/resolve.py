@@ -8,6 +8,7 @@ import multiclosure
 from multiclosure import plan
 from multiclosure.data import catalogue
 from multiclosure.errors import StudyError
+from multiclosure.jobs import devices
 from multiclosure.layout import Layout
 from multiclosure.study import Study
 from multiclosure.theory import pdfs
@@ -15,7 +16,7 @@ from multiclosure.theory import pdfs
 MAX_JOBS = 100_000
 
 
-def resolve(study: Study, results: Path) -> Layout:
+def resolve(study: Study, results: Path, where: devices.Where = "here") -> Layout:
     """Check the card's names, and find its folders under `results`. Nothing is written."""
     catalogue.check_names(study)
     if "{" in str(results) or "}" in str(results):
@@ -38,8 +39,12 @@ def resolve(study: Study, results: Path) -> Layout:
         "integrability": integrability,
         "model": {key: value for key, value in card["model"].items() if not key.startswith("veto_")},
     }
-    layout = Layout(results / study.name, card, spec, plan.digest([card, spec, _code_hash()]))
-    jobs = sum(fits * replicas for fits, replicas in map(layout.size, layout.arms)) // study.replicas_per_job
+    # How the work is run changes no table, so every command finds the same view, whatever the profile was.
+    view_hash = plan.digest([card | {"device": None, "replicas_per_job": None}, spec, _code_hash()])
+    card["device"] = devices.choose(study.device, where)
+    card["replicas_per_job"] = study.replicas_per_job or devices.REPLICAS_PER_JOB[card["device"]]
+    layout = Layout(results / study.name, card, spec, view_hash)
+    jobs = sum(fits * replicas for fits, replicas in map(layout.size, layout.arms)) // card["replicas_per_job"]
     if jobs > MAX_JOBS:
         raise StudyError(f"The study needs {jobs:,} jobs, and the limit is {MAX_JOBS:,}. Raise replicas_per_job.")
     return layout

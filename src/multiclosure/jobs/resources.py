@@ -7,11 +7,12 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-SECONDS_PER_REPLICA_EPOCH = 90e-6
+SECONDS_PER_REPLICA_EPOCH = 27e-6
 SHARE_OF_EPOCHS_USED = 0.7
 SECONDS_PER_RESAMPLED_REPLICA = 2e-4
 SLOW_CORE = 3
 START_MINUTES = 10
+CUDA_MEGABYTES = 4000  # of the host, for the libraries
 
 
 def fit_seconds(replicas: int, epochs: int) -> float:
@@ -20,11 +21,12 @@ def fit_seconds(replicas: int, epochs: int) -> float:
 
 
 def fit_minutes(replicas: int, epochs: int, attempt: int) -> int:
+    """A GPU job gets the time that one core would need."""
     return _minutes(fit_seconds(replicas, epochs) / SHARE_OF_EPOCHS_USED, attempt)
 
 
-def fit_megabytes(replicas: int, attempt: int) -> int:
-    return (1200 + 2 * replicas) * 2 ** (attempt - 1)
+def fit_megabytes(replicas: int, device: str, attempt: int) -> int:
+    return (1200 + replicas // 4 + (CUDA_MEGABYTES if device == "cuda" else 0)) * 2 ** (attempt - 1)
 
 
 def estimate_minutes(card: Mapping[str, Any], attempt: int) -> int:

@@ -1,0 +1,62 @@
+"""Whole jobs of the `dis` study: overheads, scaling with cores and replicas, and the cost of the analysis."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from multiclosure import store
+from multiclosure.jobs import prepare
+from multiclosure.jobs.resolve import resolve
+from multiclosure.layout import Layout
+from multiclosure.plan import Arm, Block
+from multiclosure.study import find_card, read_study
+
+ONE_THREAD = os.environ | dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+
+
+def prepared(folder: str) -> Layout:
+    layout = resolve(read_study(find_card("dis"), {"device": "cpu"}), Path(folder))
+    layout.freeze()
+    prepare.prepare_fit_inputs(layout)
+    return layout
+
+
+def run_together(layout: Layout, *blocks: Block) -> dict[str, float]:
+    """Fit these blocks at λ = 1, each in its own process, as the workflow does."""
+    start, arm = time.perf_counter(), Arm(1.0)
+    command = [sys.executable, "-m", "multiclosure.jobs", "blocks.fit_block", str(layout.view), str(arm)]
+    started = [subprocess.Popen([*command, str(block)], env=ONE_THREAD, stderr=subprocess.DEVNULL) for block in blocks]
+    peak = max(os.wait4(process.pid, 0)[2].ru_maxrss for process in started) / 1024
+    seconds = time.perf_counter() - start
+    epochs = sum(sum(store.read(layout.block(arm, block))["stop_epoch"].to_pylist()) for block in blocks)
+    return {"replicas": sum(map(len, blocks)), "epochs": epochs, "seconds": seconds, "peak_mb": peak}
+
+
+def time_job() -> dict[str, float]:
+    """A job of the default size."""
+    with tempfile.TemporaryDirectory() as folder:
+        layout = prepared(folder)
+        return run_together(layout, layout.blocks(Arm(1.0))[1][0])
+
+
+def main() -> None:
+    command = [sys.executable, "-m", "multiclosure", "benchmark", "dis", "--json"]
+    figures = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    print(figures)
+    with tempfile.TemporaryDirectory() as folder:
+        layout = prepared(folder)
+        first, second, *_ = layout.blocks(Arm(1.0))[1]
+        one = run_together(layout, first)
+        of_epochs = one["epochs"] * figures["us_per_replica_epoch"] / 1e6
+        print(f"One job: {one}. That is {one['seconds'] / of_epochs - 1:.0%} over the cost of its epochs.")
+        two = run_together(layout, first, second)
+        gain = two["epochs"] / two["seconds"] / (one["epochs"] / one["seconds"])
+        print(f"Two jobs at once: {two}. That is {gain:.2f} times the epochs per second of one.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,76 @@
+"""Choose what trains the replicas: the fused kernel on a CPU, and the torch trainer on a GPU or in its place."""
+
+import contextlib
+import importlib.util
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import torch
+
+from multiclosure.errors import StudyError
+from multiclosure.fit import network, trainer
+from multiclosure.fit.problem import Replica, Settings, Trained
+from multiclosure.fit.quadratic import Compression
+
+CPU_BATCH = 100
+
+
+def open_device(name: str) -> torch.device:
+    """`cpu` or `cuda`. A job that was meant for a GPU never falls back to the CPU, where it would crawl."""
+    if name == "cuda":
+        try:
+            torch.ones(1, device=name).sum().item()
+        except (AssertionError, RuntimeError) as error:
+            raise StudyError(
+                f"This job is to run on a GPU, and torch {torch.__version__} cannot use one here "
+                f"({str(error).strip().splitlines()[0]}). Install a CUDA build of torch that suits the driver, or "
+                "run on CPUs, with `device: cpu` or `--profile slurm`."
+            ) from error
+    return torch.device(name)
+
+
+def has_kernel(compression: Compression, device: torch.device) -> bool:
+    """The kernel needs llvmlite, and an x grid that fills whole vectors."""
+    return device.type == "cpu" and len(compression.problem.x) % 16 == 0 and bool(importlib.util.find_spec("llvmlite"))
+
+
+def batch_size(compression: Compression, settings: Settings, free_bytes: int) -> int:
+    """How many replicas fit in this much memory. Their forms count twice, since shrinking a batch copies them."""
+    forms = 2 * 2 * (len(compression.gram) + 1) ** 2
+    work = 8 * sum(settings.layers) * len(compression.problem.x) + 16 * sum(network.sizes(settings.layers))
+    return max(int(0.8 * (free_bytes - 2**29)) // (4 * (forms + work)), 1)
+
+
+@contextlib.contextmanager
+def arithmetic() -> Iterator[None]:
+    """Full single precision, with no TF32. Denormals are flushed: they are slow, and too small to matter."""
+    torch.set_float32_matmul_precision("highest")
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+@arithmetic()
+def train(
+    compression: Compression,
+    replicas: Sequence[Replica],
+    settings: Settings,
+    device: torch.device,
+    progress: Callable[[int], None] = lambda done: None,
+) -> Trained:
+    """Train every replica to its stop. `progress` gets the replica-epochs that are done or no longer needed."""
+    if has_kernel(compression, device):
+        from multiclosure.fit.kernel import trainer as fused
+
+        return fused.train(compression, replicas, settings, progress)
+    size = batch_size(compression, settings, torch.cuda.mem_get_info()[0]) if device.type == "cuda" else CPU_BATCH
+    parts = []
+    for start in range(0, len(replicas), size):
+
+        def overall(done: int, before: int = start * settings.epochs) -> None:
+            progress(before + done)
+
+        parts.append(vars(trainer.train(compression, replicas[start : start + size], settings, overall, device)))
+    return Trained(**{field: np.concatenate([part[field] for part in parts]) for field in parts[0]})

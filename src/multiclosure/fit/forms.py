@@ -1,0 +1,87 @@
+"""Each replica's χ² over its training points and over its validation points, set up in double precision.
+
+With Ω = C⁻¹, training points t and validation points v, any matrix G has
+G_tᵀ (C_tt)⁻¹ G_t = GᵀΩG − (ΩG)_vᵀ (Ω_vv)⁻¹ (ΩG)_v. So Ω is found once, and a replica only factorises matrices the
+size of its validation set.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from multiclosure.arrays import FloatArray, IntArray
+from multiclosure.fit.problem import Replica
+from multiclosure.fit.quadratic import Compression
+
+
+class Forms:
+    def __init__(self, compression: Compression, device: torch.device) -> None:
+        self.device = device
+        # One at a time on a CPU, so that not even the last bit of a replica depends on its neighbours.
+        self.chunk = 1 if device.type == "cpu" else 32
+        self.directions, self.weighed, self.gram, self.inverse_gram = (
+            torch.tensor(array, device=device)
+            for array in (
+                compression.directions,
+                compression.weighed,
+                compression.gram,
+                np.linalg.inv(compression.gram),
+            )
+        )
+        self.blocks: list[tuple[IntArray, int, Tensor, Tensor, Tensor]] = []
+        for (rows, matrix), precision in zip(compression.metric.blocks, compression.metric.precisions, strict=True):
+            # The ratios come last among the directions, and most blocks have none.
+            width = len(compression.gram if np.isin(rows, compression.problem.ratios).any() else compression.linear)
+            points, cut, inverse = (torch.tensor(each, device=device) for each in (rows, matrix, precision))
+            self.blocks.append((rows, width, points, cut, inverse))
+
+    def of(self, replicas: Sequence[Replica]) -> Iterator[tuple[Tensor, Tensor]]:
+        """Chunks of centres (replicas, directions) and matrices (replicas, 2, directions + 1, directions + 1).
+
+        Training and validation χ² are δᵀ·matrix·δ, where δ is z − centre followed by a 1. The centre is the
+        least-squares fit to all the replica's data. That keeps each term near the size of χ² itself, so that
+        single precision suffices afterwards.
+        """
+        for start in range(0, len(replicas), self.chunk):
+            chunk = replicas[start : start + self.chunk]
+            data = torch.tensor(np.array([replica.data for replica in chunk]), device=self.device)
+            centres = data @ self.weighed @ self.inverse_gram
+            yield centres, self._split(chunk, centres @ self.directions.T - data, len(self.gram))
+
+    def chi2(self, replicas: Sequence[Replica], predictions: FloatArray) -> FloatArray:
+        """The exact training and validation χ² (replicas, 2) of `predictions` (replicas, points)."""
+        residuals = torch.tensor(predictions - [replica.data for replica in replicas], device=self.device)
+        chunks = (slice(start, start + self.chunk) for start in range(0, len(replicas), self.chunk))
+        return (
+            torch.cat([self._split(replicas[chunk], residuals[chunk], 0)[..., 0, 0] for chunk in chunks]).cpu().numpy()
+        )
+
+    def _split(self, replicas: Sequence[Replica], rest: Tensor, size: int) -> Tensor:
+        """Both Gram matrices of the first `size` directions and of `rest` (replicas, points), which is Ω-orthogonal
+        to them."""
+        result = rest.new_zeros(len(replicas), 2, size + 1, size + 1)
+        result[:, 0, :size, :size] = self.gram[:size, :size]
+        for rows, width, points, matrix, precision in self.blocks:
+            width, own = min(width, size), rest[:, points]
+            weighed = own @ precision
+            result[:, 0, -1, -1] += (own * weighed).sum(dim=1)
+            # Each replica's validation points come first. Where one has fewer, `real` blanks the surplus.
+            training = np.array([replica.training[rows] for replica in replicas])
+            order = np.argsort(training, axis=1, kind="stable")[:, : (~training).sum(axis=1).max()]
+            real = torch.tensor(~np.take_along_axis(training, order, axis=1), device=self.device).double()[..., None]
+            v = torch.tensor(order, device=self.device)
+            for part, (sign, metric, shared, last) in enumerate(
+                [(-1, precision, self.weighed, weighed), (1, matrix, self.directions, own)]
+            ):
+                cut = metric[v[:, :, None], v[:, None, :]]
+                vectors = torch.cat([shared[points[v], :width], last.gather(1, v)[..., None]], dim=2)
+                if len(replicas) > 1:
+                    cut, vectors = cut * real * real.mT + torch.diag_embed(1 - real[..., 0]), vectors * real
+                white = torch.linalg.solve_triangular(torch.linalg.cholesky(cut).mT, vectors.mT, upper=True, left=False)
+                gram = white @ white.mT
+                for target, source in (slice(width), slice(width)), (-1, -1):
+                    result[:, part, target, :width].add_(gram[:, source, :width], alpha=sign)
+                    result[:, part, target, -1].add_(gram[:, source, -1], alpha=sign)
+        return result

@@ -1,0 +1,192 @@
+"""One whole epoch as a compiled function: the loss, its gradient, clipping and Nadam."""
+
+import numpy as np
+
+from multiclosure.fit import network, schedule
+from multiclosure.fit.constraints import Positivity
+from multiclosure.fit.kernel import matrices
+from multiclosure.fit.kernel.jit import Array, Function, Machine, Value, Variable, aligned
+from multiclosure.fit.kernel.layers import Layers
+from multiclosure.fit.kernel.matrices import cleaned, padded
+from multiclosure.fit.problem import Settings
+from multiclosure.fit.quadratic import Compression
+
+NEGLIGIBLE_SLOPE = 1e-5
+"""Where a positive point's penalty has less slope than this, single precision would lose it beside that of χ²."""
+
+SHRINK = 2.0**-36
+"""An untrained ratio can have a gradient whose square overflows single precision, unless it is scaled first."""
+
+
+class Step:
+    """`advance(first, count)` takes `count` steps from epoch `first`, within one stage of the multipliers.
+
+    χ² is a function of u: the PDF in the columns that the data need, then the ratios. Each epoch that may obey
+    positivity leaves a row in `history`: its u, then its positivity points, then its distance from `first`.
+    `advance` returns the number of rows.
+    """
+
+    def __init__(self, compression: Compression, settings: Settings, machine: Machine) -> None:
+        self.problem = problem = compression.problem
+        self.settings, self.columns = settings, compression.columns
+        self.f = f = Function(machine)
+        self.nodes, self.layers = len(problem.x), Layers(f, settings.layers, problem.x)
+        self.positivity = positivity = Positivity.of(problem, settings)
+
+        self.table_entries = 0
+        self.first_ratio = padded(len(self.columns), f.width)
+        self.size = self.first_ratio + padded(len(problem.ratios), f.width)
+        starts = np.concatenate([np.arange(len(compression.linear)), self.first_ratio + np.arange(len(problem.ratios))])
+        self.residuals = matrices.Residuals(f, starts, self.size)
+        self.history = aligned(np.zeros((schedule.RAISE_EVERY, self.size + padded(len(positivity.sets), 16) + 32)))
+        self.state = aligned(np.zeros((3, self.layers.size)))  # the parameters, and Nadam's m and v
+        self.gradient = aligned(np.zeros(self.layers.size))
+        self.preprocessing = aligned(np.zeros(problem.tables.shape[1]))
+        # Below this a point fails its set, even if every other point's penalty is as low as it can be.
+        allowance = settings.positivity_threshold + len(positivity.sets) * schedule.ELU_ALPHA
+        self.floor = aligned([-allowance / schedule.POSITIVITY_START])
+
+        self.pdf, self.slope = self._scratch(len(self.preprocessing)), self._scratch(len(self.preprocessing))
+        parameters, gradient, (first, count) = f.array(self.state), f.array(self.gradient), f.arguments
+        stage, recorded = first / schedule.RAISE_EVERY, Variable(f.constant(0))
+        with f.loop(0, count) as step:
+            row = f.array(self.history) + recorded.value * self.history.shape[1]
+            raw = self.layers.forward(parameters)
+            norms, integrals = self._normalise(raw)
+            self._chi2(row)
+            lowest = self._penalties(row + self.size, stage)
+            row[self.history.shape[1] - 1] = f.array(aligned(np.arange(schedule.RAISE_EVERY)))[step]
+            with f.when(lowest > f.array(self.floor)[0]):
+                recorded.value += 1
+            self._through_normalisation(raw, norms, integrals)
+            self.layers.backward(parameters, gradient)
+            self._descend(parameters, gradient, f.array(aligned(schedule.nadam(settings))) + (first + step) * 3)
+        self.advance = f.compile(recorded.value)
+
+    def _scratch(self, size: int) -> Array:
+        return self.f.array(aligned(np.zeros(size)))
+
+    def _along(self, flavour: int) -> range:
+        return range(flavour * self.nodes, (flavour + 1) * self.nodes, self.f.width)
+
+    def _dot(self, a: Array, b: Array, flavour: int) -> Value:
+        first, *rest = (a.vector(at) * b.vector(at) for at in self._along(flavour))
+        return self.f.total(sum(rest, first))
+
+    def _normalise(self, raw: Array) -> tuple[dict[int, Value], dict[int, Value]]:
+        """Multiply `raw` by the preprocessing, and fill `pdf`. Returns the sum rules' factors and integrals."""
+        f, factors = self.f, self.f.array(self.preprocessing)
+        self.weights = f.array(aligned(network.sum_rule_weights(self.problem.x, self.problem.quadrature)))
+        with f.loop(0, len(self.preprocessing), f.width) as at:
+            self.pdf[at] = raw[at] = raw.vector(at) * factors.vector(at)
+        totals: dict[int, Value | float] = {network.GLUON: 1 - self._dot(raw, self.weights, network.SINGLET)}
+        totals.update(network.VALENCE)
+        integrals = {flavour: self._dot(raw, self.weights, flavour) for flavour in totals}
+        norms = {flavour: total / integrals[flavour] for flavour, total in totals.items()}
+        for flavour, norm in norms.items():
+            for node in self._along(flavour):
+                self.pdf[node] = raw.vector(node) * norm
+        return norms, integrals
+
+    def _through_normalisation(self, raw: Array, norms: dict[int, Value], integrals: dict[int, Value]) -> None:
+        factors = self.f.array(self.preprocessing)
+        of_totals = {flavour: self._dot(self.slope, raw, flavour) / integrals[flavour] for flavour in norms}
+        of_integrals = {flavour: of_totals[flavour] * norms[flavour] for flavour in norms}
+        of_integrals[network.SINGLET] = of_totals[network.GLUON]
+        for flavour in range(self.settings.layers[-1]):
+            for at in self._along(flavour):
+                slope = self.slope.vector(at) * norms.get(flavour, 1)
+                if flavour in of_integrals:
+                    slope -= self.weights.vector(at) * of_integrals[flavour]
+                self.layers.slopes[-1][at] = slope * factors.vector(at)
+
+    def _chi2(self, u: Array) -> None:
+        """Fill `u`, and set `slope` to that of the training χ²."""
+        f, problem = self.f, self.problem
+        runs = np.split(np.arange(len(self.columns)), np.flatnonzero(np.diff(self.columns) > 1) + 1)
+        pieces = [run[k : k + f.width] for run in runs for k in range(0, len(run), f.width)]
+        masks = [f.constant([float(lane < len(piece)) for lane in range(f.width)]) for piece in pieces]
+        for piece, mask in zip(pieces, masks, strict=True):
+            u[piece[0]] = self.pdf.vector(self.columns[piece[0]]) * mask
+
+        # N and D − N, since a deuteron and a proton differ in few flavours.
+        count = self.size - self.first_ratio
+        numerators = np.pad(problem.tables[problem.ratios], [(0, count - len(problem.ratios)), (0, 0)])
+        excess = np.pad(problem.denominators, [(0, count - len(problem.ratios)), (0, 0)]) - numerators
+        table, parts = np.vstack([cleaned(numerators), cleaned(excess)]), self._scratch(2 * count)
+        spare = f.array(aligned(np.arange(count) >= len(problem.ratios)))  # keeps the padding from 0/0
+        self.table_entries += matrices.multiply(f, table, self.pdf, parts)
+        ratios, of_u = u + self.first_ratio, self._scratch(self.size)
+        with f.loop(0, count, f.width) as at:
+            parts[at + count] = denominator = parts.vector(at) + parts.vector(at + count) + spare.vector(at)
+            ratios[at] = parts.vector(at) / denominator
+
+        self.residuals.write(u, of_u)
+
+        with f.loop(0, count, f.width) as at:
+            scaled = 2 * of_u.vector(at + self.first_ratio) / parts.vector(at + count)
+            parts[at], parts[at + count] = scaled * (1 - ratios.vector(at)), scaled * ratios.vector(at) * -1
+        self.table_entries += matrices.multiply(f, table.T, parts, self.slope)
+        for piece, mask in zip(pieces, masks, strict=True):
+            column = self.columns[piece[0]]
+            self.slope[column] = self.slope.vector(column) + of_u.vector(piece[0]) * (2 * mask)
+
+    def _penalties(self, values: Array, stage: Value) -> Value:
+        """Fill `values` with the positivity points, add the penalties' slope to `slope`, and give the lowest point."""
+        f, positivity = self.f, self.positivity
+        linear, products, points = len(positivity.linear), positivity.products.shape[1], len(positivity.sets)
+        groups = [positivity.linear, *positivity.products, self.problem.integrability]
+        table = cleaned(np.vstack([np.pad(group, [(0, -len(group) % f.width), (0, 0)]) for group in groups]))
+        _, *factors, integrable, _ = np.cumsum([0, *(padded(len(group), f.width) for group in groups)]).tolist()
+        parts, dense = self._scratch(len(table)), f.array(aligned(table))
+        self.table_entries += matrices.multiply(f, table, self.pdf, parts)
+        with f.loop(0, linear, f.width) as at:
+            values[at] = parts.vector(at)
+        with f.loop(0, products, f.width) as at:
+            t0, t1, t2, t3 = (parts.vector(at + start) for start in factors)
+            values[at + linear] = t0 * t1 + t2 * t3
+
+        def add_row(row: Value, factor: Value) -> None:
+            with f.loop(0, table.shape[1], f.width) as at:
+                self.slope[at] = self.slope.vector(at) + (dense + row * table.shape[1]).vector(at) * factor
+
+        # Few points are negative or near zero, so they are taken one by one.
+        strength = positivity.multipliers
+        reach = np.log(np.maximum(strength * schedule.ELU_ALPHA / NEGLIGIBLE_SLOPE, 1)) / strength
+        strengths, reaches = (f.array(aligned(each)) + stage * points for each in (strength, reach))
+        lowest = Variable(f.constant(0.0))
+        for start, stop in (0, linear), (linear, points):
+            with f.loop(start, stop) as k, f.when(values[k] < reaches[k]):
+                y, against = values[k], strengths[k] * -1
+                lowest.value = f.where(y < lowest.value, y, lowest.value)
+                factor = against * f.where(y < 0, 1, schedule.ELU_ALPHA * f.call("exp", against * y))
+                if stop == linear:
+                    add_row(k, factor)
+                else:
+                    for one, other in (0, 1), (1, 0), (2, 3), (3, 2):
+                        add_row(k + (factors[one] - linear), factor * parts[k + (factors[other] - linear)])
+        multiplier = f.array(aligned(schedule.integrability_stages(self.settings.epochs)))[stage]
+        with f.loop(integrable, integrable + len(self.problem.integrability)) as k:
+            add_row(k, 2 * multiplier * multiplier * parts[k])
+        return lowest.value
+
+    def _descend(self, parameters: Array, gradient: Array, coefficients: Array) -> None:
+        f, limit = self.f, self.settings.clip_norm
+        m, v = parameters + self.layers.size, parameters + 2 * self.layers.size
+        scales = []
+        for tensor in self.layers.tensors:
+            squares = Variable(f.splat(0))
+            with f.loop(tensor.start, tensor.stop, f.width) as at:
+                small = gradient.vector(at) * SHRINK
+                squares.value += small * small
+            norm = f.call("sqrt", f.total(squares.value))
+            scales.append(f.where(norm < limit * SHRINK, 1, limit * SHRINK / norm))
+        a, b, c = (coefficients[k] for k in range(3))
+        for tensor, scale in zip(self.layers.tensors, scales, strict=True):
+            with f.loop(tensor.start, tensor.stop, f.width) as at:
+                g = gradient.vector(at) * scale
+                m[at] = mean = m.vector(at) * schedule.BETA1 + g * (1 - schedule.BETA1)
+                v[at] = square = v.vector(at) * schedule.BETA2 + g * g * (1 - schedule.BETA2)
+                parameters[at] = parameters.vector(at) - (a * mean + b * g) / (
+                    c * f.call("sqrt", square) + schedule.EPSILON
+                )

@@ -1,0 +1,35 @@
+"""A problem and some replicas in a file that numpy alone can read, for machines that have little else."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from multiclosure import files
+from multiclosure.fit.problem import Constraint, Problem, Replica
+
+_ARRAYS = "x", "quadrature", "tables", "ratios", "denominators", "integrability"
+
+
+def save(path: Path, problem: Problem, replicas: Sequence[Replica]) -> None:
+    arrays: dict[str, Any] = {name: getattr(problem, name) for name in _ARRAYS}
+    arrays |= {field.name: [getattr(replica, field.name) for replica in replicas] for field in fields(Replica)}
+    for k, (rows, matrix) in enumerate(problem.covariance):
+        arrays |= {f"rows{k}": rows, f"covariance{k}": matrix}
+    arrays |= {f"positivity{k}": each.tables for k, each in enumerate(problem.positivity)}
+    with files.atomic(path) as stream:
+        np.savez_compressed(
+            stream, blocks=len(problem.covariance), strongest=[each.strongest for each in problem.positivity], **arrays
+        )
+
+
+def load(path: Path) -> tuple[Problem, list[Replica]]:
+    with np.load(path) as arrays:
+        problem = Problem(
+            covariance=[(arrays[f"rows{k}"], arrays[f"covariance{k}"]) for k in range(arrays["blocks"])],
+            positivity=[Constraint(arrays[f"positivity{k}"], each) for k, each in enumerate(arrays["strongest"])],
+            **{name: arrays[name] for name in _ARRAYS},
+        )
+        return problem, [Replica(*row) for row in zip(*(arrays[field.name] for field in fields(Replica)), strict=True)]
