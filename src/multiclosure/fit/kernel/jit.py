@@ -15,6 +15,7 @@ import numpy as np
 from llvmlite import ir
 
 INT, FLOAT = ir.IntType(32), ir.FloatType()
+HUGE_PAGE = 2**21
 
 
 @dataclass(frozen=True)
@@ -137,9 +138,28 @@ class Function:
         self.entry, self.builder = (ir.IRBuilder(function.append_basic_block()) for _ in range(2))
         self.body, self.arguments = self.builder.block, [Value(self, each) for each in function.args]
         self._kept: list[Any] = []
+        self._free = np.zeros(0, dtype=np.uint8)
+
+    def allocate(self, values: np.typing.ArrayLike, dtype: type = np.float32) -> np.typing.NDArray[Any]:
+        """A copy that starts on a cache line, with zeros after its end so that a vector may reach past it.
+
+        Copies share slabs, for which numpy asks Linux for huge pages. Scattered small pages collide in the cache.
+        """
+        source = np.asarray(values, dtype=dtype)
+        size = source.nbytes + 128 + -source.nbytes % 64
+        if len(self._free) < size:
+            slab = np.zeros(size + 4 * HUGE_PAGE, dtype=np.uint8)
+            self._free = slab[-slab.ctypes.data % HUGE_PAGE :]
+        copy, self._free = self._free[: source.nbytes].view(dtype).reshape(source.shape), self._free[size:]
+        copy[...] = source
+        return copy
+
+    def table(self, values: np.typing.ArrayLike, dtype: type = np.float32) -> Array:
+        """An array that starts with these values, and that only the function sees."""
+        return self.array(self.allocate(values, dtype))
 
     def array(self, values: np.typing.NDArray[Any]) -> Array:
-        """The function reads and writes this very array, which it keeps alive."""
+        """The function reads and writes this very array, which came from `allocate`."""
         element = {"float32": FLOAT, "int32": INT}[values.dtype.name]
         self._kept.append(values)
         pointer = self.entry.inttoptr(ir.IntType(64)(values.ctypes.data), ir.PointerType())
@@ -228,13 +248,3 @@ class Function:
         engine.finalize_object()
         self._kept.append(engine)
         return ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_int32, ctypes.c_int32)(engine.get_function_address("kernel"))
-
-
-def aligned(values: np.typing.ArrayLike, dtype: type = np.float32) -> np.typing.NDArray[Any]:
-    """A copy that starts on a cache line, with zeros after its end so that a vector may reach past it."""
-    source = np.asarray(values)
-    memory: np.typing.NDArray[Any] = np.zeros(source.size + 64, dtype=dtype)
-    start = -memory.ctypes.data % 64 // memory.itemsize
-    copy = memory[start : start + source.size].reshape(source.shape)
-    copy[...] = source
-    return copy

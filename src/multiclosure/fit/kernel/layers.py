@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from multiclosure.arrays import FloatArray
-from multiclosure.fit.kernel.jit import Array, Function, Index, Value, Variable, aligned
+from multiclosure.fit.kernel.jit import Array, Function, Index, Value, Variable
 
 # tanh a ≈ a·P(a²)/Q(a²): a minimax fit on |a| ≤ 9, with a relative error of 2e-8. Beyond 9, tanh rounds to 1.
 TANH_P = 1.341982495e-08, 2.066126468e-05, 0.003498996202, 0.1338398038, 1.0
@@ -40,10 +40,10 @@ class Layers:
                 places.append(start + order)
                 self.tensors.append(range(start, start := start + math.ceil(len(order) / f.width) * f.width))
         self.places, self.size = np.concatenate(places), start
-        self.activations = [f.array(aligned([x, np.log(x)]))]
-        self.activations += [f.array(aligned(np.zeros((units, len(x))))) for units in layers[1:]]
-        self.slopes = [f.array(aligned(np.zeros((units, len(x))))) for units in layers[1:]]
-        self.ones = f.array(aligned(np.ones(len(x))))
+        self.activations = [f.table([x, np.log(x)])]
+        self.activations += [f.table(np.zeros((units, len(x)))) for units in layers[1:]]
+        self.slopes = [f.table(np.zeros((units, len(x)))) for units in layers[1:]]
+        self.ones = f.table(np.ones(len(x)))
 
     def forward(self, parameters: Array) -> Array:
         """The output layer's values."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from multiclosure.arrays import FloatArray, IntArray
 from multiclosure.fit.constraints import support
-from multiclosure.fit.kernel.jit import Array, Function, Variable, aligned
+from multiclosure.fit.kernel.jit import Array, Function, Variable
 
 CHAINS = 4
 """Independent sums, which hide the latency of a multiply-add."""
@@ -29,8 +29,8 @@ def multiply(f: Function, table: FloatArray, source: Array, target: Array) -> in
         tiles.append(np.pad(rows[:, used].T, [(0, spare), (0, 0)]))
         columns.append(np.pad(used, (0, spare)))
         ends.append(ends[-1] + len(used) + spare)
-    values = f.array(aligned(np.concatenate(tiles)))
-    column, end = (f.array(aligned(each, np.int32)) for each in (np.concatenate(columns), ends))
+    values = f.table(np.concatenate(tiles))
+    column, end = (f.table(each, np.int32) for each in (np.concatenate(columns), ends))
     with f.loop(0, len(ends) - 1) as tile:
         sums = [Variable(f.splat(0)) for _ in range(CHAINS)]
         with f.loop(end[tile], end[tile + 1], CHAINS) as first:
@@ -57,8 +57,8 @@ class Residuals:
         index = np.arange(self.rows * columns).reshape(-1, self.height, columns // f.width, f.width)
         panels = (panel[:, first // f.width :].swapaxes(0, 1) for panel, first in zip(index, self.firsts, strict=True))
         self.order = np.concatenate([np.empty(0, int), *(panel.ravel() for panel in panels)])
-        self.packed, self.constants = aligned(np.zeros(len(self.order))), aligned(np.zeros(self.rows))
-        self.values = aligned(np.zeros(self.rows))
+        self.packed, self.constants = f.allocate(np.zeros(len(self.order))), f.allocate(np.zeros(self.rows))
+        self.values = f.allocate(np.zeros(self.rows))
 
     def load(self, matrix: FloatArray, constants: FloatArray) -> None:
         self.packed[:] = np.pad(matrix, [(0, self.rows - len(matrix)), (0, 0)]).ravel()[self.order]
@@ -67,7 +67,7 @@ class Residuals:
     def write(self, u: Array, slope: Array) -> None:
         f, width, height = self.f, self.f.width, self.height
         packed, constants, values = map(f.array, (self.packed, self.constants, self.values))
-        firsts = f.array(aligned(self.firsts, np.int32))
+        firsts = f.table(self.firsts, np.int32)
         with f.loop(0, self.columns, width) as column:
             slope[column] = f.splat(0)
         offset = Variable(f.constant(0))

@@ -5,7 +5,7 @@ import numpy as np
 from multiclosure.fit import network, schedule
 from multiclosure.fit.constraints import Positivity
 from multiclosure.fit.kernel import matrices
-from multiclosure.fit.kernel.jit import Array, Function, Machine, Value, Variable, aligned
+from multiclosure.fit.kernel.jit import Array, Function, Machine, Value, Variable
 from multiclosure.fit.kernel.layers import Layers
 from multiclosure.fit.kernel.matrices import cleaned, padded
 from multiclosure.fit.problem import Settings
@@ -38,13 +38,13 @@ class Step:
         self.size = self.first_ratio + padded(len(problem.ratios), f.width)
         starts = np.concatenate([np.arange(len(compression.linear)), self.first_ratio + np.arange(len(problem.ratios))])
         self.residuals = matrices.Residuals(f, starts, self.size)
-        self.history = aligned(np.zeros((schedule.RAISE_EVERY, self.size + padded(len(positivity.sets), 16) + 32)))
-        self.state = aligned(np.zeros((3, self.layers.size)))  # the parameters, and Nadam's m and v
-        self.gradient = aligned(np.zeros(self.layers.size))
-        self.preprocessing = aligned(np.zeros(problem.tables.shape[1]))
+        self.history = f.allocate(np.zeros((schedule.RAISE_EVERY, self.size + padded(len(positivity.sets), 16) + 32)))
+        self.state = f.allocate(np.zeros((3, self.layers.size)))  # the parameters, and Nadam's m and v
+        self.gradient = f.allocate(np.zeros(self.layers.size))
+        self.preprocessing = f.allocate(np.zeros(problem.tables.shape[1]))
         # Below this a point fails its set, even if every other point's penalty is as low as it can be.
         allowance = settings.positivity_threshold + len(positivity.sets) * schedule.ELU_ALPHA
-        self.floor = aligned([-allowance / schedule.POSITIVITY_START])
+        self.floor = f.allocate([-allowance / schedule.POSITIVITY_START])
 
         self.pdf, self.slope = self._scratch(len(self.preprocessing)), self._scratch(len(self.preprocessing))
         parameters, gradient, (first, count) = f.array(self.state), f.array(self.gradient), f.arguments
@@ -55,16 +55,16 @@ class Step:
             norms, integrals = self._normalise(raw)
             self._chi2(row)
             lowest = self._penalties(row + self.size, stage)
-            row[self.history.shape[1] - 1] = f.array(aligned(np.arange(schedule.RAISE_EVERY)))[step]
+            row[self.history.shape[1] - 1] = f.table(np.arange(schedule.RAISE_EVERY))[step]
             with f.when(lowest > f.array(self.floor)[0]):
                 recorded.value += 1
             self._through_normalisation(raw, norms, integrals)
             self.layers.backward(parameters, gradient)
-            self._descend(parameters, gradient, f.array(aligned(schedule.nadam(settings))) + (first + step) * 3)
+            self._descend(parameters, gradient, f.table(schedule.nadam(settings)) + (first + step) * 3)
         self.advance = f.compile(recorded.value)
 
     def _scratch(self, size: int) -> Array:
-        return self.f.array(aligned(np.zeros(size)))
+        return self.f.table(np.zeros(size))
 
     def _along(self, flavour: int) -> range:
         return range(flavour * self.nodes, (flavour + 1) * self.nodes, self.f.width)
@@ -76,7 +76,7 @@ class Step:
     def _normalise(self, raw: Array) -> tuple[dict[int, Value], dict[int, Value]]:
         """Multiply `raw` by the preprocessing, and fill `pdf`. Returns the sum rules' factors and integrals."""
         f, factors = self.f, self.f.array(self.preprocessing)
-        self.weights = f.array(aligned(network.sum_rule_weights(self.problem.x, self.problem.quadrature)))
+        self.weights = f.table(network.sum_rule_weights(self.problem.x, self.problem.quadrature))
         with f.loop(0, len(self.preprocessing), f.width) as at:
             self.pdf[at] = raw[at] = raw.vector(at) * factors.vector(at)
         totals: dict[int, Value | float] = {network.GLUON: 1 - self._dot(raw, self.weights, network.SINGLET)}
@@ -114,7 +114,7 @@ class Step:
         numerators = np.pad(problem.tables[problem.ratios], [(0, count - len(problem.ratios)), (0, 0)])
         excess = np.pad(problem.denominators, [(0, count - len(problem.ratios)), (0, 0)]) - numerators
         table, parts = np.vstack([cleaned(numerators), cleaned(excess)]), self._scratch(2 * count)
-        spare = f.array(aligned(np.arange(count) >= len(problem.ratios)))  # keeps the padding from 0/0
+        spare = f.table(np.arange(count) >= len(problem.ratios))  # keeps the padding from 0/0
         self.table_entries += matrices.multiply(f, table, self.pdf, parts)
         ratios, of_u = u + self.first_ratio, self._scratch(self.size)
         with f.loop(0, count, f.width) as at:
@@ -138,7 +138,7 @@ class Step:
         groups = [positivity.linear, *positivity.products, self.problem.integrability]
         table = cleaned(np.vstack([np.pad(group, [(0, -len(group) % f.width), (0, 0)]) for group in groups]))
         _, *factors, integrable, _ = np.cumsum([0, *(padded(len(group), f.width) for group in groups)]).tolist()
-        parts, dense = self._scratch(len(table)), f.array(aligned(table))
+        parts, dense = self._scratch(len(table)), f.table(table)
         self.table_entries += matrices.multiply(f, table, self.pdf, parts)
         with f.loop(0, linear, f.width) as at:
             values[at] = parts.vector(at)
@@ -153,7 +153,7 @@ class Step:
         # Few points are negative or near zero, so they are taken one by one.
         strength = positivity.multipliers
         reach = np.log(np.maximum(strength * schedule.ELU_ALPHA / NEGLIGIBLE_SLOPE, 1)) / strength
-        strengths, reaches = (f.array(aligned(each)) + stage * points for each in (strength, reach))
+        strengths, reaches = (f.table(each) + stage * points for each in (strength, reach))
         lowest = Variable(f.constant(0.0))
         for start, stop in (0, linear), (linear, points):
             with f.loop(start, stop) as k, f.when(values[k] < reaches[k]):
@@ -165,7 +165,7 @@ class Step:
                 else:
                     for one, other in (0, 1), (1, 0), (2, 3), (3, 2):
                         add_row(k + (factors[one] - linear), factor * parts[k + (factors[other] - linear)])
-        multiplier = f.array(aligned(schedule.integrability_stages(self.settings.epochs)))[stage]
+        multiplier = f.table(schedule.integrability_stages(self.settings.epochs))[stage]
         with f.loop(integrable, integrable + len(self.problem.integrability)) as k:
             add_row(k, 2 * multiplier * multiplier * parts[k])
         return lowest.value
