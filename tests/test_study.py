@@ -104,6 +104,10 @@ def test_a_card_saved_on_windows_reads_the_same(card, encoding):
     assert read_study(card) == clean
 
 
+def test_a_name_has_one_folder_however_its_accents_are_composed(card):
+    assert read_study(card, {"name": "e\u0301tude"}).name == "\u00e9tude"
+
+
 def test_paths_are_relative_to_the_card(card):
     (card.parent / "set").mkdir()
     assert read_study(card, {"truth.lhapdf": "set"}).truth.lhapdf == str(card.parent.resolve() / "set")

@@ -150,6 +150,7 @@ def _console() -> Console:
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # for λ in an ASCII terminal
     try:
         app(prog_name="multiclosure")
     except (StudyError, OSError) as error:

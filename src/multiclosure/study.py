@@ -1,6 +1,7 @@
 """The study card: its keys, their defaults and limits, and reading one from YAML."""
 
 import typing
+import unicodedata
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from pathlib import Path
@@ -134,7 +135,8 @@ class Study(Section):
     @field_validator("name")
     @classmethod
     def _folder_name(cls, name: str) -> str:
-        plain = name[:1].isalnum() and all(c.isalnum() or c in "_-. " for c in name)
+        name = unicodedata.normalize("NFC", name)  # one folder, however an editor composes accents
+        plain = name[:1].isalnum() and all(unicodedata.category(c)[0] in "LMN" or c in "_-. " for c in name)
         if not plain or ".." in name or len(name.encode()) > 100:
             raise ValueError(
                 f"{name!r} cannot name a results folder. Start with a letter or digit, and use up to 100 "

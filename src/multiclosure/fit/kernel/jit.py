@@ -145,12 +145,12 @@ class Function:
 
         Copies share slabs, for which numpy asks Linux for huge pages. Scattered small pages collide in the cache.
         """
-        source = np.asarray(values, dtype=dtype)
+        source: np.typing.NDArray[Any] = np.asarray(values, dtype=dtype)
         size = source.nbytes + 128 + -source.nbytes % 64
         if len(self._free) < size:
             slab = np.zeros(size + 4 * HUGE_PAGE, dtype=np.uint8)
             self._free = slab[-slab.ctypes.data % HUGE_PAGE :]
-        copy, self._free = self._free[: source.nbytes].view(dtype).reshape(source.shape), self._free[size:]
+        copy, self._free = self._free[: source.nbytes].view(source.dtype).reshape(source.shape), self._free[size:]
         copy[...] = source
         return copy
 
