@@ -11,7 +11,7 @@ demo: $(INSTALLED)
 install: $(INSTALLED)
 
 test: $(INSTALLED)
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
 # As root, with Debian's slurm-wlm and munge installed, on a machine that is not part of a cluster.
 test-cluster: $(INSTALLED)

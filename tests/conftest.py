@@ -4,20 +4,22 @@ from pathlib import Path
 
 import pytest
 
-from multiclosure.data import catalogue
-from multiclosure.jobs.inputs import Inputs
+from multiclosure.jobs import prepare
 from multiclosure.study import find_card, read_study
-from multiclosure.theory import pdfs
-from multiclosure.theory.builtin import tables
+from multiclosure.theory import sources
 
 ROOT = Path(__file__).parents[1]
 
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
-    """Tests build the theory anew, and leave the user's cache alone."""
+    """Tests build the theory anew, leave the user's files alone, and know of no server."""
+    home = tmp_path_factory.mktemp("home")
+    (home / "nnprofile.yaml").write_text("theory_urls: []\nlhapdf_urls: []\nnnpdf_pdfs_urls: []\n")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("MULTICLOSURE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("MULTICLOSURE_CACHE", str(home / "cache"))
+        patch.setenv("MULTICLOSURE_DOWNLOADS", str(home / "downloads"))
+        patch.setenv("NNPDF_PROFILE_PATH", str(home / "nnprofile.yaml"))
         yield
 
 
@@ -33,16 +35,18 @@ def reference():
 @pytest.fixture(scope="session")
 def reference_datasets(reference):
     with (reference / "validphys/datasets.csv").open() as stream:
-        return [row for row in csv.DictReader(stream) if row["dis"] != "absent"]
+        return list(csv.DictReader(stream))
 
 
 @pytest.fixture(scope="session")
 def theory():
-    return tables.load()
+    """The built-in theory, after cuts."""
+    study = read_study(find_card("dis"))
+    return sources.load(study, [*study.datasets, *sources.constraint_entries(study)])
 
 
 @pytest.fixture(scope="session")
-def dis_inputs(theory):
+def dis_inputs():
     """The in-sample part of the `dis` card."""
     study = read_study(find_card("dis"))
-    return Inputs.assemble(study.in_sample, catalogue.constraints(study), theory, pdfs.builtin_truth())
+    return prepare.assemble(study, study.in_sample)

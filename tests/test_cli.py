@@ -40,10 +40,10 @@ def test_snakemake_gives_the_same_message(study):
 
 
 def test_a_singular_covariance_stops_the_run(study, monkeypatch):
-    def with_no_uncorrelated_part(name, variant):
-        data = load_dataset(name, variant)
+    def with_no_uncorrelated_part(entry, cuts):
+        data = load_dataset(entry, cuts)
         correlated = [dataclasses.replace(source, type="CORR") for source in data.sources]
-        return dataclasses.replace(data, sources=correlated) if name == HERA else data
+        return dataclasses.replace(data, sources=correlated) if entry.dataset == HERA else data
 
     monkeypatch.setattr("multiclosure.jobs.prepare.load_dataset", with_no_uncorrelated_part)
     monkeypatch.setattr("os.execv", lambda *_: pytest.fail("Snakemake was started"))

@@ -13,6 +13,7 @@ from multiclosure import open_results
 from multiclosure.data.covariance import Covariance
 from multiclosure.data.datasets import load_dataset
 from multiclosure.estimators import normalised_bias
+from multiclosure.study import DatasetInput
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +30,7 @@ def results(study):
 
 def covariance(results, names):
     truth = results.pseudodata(1.0, 0, 0)["level0"]
-    data = [load_dataset(each["dataset"], each["variant"]) for each in CARD["datasets"] if each["dataset"] in names]
+    data = [load_dataset(DatasetInput(**each)) for each in CARD["datasets"] if each["dataset"] in names]
     return Covariance.of(data, {name: truth[name].to_numpy() for name in names})
 
 
@@ -70,7 +71,7 @@ def test_flags_follow_from_the_replicas(study, results):
     common = both[0].columns.intersection(both[1].columns)
 
     def n_sigma(name):
-        matrix = covariance(results, [name]).rescaled(0, [HERA]).matrix()
+        matrix = covariance(results, [name]).rescaled(0, {HERA: True}).matrix()
         residuals = [(each.loc[name, common].mean(axis=1) - level1[name]).to_numpy() for each in both]
         return np.array([r @ np.linalg.solve(matrix, r) - len(r) for r in residuals]) / np.sqrt(2 * len(matrix))
 
@@ -82,7 +83,7 @@ def test_flags_follow_from_the_replicas(study, results):
 def test_a_replicas_pseudodata_are_those_that_it_was_fitted_to(study, results):
     points = results.pseudodata(0.0, 1, 3, HERA).loc[[SLAC, NMC, HERA]]
     residual = (results.predictions(0.0, 1, HERA, vetoed=True)[3][points.index] - points["level2"]).to_numpy()
-    matrix = covariance(results, [SLAC, NMC, HERA]).rescaled(0, [HERA]).weighted(HERA).matrix()
+    matrix = covariance(results, [SLAC, NMC, HERA]).rescaled(0, {HERA: True}).weighted(HERA).matrix()
     mask = points["training"].to_numpy(bool)
     chi2 = residual[mask] @ np.linalg.solve(matrix[np.ix_(mask, mask)], residual[mask]) / mask.sum()
     (stored,) = study.table("replicas").query("weighted_dataset == @HERA and fit == 1 and replica == 3")[

@@ -2,18 +2,18 @@
 
 import json
 import shutil
+import typing
 from pathlib import Path
 
 import numpy as np
 import yaml
 
 from multiclosure.data import catalogue
-from multiclosure.fit import network, schedule
 from multiclosure.fit.constraints import support
 from multiclosure.fit.problem import Settings
-from multiclosure.jobs import prepare
+from multiclosure.jobs import prepare, replicas
 from multiclosure.jobs.inputs import Inputs
-from multiclosure.study import find_card, read_study
+from multiclosure.study import DatasetInput, Flavour, find_card, read_study
 from multiclosure.theory import grid
 from multiclosure.theory.forward import Observable
 
@@ -41,9 +41,9 @@ def _write_data(root: Path, ours: Inputs) -> None:
     additive, which gives n3fit our covariance whatever its t0 set is."""
     level1 = ours.level1(STUDY.seed, FIT)
     for entry, data in zip(ours.entries, ours.data, strict=True):
-        folder, about = root / catalogue.folder(data.name).name, catalogue.metadata(data.name, entry.variant)
+        folder, about = root / catalogue.folder(entry).name, catalogue.metadata(entry)
         if not folder.exists():
-            shutil.copytree(catalogue.folder(data.name), folder)
+            shutil.copytree(catalogue.folder(entry), folder)
         rows, count = ours.covariance.rows[data.name], int(about["ndata"])
         scale = np.where(
             [each.treatment == "MULT" for each in data.sources], (ours.level0[rows] / data.values)[:, None], 1
@@ -66,11 +66,13 @@ def _write_tables(folder: Path, ours: Inputs) -> None:
     shared = [*ours.observables, *ours.positivity]
     first = min(_used(each).any(axis=(0, 1)).argmax() for each in shared)
     for each in [*shared, *ours.integrability]:
-        about = catalogue.metadata(each.name)
+        about = catalogue.metadata(DatasetInput(dataset=each.name))
         nodes = slice(first, None) if each.name not in catalogue.INTEGRABILITY else slice(1)
         x, count = grid.X[nodes], int(about["ndata"])
-        parts = each.tables.reshape(len(each.tables), len(each.index), -1, grid.NODES)[..., nodes] * x  # of f, not x·f
-        if each.operation == "products":
+        parts = (
+            _tables(each).reshape(len(_tables(each)), len(each.index), -1, grid.NODES)[..., nodes] * x
+        )  # of f, not x·f
+        if each.is_hadronic:
             pairs = sum(np.einsum("pax,pby->pabxy", parts[k], parts[k + 1]) for k in (0, 2))
             operands = [pairs.reshape(len(pairs), -1, len(x), len(x))]
             channels = np.array([(a, b) for a in EVOLUTION_IDS for b in EVOLUTION_IDS])
@@ -84,10 +86,12 @@ def _write_tables(folder: Path, ours: Inputs) -> None:
                 np.savez(folder / name, table=piece, x=x, channels=channels[kept])
 
 
+def _tables(observable: Observable) -> np.ndarray:
+    return np.concatenate([part for part in (observable.numerator, observable.denominator) if part is not None])
+
+
 def _used(observable: Observable) -> np.ndarray:
-    return support(observable.tables.reshape(-1, observable.tables.shape[2])).reshape(
-        -1, len(grid.FLAVOURS), grid.NODES
-    )
+    return support(np.vstack(_tables(observable))).reshape(-1, len(grid.FLAVOURS), grid.NODES)
 
 
 def _write_t0_set(folder: Path) -> None:
@@ -111,13 +115,11 @@ def _write_t0_set(folder: Path) -> None:
 def runcard(epochs: int) -> str:
     """The NNPDF4.0 methodology, from the constants that our own fit uses."""
     settings = Settings()
-    names = "sng", "g", "v", "v3", "v8", "t3", "t8", "t15"
-    exponents = zip(names, network.ALPHA.T.tolist(), network.BETA.T.tolist(), strict=True)
-    positivity = [
-        {"dataset": name, "maxlambda": schedule.DRELL_YAN_END if "_DY" in name else schedule.POSITIVITY_END}
-        for name in catalogue.POSITIVITY
+    exponents = [
+        (name, list(a), list(b)) for name, (a, b) in zip(typing.get_args(Flavour), settings.exponents, strict=True)
     ]
-    integrability = [{"dataset": name, "maxlambda": schedule.INTEGRABILITY_END} for name in catalogue.INTEGRABILITY]
+    positivity = [{"dataset": name, "maxlambda": replicas.strongest(name)} for name in catalogue.POSITIVITY]
+    integrability = [{"dataset": name, "maxlambda": settings.integrability_end} for name in catalogue.INTEGRABILITY]
     return yaml.safe_dump(
         {
             "description": "One universe of multiclosure's DIS study",
@@ -141,8 +143,8 @@ def runcard(epochs: int) -> str:
                     "clipnorm": settings.clip_norm,
                 },
                 "epochs": epochs,
-                "positivity": {"initial": schedule.POSITIVITY_START},
-                "integrability": {"initial": schedule.INTEGRABILITY_START},
+                "positivity": {"initial": settings.positivity_start},
+                "integrability": {"initial": settings.integrability_start},
                 "stopping_patience": settings.patience if epochs == settings.epochs else 1.0,
                 "layer_type": "dense",
                 "dropout": 0.0,

@@ -50,7 +50,10 @@ def run(
     from multiclosure.jobs import control
     from multiclosure.jobs.prepare import check_data
 
-    check_data(_layout(study, changes, results))  # here a mistake is one line, with none of Snakemake's around it
+    dry = not {"-n", "--dry-run", "--dryrun"}.isdisjoint(options or ())
+    check_data(
+        _layout(study, changes, results, download=not dry, planning_only=dry)
+    )  # here a mistake is one line, with none of Snakemake's around it
     request = {"card": str(find_card(study).resolve()), "results": str(results), "set": _overrides(changes)}
     os.environ[control.REQUEST] = json.dumps(request, default=str)
     command = [sys.executable, "-m", "snakemake", "--quiet", "rules", "host", "--snakefile", str(SHARE / "Snakefile")]
@@ -58,11 +61,16 @@ def run(
 
 
 @app.command()
-def check(study: Card, results: Results = RESULTS, changes: Changes = None) -> None:
+def check(
+    study: Card,
+    systematics: Annotated[bool, typer.Option("--systematics", help="List those of every dataset.")] = False,
+    results: Results = RESULTS,
+    changes: Changes = None,
+) -> None:
     """Validate a card, and show its datasets, jobs and estimated cost. Nothing is fitted."""
     from multiclosure.commands import check
 
-    check.check(_layout(study, changes, results), _console())
+    check.check(_layout(study, changes, results, planning_only=True), _console(), systematics=systematics)
 
 
 @app.command()
@@ -91,7 +99,7 @@ def benchmark(
         os.environ[library] = "1"
     from multiclosure.commands import benchmark
 
-    figures = benchmark.benchmark(_layout(study, changes, RESULTS), save)
+    figures = benchmark.benchmark(_layout(study, changes, RESULTS, download=True), save)
     print(json.dumps(figures) if as_json else "\n".join(f"{key}: {value}" for key, value in figures.items()))
 
 
@@ -124,6 +132,38 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
     init.init(folder, _console())
 
 
+@app.command("import")
+def import_runcard(
+    runcard: Annotated[Path, typer.Argument(metavar="RUNCARD")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the card here, and not to the screen.")
+    ] = None,
+) -> None:
+    """Turn an n3fit runcard into a card, and name each setting that the card cannot honour."""
+    from multiclosure.commands import runcards
+
+    runcards.convert(runcard, out)
+
+
+@app.command()
+def export(
+    study: Card,
+    fit: Annotated[int, typer.Option(min=0, metavar="N", help="The fit, counted from 0.")] = 0,
+    lam: Annotated[float | None, typer.Option("--lambda", metavar="λ", help="[default: the card's first]")] = None,
+    weighted: Annotated[str | None, typer.Option(metavar="DATASET", help="Take the refit with this weighted.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="The LHAPDF set to write, named as DIR.")] = None,
+    data: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The level-1 data to write: .csv or .parquet.")
+    ] = None,
+    results: Results = RESULTS,
+    changes: Changes = None,
+) -> None:
+    """Write a fit as an evolved LHAPDF set, or its universe's level-1 data, or both."""
+    from multiclosure.commands import export
+
+    export.export(_layout(study, changes, results, download=True), fit, lam, weighted, out, data)
+
+
 def _overrides(changes: list[str] | None) -> dict[str, object]:
     overrides = {}
     for change in changes or ():
@@ -138,10 +178,15 @@ def _study(study: str, changes: list[str] | None) -> Study:
     return read_study(find_card(study), _overrides(changes))
 
 
-def _layout(study: str, changes: list[str] | None, results: Path) -> Layout:
-    from multiclosure.jobs.resolve import resolve
+def _layout(
+    study: str, changes: list[str] | None, results: Path, *, download: bool = False, planning_only: bool = False
+) -> Layout:
+    from multiclosure.jobs import resolve
 
-    return resolve(_study(study, changes), results)
+    card = _study(study, changes)
+    if download:
+        resolve.download(card)
+    return resolve.resolve(card, results, planning_only=planning_only)
 
 
 def _console() -> Console:

@@ -70,7 +70,8 @@ class Layout:
 
     @property
     def figures(self) -> tuple[str, ...]:
-        return FIGURES + FLAG_FIGURES if self.refits else FIGURES
+        trained = tuple(name for name in FIGURES if name != "fits" or not self.card["sets"])
+        return trained + FLAG_FIGURES if self.refits else trained
 
     @property
     def products(self) -> list[str]:
@@ -94,7 +95,7 @@ class Layout:
 
     def stored(self, arm: Arm) -> Arm:
         """The arm whose blocks serve this one. With no inconsistent dataset, every λ has the same fits."""
-        scanned = any(entry["role"] == "inconsistent" for entry in self.spec["datasets"])
+        scanned = self.card["sets"] or any(entry["role"] == "inconsistent" for entry in self.spec["datasets"])
         return arm if scanned else Arm(1.0, arm.weighted)
 
     def block(self, arm: Arm, block: Block) -> Path:

@@ -64,6 +64,10 @@ class Results:
         They are drawn again from their streams, and checked against a sum that was stored with the replica.
         """
         arm = self._arm(lam, fit, weighted)
+        if self.card["sets"]:
+            raise StudyError(
+                "The replicas of existing sets have no pseudodata here. `multiclosure export` gives level 1."
+            )
         if replica not in arm.blocks[fit]:
             raise StudyError(f"Fit {fit} has replicas 0 to {max(arm.blocks[fit])}, and no replica {replica}.")
         (drawn,), _ = Fitter(self._layout.spec, self._fitted, self._layout.stored(arm.arm)).draw([(fit, replica)])

@@ -26,7 +26,7 @@ def _columns(kind: pa.DataType, names: str) -> dict[str, pa.DataType]:
 
 _POINTS = {"dataset": _TEXT, "index": pa.list_(_INTEGER)}
 _DATA = {"measured": _REALS, "sources": pa.list_(pa.struct(_columns(_TEXT, "name treatment type"))), "sizes": _REALS}
-_THEORY = {"operation": _TEXT, "tables": _REALS}
+_THEORY = _columns(_REALS, "numerator denominator") | _columns(pa.list_(_INTEGER), "numerator_shape denominator_shape")
 _OUTCOME = {
     **_columns(_INTEGER, "fit replica"),
     "status": _TEXT,
@@ -37,7 +37,7 @@ _ARM = {"lambda": _REAL, "weighted_dataset": _TEXT}
 
 CACHED_DATASET = pa.schema(_POINTS | _DATA)
 CACHED_THEORY = pa.schema(_POINTS | _THEORY)
-INPUTS = pa.schema(_POINTS | {"role": _TEXT, "frac": _REAL} | _DATA | _THEORY | {"pdf": _REALS})
+INPUTS = pa.schema(_POINTS | {"role": _TEXT, "frac": _REAL, "inconsistency": _TEXT} | _DATA | _THEORY | {"pdf": _REALS})
 BLOCK = pa.schema(
     _OUTCOME
     | {"training_sum": _REAL}
@@ -45,7 +45,6 @@ BLOCK = pa.schema(
     | _columns(_SINGLES, "parameters pdf")
 )
 SUMMARY = pa.schema(_ARM | _OUTCOME | {"block": _TEXT})
-PREDICTIONS = pa.schema({"dataset": _TEXT, "index": _INTEGER, "member": _INTEGER, "prediction": _REAL})
 
 TABLES = {
     "estimators": pa.schema(

@@ -1,5 +1,6 @@
 """The study card: its keys, their defaults and limits, and reading one from YAML."""
 
+import re
 import typing
 import unicodedata
 from collections import Counter
@@ -17,7 +18,6 @@ from pydantic import (
     field_validator,
     model_validator,
 )
-from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
@@ -53,6 +53,8 @@ Count = Annotated[Integer, Field(ge=2, le=10_000)]
 Lambda = Annotated[Number, Field(ge=0, le=10), AfterValidator(lambda value: value + 0.0)]
 Lambdas = Annotated[tuple[Lambda, ...], Field(min_length=1, max_length=100), AfterValidator(_distinct)]
 Names = Annotated[tuple[str, ...], AfterValidator(_distinct)]
+Range = Annotated[tuple[Number, Number], AfterValidator(lambda ends: tuple(sorted(ends)))]
+Flavour = Literal["sng", "g", "v", "v3", "v8", "t3", "t8", "t15"]
 Role = Literal["in", "out", "inconsistent"]
 
 
@@ -67,17 +69,53 @@ class Section(BaseModel):
 S = TypeVar("S", bound=Section)
 
 
+class Bounds(Section):
+    min: Number | None = None
+    max: Number | None = None
+
+
+class DisCuts(Section):
+    q2min: Number = 3.49
+    w2min: Number = 12.5
+
+
+class Inconsistency(Section):
+    """What λ multiplies in a dataset. None is everything."""
+
+    systematics: Annotated[Names, Field(min_length=1)] | None = None
+    treatments: Annotated[tuple[Literal["ADD", "MULT"], ...], Field(min_length=1)] | None = None
+    points: Annotated[tuple[Integer, ...], Field(min_length=1)] | None = None
+    shared: Literal["own", "everywhere"] = "own"
+
+
 class DatasetInput(Section):
     dataset: str
     variant: str | None = None
     cfac: Names = ()
     frac: Annotated[Number, Field(gt=0, lt=1)] = 0.75
     role: Role = "in"
+    inconsistency: Inconsistency | None = None
+    cuts: dict[str, Bounds] | None = None
+    folder: str | None = None
+    uncertainties: Annotated[Names, Field(min_length=1)] | None = None
+
+    @model_validator(mode="after")
+    def _only_if_inconsistent(self) -> Self:
+        if self.inconsistency is not None and self.role != "inconsistent":
+            raise ValueError(f"{self.dataset} has the key 'inconsistency', which needs 'role: inconsistent'")
+        return self
 
 
 class LhapdfTruth(Section):
     lhapdf: Annotated[str, Field(min_length=1)]
     member: Annotated[Integer, Field(ge=0)] = 1
+
+
+class Exponents(Section):
+    """The ranges from which a flavour's α and β are drawn."""
+
+    alpha: Range
+    beta: Range
 
 
 class Model(Section):
@@ -87,6 +125,14 @@ class Model(Section):
     warmup: Annotated[Number, Field(ge=0, lt=1)] = 1 / 17
     chi2_threshold: Positive = 3.5
     positivity_threshold: Positive = 1e-6
+    layers: Annotated[tuple[Annotated[Integer, Field(ge=1, le=1000)], ...], Field(max_length=10)] = (25, 20)
+    learning_rate: Positive = 2.621e-3
+    clip_norm: Positive = 6.073e-6
+    preprocessing: dict[Flavour, Exponents] = {}
+    positivity_start: Positive = 184.8
+    integrability_start: Positive = 10.0
+    integrability_end: Positive = 100.0
+    positivity_end: dict[str, Positive] = {}
     veto_chi2_sigmas: Positive = 4.0
     veto_arc_length_sigmas: Positive = 4.0
     veto_integrability: Positive = 0.5
@@ -117,9 +163,10 @@ class Study(Section):
     """A validated card. `docs/card.md` describes each key."""
 
     name: str
-    theory: Literal["builtin"] = "builtin"
+    theory: int | str = "builtin"
     truth: LhapdfTruth | None = None
     datasets: Annotated[tuple[DatasetInput, ...], Field(min_length=1, max_length=1000)]
+    cuts: DisCuts = DisCuts()
     positivity: Names | None = None
     integrability: Names | None = None
     lambdas: Lambdas = (1.0, 0.4, 0.0)
@@ -129,6 +176,7 @@ class Study(Section):
     model: Model = Model()
     estimators: Estimators = Estimators()
     flagging: Flagging | None = None
+    sets: Annotated[dict[Lambda, Annotated[Names, Field(min_length=2)]], Field(min_length=1)] | None = None
     device: Literal["auto", "cpu", "cuda"] = "auto"
     replicas_per_job: Annotated[Integer, Field(ge=1, le=10_000)] | None = None
 
@@ -143,6 +191,30 @@ class Study(Section):
                 "letters, digits, spaces, '_', '-' and single dots"
             )
         return name
+
+    @field_validator("theory", mode="before")
+    @classmethod
+    def _id_or_folder(cls, value: object) -> object:
+        if isinstance(value, bool) or not isinstance(value, int | str) or value == "":
+            raise ValueError("expected 'builtin', an NNPDF theory id, or a folder of FK tables")
+        return int(value) if isinstance(value, str) and value.isdecimal() else value
+
+    @model_validator(mode="after")
+    def _sets_replace_fits(self) -> Self:
+        if self.sets is None:
+            return self
+        counts = set(map(len, self.sets.values()))
+        if len(counts) > 1:
+            raise ValueError(f"sets: each λ needs one set for every fit, and the lists have {sorted(counts)} sets")
+        if self.flagging is not None:
+            raise ValueError("flagging needs weighted refits, which a card with 'sets' does not make")
+        for key, found in ("lambdas", tuple(self.sets)), ("fits", counts.pop()):
+            if key in self.model_fields_set and getattr(self, key) != found:
+                raise ValueError(f"{key} is {getattr(self, key)}, and 'sets' has {found}. Leave {key} out")
+            object.__setattr__(self, key, found)
+        if "replicas" not in self.model_fields_set:
+            object.__setattr__(self, "replicas", 10_000)  # as many as the sets have
+        return self
 
     @field_validator("truth", mode="before")
     @classmethod
@@ -178,7 +250,7 @@ class Study(Section):
         if self.flagging is not None:
             fits, replicas = self.refit_size
             total += len(self.flagging.lambdas) * len(self.refitted) * fits * replicas
-        if total > MAX_REPLICA_FITS:
+        if total > MAX_REPLICA_FITS and self.sets is None:
             raise ValueError(f"the study has {total:,} replicas in all, and the limit is {MAX_REPLICA_FITS:,}")
         return self
 
@@ -225,20 +297,30 @@ def read_section(section: type[S], path: Path, overrides: Mapping[str, object]) 
     try:
         return section.model_validate(content)
     except ValidationError as error:
-        # A misspelt required key is also reported as missing; the misspelling is the cause.
-        first = min(error.errors(), key=lambda detail: detail["type"] != "extra_forbidden")
-        raise StudyError(f"{path}: {_explain(section, first)}") from None
+        raise StudyError(f"{path}: {explain(section, error)}") from None
 
 
 def read_study(card: Path, overrides: Mapping[str, object] | None = None) -> Study:
     """Read a card. Its paths are relative to it, and come back absolute."""
     study = read_section(Study, card, overrides or {})
+
+    def path(name: str) -> str:
+        return str((card.parent / Path(name).expanduser()).resolve())
+
+    def set_of(name: str) -> str:
+        return path(name) if Path(path(name)).is_dir() or "/" in name else name
+
+    content = study.model_dump()
+    if isinstance(study.theory, str) and study.theory != "builtin":
+        content["theory"] = path(study.theory)
     if study.truth is not None:
-        folder = card.parent / Path(study.truth.lhapdf).expanduser()
-        if folder.is_dir():
-            truth = study.truth.model_copy(update={"lhapdf": str(folder.resolve())})
-            study = study.model_copy(update={"truth": truth})
-    return study
+        content["truth"]["lhapdf"] = set_of(study.truth.lhapdf)
+    if study.sets is not None:
+        content["sets"] = {lam: list(map(set_of, names)) for lam, names in study.sets.items()}
+    for entry in content["datasets"]:
+        entry["folder"] = entry["folder"] and path(entry["folder"])
+        entry["uncertainties"] = entry["uncertainties"] and list(map(path, entry["uncertainties"]))
+    return Study.model_validate(content)
 
 
 def parse_yaml(text: str | bytes, origin: str) -> Any:
@@ -277,11 +359,13 @@ def _sections(annotation: object) -> list[type[Section]]:
     return [section for argument in typing.get_args(annotation) for section in _sections(argument)]
 
 
-def _explain(section: type[Section], detail: ErrorDetails) -> str:
+def explain(section: type[Section], error: ValidationError) -> str:
+    # A misspelt required key is also reported as missing; the misspelling is the cause.
+    detail = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
     location, value = detail["loc"], detail["input"]
-    key = ".".join(map(str, location))
+    key = ".".join(map(str, location)).removesuffix(".[key]")
     for part in location[:-1]:
-        if isinstance(part, str):
+        if isinstance(part, str) and part in section.model_fields:
             section = next(iter(_sections(section.model_fields[part].annotation)), section)
     match detail["type"]:
         case "extra_forbidden":
@@ -291,7 +375,7 @@ def _explain(section: type[Section], detail: ErrorDetails) -> str:
         case "value_error":
             return f"{key}: {detail['ctx']['error']}.".removeprefix(": ")
         case "literal_error":
-            options = typing.get_args(section.model_fields[str(location[-1])].annotation)
+            options = re.findall("'(.*?)'", detail["ctx"]["expected"])
             return f"{key}: unknown value {value!r:.80}. {nearest(str(value), options)}"
     wanted = {
         "tuple_type": "should be a list in square brackets",

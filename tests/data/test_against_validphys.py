@@ -7,12 +7,19 @@ import pytest
 
 from multiclosure.data import catalogue
 from multiclosure.data.covariance import Covariance
-from multiclosure.data.datasets import load_dataset, load_kinematics
+from multiclosure.data.datasets import kept_rows, load_dataset
+from multiclosure.data.inconsistency import scaled_entries
+from multiclosure.errors import StudyError
+from multiclosure.study import DatasetInput
+
+SIZES = {"dis": 19, "global": 82}
 
 
 @pytest.fixture(scope="module")
 def data(reference_datasets):
-    return [load_dataset(row["name"], row["variant"]) for row in reference_datasets]
+    return [
+        load_dataset(DatasetInput(dataset=row["name"], variant=row["variant"] or None)) for row in reference_datasets
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -21,9 +28,12 @@ def expected(reference):
 
 
 def assert_matches(covariance, datasets, numbers):
-    matrix, values = covariance.matrix(), np.concatenate([each.values for each in datasets])
-    found = np.linalg.slogdet(matrix)[1], np.trace(matrix), values @ np.linalg.solve(matrix, values)
-    assert len(matrix) == numbers["ndata"]
+    blocks, values = covariance.blocks(), np.concatenate([each.values for each in datasets])
+    terms = [
+        (np.linalg.slogdet(c)[1], np.trace(c), values[rows] @ np.linalg.solve(c, values[rows])) for rows, c in blocks
+    ]
+    found = np.sum(terms, axis=0)
+    assert covariance.n_points == numbers["ndata"]
     assert found == pytest.approx((numbers["logdet"], numbers["trace"], numbers["quad"]), rel=1e-9)
 
 
@@ -31,13 +41,21 @@ def t0_of(datasets):
     return {each.name: each.values * (1 + 0.05 * np.sin(np.arange(len(each.values)))) for each in datasets}
 
 
-def test_kept_rows(reference, reference_datasets, data):
+def test_kept_rows(reference, data):
     cuts = json.loads((reference / "validphys/cuts.json").read_text())
-    assert {each.name: each.index.tolist() for each in data} == {n: cuts["datasets"][n] for n in catalogue.DATASETS}
+    assert {each.name: each.index.tolist() for each in data} == cuts["datasets"]
     constraints = catalogue.POSITIVITY + catalogue.INTEGRABILITY
-    assert {name: load_kinematics(name).index.tolist() for name in constraints} == cuts["constraints"]
-    out = sum(len(each.index) for each, row in zip(data, reference_datasets, strict=True) if row["dis"] == "out")
-    assert (sum(len(each.index) for each in data) - out, out) == (2576, 513)
+    assert {name: kept_rows(DatasetInput(dataset=name)).tolist() for name in constraints} == cuts["constraints"]
+
+
+@pytest.mark.parametrize(("scenario", "fitted", "out"), [("dis", 2576, 513), ("dy", 3771, 734), ("jets", 3792, 823)])
+def test_points_in_and_out_of_sample(reference_datasets, data, scenario, fitted, out):
+    def points(*roles):
+        return sum(
+            len(each.index) for each, row in zip(data, reference_datasets, strict=True) if row[scenario] in roles
+        )
+
+    assert (points("in", "inconsistent"), points("out")) == (fitted, out)
 
 
 def test_each_dataset(data, expected):
@@ -46,13 +64,27 @@ def test_each_dataset(data, expected):
         assert_matches(Covariance.of([each], t0_of([each])), [each], expected["datasets"][each.name]["t0"])
 
 
-def test_all_datasets_together(data, expected):
-    assert_matches(Covariance.of(data), data, expected["groups"]["dis"]["exp"])
-    assert_matches(Covariance.of(data, t0_of(data)), data, expected["groups"]["dis"]["t0"])
+@pytest.mark.parametrize("group", SIZES)
+def test_all_datasets_together(data, expected, group):
+    data = data[: SIZES[group]]
+    assert_matches(Covariance.of(data), data, expected["groups"][group]["exp"])
+    assert_matches(Covariance.of(data, t0_of(data)), data, expected["groups"][group]["t0"])
 
 
 def test_rescaled(data, expected):
-    cases = [case for case in expected["rescaled"] if case["group"] == "dis"]
-    assert len(cases) == 4
-    for case in cases:
-        assert_matches(Covariance.of(data).rescaled(case["lambda"], case["inconsistent"]), data, case)
+    assert {case["group"] for case in expected["rescaled"]} == SIZES.keys()
+    for case in expected["rescaled"]:
+        group, choice = (
+            data[: SIZES[case["group"]]],
+            {"role": "inconsistent", "inconsistency": {"treatments": case["treatments"]}},
+        )
+        entries = [
+            DatasetInput(dataset=each.name, **(choice if each.name in case["inconsistent"] else {})) for each in group
+        ]
+        assert_matches(Covariance.of(group).rescaled(case["lambda"], scaled_entries(entries, group)), group, case)
+
+
+def test_a_dataset_with_only_correlated_sources_cannot_lose_them(data):
+    (dataset,) = (each for each in data if each.name == "CMS_Z0_7TEV_DIMUON_2D")
+    with pytest.raises(StudyError, match="110 of its points have no uncorrelated uncertainty"):
+        Covariance.of([dataset]).rescaled(0, {dataset.name: True}).require_positive_definite("at λ = 0")

@@ -24,7 +24,7 @@ COVARIANCE = Covariance.of([A, LONE, B])
 def test_the_matrix_by_hand():
     own_a, own_b, lumi = np.array([[2, -1, 0, 0, 0, 0], [0, 0, 0, 0, 1, 2], [0.5, 0.5, 1, 0, 3, 1]])
     expected = np.diag([1, 4, 1, 1, 1, 1]) + sum(np.outer(s, s) for s in (own_a / 2, own_b, lumi))
-    assert COVARIANCE.rescaled(0.5, ["A"]).matrix() == pytest.approx(expected)
+    assert COVARIANCE.rescaled(0.5, {"A": True}).matrix() == pytest.approx(expected)
     assert [rows.tolist() for rows, _ in COVARIANCE.blocks()] == [[0, 1, 2, 4, 5], [3]]
 
 
@@ -37,7 +37,7 @@ def test_a_singular_covariance_names_its_dataset():
     covariance = Covariance.of([A, dataset("BARE", [[1, 1], [1, 2]], ["LUMI", "CORR"])])
     covariance.require_positive_definite("as published")
     with pytest.raises(StudyError, match="BARE is not positive definite at λ = 0: 2 of its points"):
-        covariance.rescaled(0, ["BARE"]).require_positive_definite("at λ = 0")
+        covariance.rescaled(0, {"BARE": True}).require_positive_definite("at λ = 0")
 
 
 def test_noise_has_the_covariance_and_is_not_clipped():
@@ -59,7 +59,7 @@ def test_draws_are_paired_across_lambda_weight_and_other_datasets():
     def noise(covariance):
         return pseudodata.level2(np.zeros(covariance.n_points), covariance, Streams(1, 3, 7))
 
-    full, none, half = (noise(COVARIANCE.rescaled(lam, ["A"])) for lam in (1, 0, 0.5))
+    full, none, half = (noise(COVARIANCE.rescaled(lam, {"A": True})) for lam in (1, 0, 0.5))
     assert half == pytest.approx((full + none) / 2)
     assert noise(COVARIANCE.weighted("B")) == pytest.approx(full / np.sqrt([1, 1, 1, 1, 3, 3]))
     assert noise(Covariance.of([B, A])).tolist() == full[[4, 5, 0, 1, 2]].tolist()

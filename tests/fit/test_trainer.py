@@ -121,7 +121,19 @@ def test_the_fitting_method_is_pinned(consistent, dis_inputs):
     (row,) = replicas.fit(consistent.compression, drawn, level1, replace(LENIENT, epochs=10))
     found = dis_inputs.level0.sum(), np.abs(drawn[0].data[drawn[0].training]).sum(), row["chi2_training"]
     assert (plan.METHOD, found) == (1, pytest.approx((2253.187, 1774.690, 26.5511), rel=1e-4))
-    assert astuple(Settings()) == (17_000, 0.1, 1 / 17, 3.5, 1e-6, (2, 25, 20, 8), 2.621e-3, 6.073e-6)
+    assert astuple(replicas.settings_of({}))[:-1] == (
+        17_000,
+        0.1,
+        1 / 17,
+        3.5,
+        1e-6,
+        (2, 25, 20, 8),
+        2.621e-3,
+        6.073e-6,
+        184.8,
+        10,
+        100,
+    )
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ rule estimate_lambda:
         VIEW + "/logs/estimates/{lam}.log",
     resources:
         runtime=lambda wildcards, attempt: resources.estimate_minutes(LAYOUT.card, attempt),
-        mem_mb=lambda wildcards, attempt: resources.estimate_megabytes(LAYOUT.card, attempt),
+        mem_mb=lambda wildcards, attempt: resources.estimate_megabytes(LAYOUT.card, LAYOUT.spec, attempt),
         **slurm(),
     shell:
         "{JOB:q} estimates.estimate_lambda {VIEW:q} {wildcards.lam:q}/plain 2> {log:q}"

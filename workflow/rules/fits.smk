@@ -1,7 +1,7 @@
 """Fit blocks of replicas, plain or weighted."""
 
 
-EPOCHS, DEVICE = LAYOUT.card["model"]["epochs"], LAYOUT.card["device"]
+SPEC, DEVICE = LAYOUT.spec, LAYOUT.card["device"]
 
 if WHERE == "here" and DEVICE == "cuda":
     workflow.register_resource("turns", 1)  # one job at a time: each sizes its batch to the whole GPU
@@ -29,8 +29,8 @@ rule fit_block:
     log:
         FITS + "/logs/{arm}/{block}.log",
     resources:
-        runtime=lambda wildcards, attempt: resources.fit_minutes(block_size(wildcards), EPOCHS, attempt),
-        mem_mb=lambda wildcards, attempt: resources.fit_megabytes(block_size(wildcards), DEVICE, attempt),
+        runtime=lambda wildcards, attempt: resources.fit_minutes(block_size(wildcards), SPEC, attempt),
+        mem_mb=lambda wildcards, attempt: resources.fit_megabytes(block_size(wildcards), SPEC, DEVICE, attempt),
         turns=1,
         **slurm(gpu=WHERE == "gpu cluster"),
     shell:

@@ -45,7 +45,7 @@ WHERE = "gpu cluster" if "gpu" in GIVEN else "cluster" if "on_cluster" in GIVEN 
 with plain_errors():
     if workflow.is_main_process:
         cards, overrides = workflow.overwrite_configfiles or [], workflow.config_settings.config
-        LAYOUT = control.requested(cards, overrides, own("config/demo.yaml"), WHERE)
+        LAYOUT = control.requested(cards, overrides, own("config/demo.yaml"), WHERE, dry=workflow.output_settings.dryrun)
     else:
         LAYOUT = control.inherited()
 

@@ -7,6 +7,7 @@ from multiclosure.fit import benchmark as timing
 from multiclosure.fit import engine, portable
 from multiclosure.jobs import prepare
 from multiclosure.jobs.blocks import Fitter
+from multiclosure.jobs.resolve import fitted_entries
 from multiclosure.layout import Layout
 from multiclosure.study import Study
 
@@ -16,7 +17,8 @@ TRAINED = 12
 def benchmark(layout: Layout, save: Path | None = None) -> dict[str, object]:
     """Time replicas of the card's first λ. The caller has limited the process to one thread."""
     prepare.check_data(layout)
-    inputs = prepare.assemble(Study.model_validate(layout.card), prepare.fitted_entries(layout))
+    study = Study.model_validate(layout.card)
+    inputs = prepare.assemble(study, fitted_entries(study))
     fitter, cpu = Fitter(layout.spec, inputs, layout.arms[0]), engine.open_device("cpu")
     compression, (replicas, _) = fitter.compression(), fitter.draw((0, k) for k in range(engine.CPU_BATCH))
     if save is not None:

@@ -1,16 +1,22 @@
 """`multiclosure check`: validate a study, and show its datasets, jobs and cost."""
 
+from collections import defaultdict
+
+import numpy as np
 from rich.console import Console
 from rich.table import Column, Table
 
 from multiclosure.data.covariance import Covariance
+from multiclosure.data.datasets import Dataset
+from multiclosure.data.inconsistency import name_of, scaled_entries
 from multiclosure.jobs import resources
 from multiclosure.jobs.prepare import check_data
 from multiclosure.layout import Layout
 from multiclosure.progress import duration
+from multiclosure.study import Study
 
 
-def check(layout: Layout, console: Console) -> None:
+def check(layout: Layout, console: Console, *, systematics: bool = False) -> None:
     card, data = layout.card, check_data(layout)
     parts = Covariance.of(data).parts
     table = Table(
@@ -22,6 +28,7 @@ def check(layout: Layout, console: Console) -> None:
         counts = len(dataset.index), len(parts[dataset.name].labels)
         table.add_row(dataset.name, entry["variant"] or "", entry["role"], *map(str, counts))
     console.print(table)
+    _list_systematics(Study.model_validate(card), data, console, everything=systematics)
     console.print(
         f"\nPoints: {points['in'] + points['inconsistent']} in sample, of which {points['inconsistent']} are "
         f"inconsistent, and {points['out']} out of sample."
@@ -33,10 +40,35 @@ def check(layout: Layout, console: Console) -> None:
             f"{flagging['replicas']} replicas at λ = {_listed(flagging['lambdas'])}."
         )
     missing = layout.missing().values()
-    seconds = resources.fit_seconds(sum(map(len, missing)), card["model"]["epochs"])
+    seconds = resources.fit_seconds(sum(map(len, missing)), layout.spec)
     console.print(f"Still to fit: {sum(map(len, missing)):,} replicas in {len(missing):,} jobs.")
     console.print(f"Estimated cost: {duration(seconds)} on one core. Results go to {layout.root}.")
     console.print("The card is valid.")
+
+
+def _list_systematics(study: Study, data: list[Dataset], console: Console, *, everything: bool) -> None:
+    """Those of the inconsistent datasets, or of all."""
+    scaled, users = scaled_entries(study.datasets, data), defaultdict(list)
+    for dataset in data:
+        for label in dataset.systematics():
+            users[label].append(dataset.name)
+    for entry, dataset in zip(study.datasets, data, strict=True):
+        if everything or entry.role == "inconsistent":
+            table = Table(
+                "systematic", "treatment", Column("rms size", justify="right"), "times λ", "shared with", box=None
+            )
+            for column, (label, position) in enumerate(dataset.systematics().items()):
+                source, others = dataset.sources[position], [name for name in users[label] if name != dataset.name]
+                size = np.linalg.norm(dataset.sizes[:, position]) / np.linalg.norm(dataset.values)
+                count = scaled[dataset.name][:, column].sum() if dataset.name in scaled else 0
+                shared = ", ".join(others) if len(others) < 3 else f"{len(others)} datasets"
+                table.add_row(
+                    name_of(source), source.treatment, f"{size:.2%}", f"{count} points" if count else "", shared
+                )
+            console.print(f"\nThe correlated systematics of {dataset.name}:")
+            console.print(table)
+    if not everything:
+        console.print("\n--systematics lists the systematics of every dataset.")
 
 
 def _listed(lambdas: list[float]) -> str:

@@ -1,32 +1,66 @@
 """`multiclosure predict`: a study's theory, applied to every member of an LHAPDF set."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from multiclosure import files, plan, store
-from multiclosure.data import catalogue
-from multiclosure.errors import StudyError
-from multiclosure.study import Study
-from multiclosure.theory import lhapdf, pdfs
-from multiclosure.theory.builtin import tables
+from multiclosure import cache, plan
+from multiclosure.arrays import FloatArray, IntArray
+from multiclosure.commands import output
+from multiclosure.data import catalogue, datasets
+from multiclosure.progress import track
+from multiclosure.study import DatasetInput, Study
+from multiclosure.theory import fktables, lhapdf, pdfs, shelves, sources
 
 
 def predict(study: Study, pdf: str, out: Path) -> None:
-    if out.suffix.lower() not in (".csv", ".parquet"):
-        raise StudyError(f"The name of the output, {out}, must end in .csv or .parquet.")
+    """The datasets after cuts, and every row of the constraint sets that the card lists by name."""
+    output.check_name(out)
     catalogue.check_names(study)
-    members = pdfs.members(pdf)
-    values = lhapdf.read(list(members.values()))
-    theory, frames = tables.load(), []
-    for entry in study.datasets:
-        observable = theory[entry.dataset]
-        rows = pd.MultiIndex.from_product(
-            [[entry.dataset], observable.index, list(members)], names=store.PREDICTIONS.names[:3]
+    listed = (DatasetInput(dataset=name) for name in (*(study.positivity or ()), *(study.integrability or ())))
+    entries = list({entry.dataset: entry for entry in (*study.datasets, *listed)}.values())
+    rows = [
+        np.arange(int(catalogue.metadata(entry)["ndata"]))
+        if catalogue.is_constraint(entry.dataset)
+        else datasets.kept_rows(entry, study.cuts)
+        for entry in entries
+    ]
+    if study.theory != "builtin":
+        shelves.theory_folder(study.theory, download=True)
+    theory = sources.fingerprint(study, entries)
+    members = pdfs.members(
+        str(shelves.set_folder(str(Path(pdf).resolve()) if Path(pdf).is_dir() else pdf, download=True))
+    )
+    frames = []
+    for entry, index, values in zip(
+        entries, rows, _predictions(study, entries, rows, list(members.values())), strict=True
+    ):
+        keys = pd.MultiIndex.from_product(
+            [[entry.dataset], index.tolist(), list(members)], names=["dataset", "index", "member"]
         )
-        frames.append(pd.DataFrame({"prediction": observable.predict(values).T.ravel()}, rows).reset_index())
-    table = pd.concat(frames, ignore_index=True)
-    if out.suffix.lower() == ".csv":
-        files.write(out, table.to_csv(index=False))
-    else:
-        store.write(out, table, store.PREDICTIONS, made_from=plan.digest([study.theory, plan.METHOD, values.tolist()]))
+        frames.append(pd.DataFrame({"prediction": values.T.ravel()}, keys).reset_index())
+    made_from = plan.digest([theory, plan.METHOD, *map(cache.file_hash, members.values())])
+    output.write(out, pd.concat(frames, ignore_index=True), made_from)
+
+
+def _predictions(
+    study: Study, entries: list[DatasetInput], rows: list[IntArray], members: list[Path]
+) -> Iterator[FloatArray]:
+    if study.theory == "builtin":
+        from multiclosure.theory.builtin import tables
+
+        theory, values = tables.load(), lhapdf.read(members)
+        yield from (theory[entry.dataset].at(index).predict(values) for entry, index in zip(entries, rows, strict=True))
+        return
+    # Real tables take every parton at their own nodes, with no detour over the fit's grid. They are read twice,
+    # so that the set is read once, and no more than one dataset's tables are in memory.
+    folder, nodes = shelves.theory_folder(study.theory), set[float]()
+    for entry in track(entries, "Reading the FK tables"):
+        found = fktables.read(entry, folder)
+        nodes.update(*(piece.x for _, piece in found.numerator + found.denominator))
+    x = np.array(sorted(nodes))
+    partons = lhapdf.read_partons(members, fktables.ALL_PARTONS, x)
+    for entry, index in zip(track(entries, "Predicting"), rows, strict=True):
+        yield fktables.read(entry, folder).predict(lambda own: partons[..., np.searchsorted(x, own)], index)

@@ -6,7 +6,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.table import Column, Table
 
-from multiclosure import store
+from multiclosure import plan, store
 from multiclosure.fit import vetoes
 from multiclosure.jobs import control, logs, resources
 from multiclosure.jobs.summaries import vetoed_fits
@@ -30,11 +30,12 @@ def status(layout: Layout, console: Console) -> None:
                 sound.append(block)
             except store.DamagedFileError:
                 damaged.add(path)
-        complete = done = vetoed = 0
+        holes = plan.cover(sound, fits, replicas, replicas)[1]
+        complete, done, vetoed = fits - len({fit for block in holes for fit in block.fits}), 0, 0
         for rows in vetoed_fits(layout, arm, sound):
-            complete, done = complete + (len(rows) == replicas), done + len(rows)
+            done += len(rows)
             vetoed += sum(row["status"] != vetoes.OK for row in rows)
-        left[layout.stored(arm)] = missing = fits * replicas - done
+        left[layout.stored(arm)] = missing = sum(map(len, holes))
         table.add_row(
             f"{arm.lam:g}", arm.weighted or "", f"{complete} of {fits}", *(f"{n:,}" for n in (done, vetoed, missing))
         )
@@ -42,7 +43,7 @@ def status(layout: Layout, console: Console) -> None:
 
     count, seconds = sum(n for n, _ in timed.values()), sum(s for _, s in timed.values())
     to_fit, running = sum(left.values()), control.is_running(layout)
-    remaining = to_fit * seconds / count if count else resources.fit_seconds(to_fit, layout.card["model"]["epochs"])
+    remaining = to_fit * seconds / count if count else resources.fit_seconds(to_fit, layout.spec)
     console.print(f"\nFitting time used: {duration(seconds)}. Left: about {duration(remaining)}. Both are on one core.")
     for path in sorted(damaged):
         console.print(f"Damaged, and to be fitted again: {path}")

@@ -1,14 +1,17 @@
-"""The datasets and constraints that a card may name, and where nnpdf-data keeps their files."""
+"""The datasets and constraints that a card may name, and their files in the commondata format."""
 
+import contextlib
 import functools
 import importlib.util
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from multiclosure.errors import StudyError, nearest
-from multiclosure.study import Study
+from multiclosure.study import DatasetInput, Study
 
 DATASETS = {
     "NMC_NC_NOTFIXED_EM-F2": "NMC F2 d/p",
@@ -31,7 +34,7 @@ DATASETS = {
     "HERA_NC_318GEV_EAVG_CHARM-SIGMARED": "HERA charm",
     "HERA_NC_318GEV_EAVG_BOTTOM-SIGMARED": "HERA bottom",
 }
-"""The DIS datasets of NNPDF4.0, each with its label in figures."""
+"""The DIS datasets of NNPDF4.0, which the built-in theory has, each with its label in figures."""
 
 POSITIVITY = tuple(
     f"NNPDF_POS_2P24GEV_{observable}"
@@ -41,7 +44,7 @@ POSITIVITY = tuple(
 INTEGRABILITY = ("NNPDF_INTEG_3GEV_XT3", "NNPDF_INTEG_3GEV_XT8")
 
 
-def _package() -> Path:
+def package() -> Path:
     # Found and not imported: importing nnpdf_data loads pandas, which planning must not.
     spec = importlib.util.find_spec("nnpdf_data")
     if spec is None or spec.origin is None:
@@ -49,66 +52,117 @@ def _package() -> Path:
     return Path(spec.origin).parent
 
 
-def folder(name: str) -> Path:
-    """The folder that holds a dataset's files."""
-    return _package() / "commondata" / name.rsplit("_", 1)[0]
+def folder(entry: DatasetInput) -> Path:
+    """The folder that holds a dataset's files: the user's own, or nnpdf-data's."""
+    return Path(entry.folder) if entry.folder else package() / "commondata" / entry.dataset.rpartition("_")[0]
 
 
 def read_yaml(path: Path) -> Any:
-    """Parse a file of nnpdf-data, leaving each scalar as text.
+    """Parse a commondata file, leaving each scalar as text.
 
     nnpdf-data's own reader is written in Python, and takes a minute over the DIS uncertainties.
     """
-    return yaml.load(path.read_bytes(), Loader=yaml.CBaseLoader)
+    if not path.is_file():
+        raise StudyError(f"The file {path} is missing.")
+    try:
+        return yaml.load(path.read_bytes(), Loader=yaml.CBaseLoader)
+    except yaml.YAMLError as error:
+        raise StudyError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
 
 
-@functools.cache
-def metadata(name: str, variant: str | None = None) -> dict[str, Any]:
-    """A dataset's entry in its `metadata.yaml`, with the keys that the variant replaces."""
-    observables = read_yaml(folder(name) / "metadata.yaml")["implemented_observables"]
-    entry = next(entry for entry in observables if entry["observable_name"] == name.rsplit("_", 1)[1])
-    return entry if variant is None else entry | entry["variants"][variant]
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[Any]:
+    """A file's content. What goes wrong in taking it apart is the file's fault."""
+    content = read_yaml(path)
+    try:
+        yield content
+    except KeyError as error:
+        raise StudyError(f"{path} lacks the key {error}.") from None
+    except (AttributeError, TypeError, ValueError) as error:
+        raise StudyError(f"{path} is not in the commondata format: {error}.") from None
 
 
-def cfactors(name: str) -> list[str]:
-    """The corrections to the theory that nnpdf-data has for a dataset, as `cfac` names them."""
-    table = metadata(name)["theory"]["FK_tables"][0][0]
-    return [path.name.split("_")[1] for path in (_package() / "cfactors").glob(f"CF_???_{table}.dat")]
+def _observables(place: Path) -> dict[str, dict[str, Any]]:
+    with reading(place / "metadata.yaml") as content:
+        return {f"{content['setname']}_{each['observable_name']}": each for each in content["implemented_observables"]}
+
+
+_shipped = functools.cache(_observables)
+
+
+def known(prefix: str = "") -> list[str]:
+    """The names in nnpdf-data that start with this."""
+    return [name for path in package().glob(f"commondata/{prefix}*/metadata.yaml") for name in _shipped(path.parent)]
+
+
+def metadata(entry: DatasetInput) -> dict[str, Any]:
+    """A dataset's entry in its `metadata.yaml`, with what its variant and the card replace."""
+    name, place = entry.dataset, folder(entry)
+    if entry.folder:
+        if not re.fullmatch(r"[A-Za-z0-9][\w.+-]*", name):  # it goes into paths, tables and figures
+            raise StudyError(f"'{name}' cannot name a dataset. Use letters, digits, '_', '.', '+' and '-'.")
+        found = _observables(place)
+        if name not in found:
+            raise StudyError(f"{place / 'metadata.yaml'} has no dataset '{name}'. {nearest(name, found)}")
+    elif name not in (found := _shipped(place) if (place / "metadata.yaml").is_file() else {}):
+        raise StudyError(f"Unknown dataset '{name}'. {nearest(name, known())}")
+    about = found[name]
+    variants = about.get("variants") or {}
+    if entry.variant is not None:
+        if entry.variant not in variants:
+            raise StudyError(f"{name} has no variant '{entry.variant}'. {nearest(entry.variant, variants)}".strip())
+        about = about | variants[entry.variant]
+    needed = ["ndata", "kinematics", "theory", *([] if is_constraint(name) else ["data_central"])]
+    if missing := [key for key in needed if key not in about]:
+        raise StudyError(f"{place / 'metadata.yaml'} lacks the key '{missing[0]}' for {name}.")
+    return about | {"data_uncertainties": entry.uncertainties or about.get("data_uncertainties") or []}
+
+
+def own_files(entry: DatasetInput) -> list[Path]:
+    """The user's files that a dataset's measurements are read from."""
+    if not entry.folder:
+        return [Path(name) for name in entry.uncertainties or ()]
+    about = metadata(entry)
+    with reading(folder(entry) / "metadata.yaml"):
+        names = "metadata.yaml", about["kinematics"]["file"], about["data_central"], *about["data_uncertainties"]
+    return [folder(entry) / name for name in names]
+
+
+def label(name: str) -> str:
+    return DATASETS.get(name, name)
+
+
+def is_dis(entry: DatasetInput) -> bool:
+    return metadata(entry).get("process_type", "").startswith("DIS") and not is_constraint(entry.dataset)
+
+
+def is_constraint(name: str) -> bool:
+    return name.startswith(("NNPDF_POS_", "NNPDF_INTEG_"))
 
 
 def constraints(study: Study) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The study's positivity sets and its integrability sets, in a fixed order."""
-    return (
-        tuple(name for name in POSITIVITY if study.positivity is None or name in study.positivity),
-        tuple(name for name in INTEGRABILITY if study.integrability is None or name in study.integrability),
-    )
+    """The study's positivity sets and its integrability sets, in an order that does not depend on the card's."""
+
+    def ordered(names: tuple[str, ...] | None, usual: tuple[str, ...]) -> tuple[str, ...]:
+        return usual if names is None else (*filter(names.__contains__, usual), *sorted(set(names) - set(usual)))
+
+    return ordered(study.positivity, POSITIVITY), ordered(study.integrability, INTEGRABILITY)
 
 
 def check_names(study: Study) -> None:
-    """Refuse a card that names a dataset, variant, correction or constraint that does not exist."""
+    """Refuse a card that names a dataset, variant or constraint that does not exist."""
     for entry in study.datasets:
-        name = entry.dataset
-        if name not in DATASETS:
-            raise StudyError(
-                f"Unknown dataset '{name}': the built-in theory has the 19 DIS sets of NNPDF4.0. "
-                f"{nearest(name, DATASETS)}"
-            )
-        variants = metadata(name).get("variants", {})
-        if entry.variant is not None and entry.variant not in variants:
-            raise StudyError(f"{name} has no variant '{entry.variant}'. {nearest(entry.variant, variants)}")
-        if not metadata(name, entry.variant)["data_uncertainties"]:
-            raise StudyError(f"{name} has uncertainties only with a variant. Choose from: {', '.join(variants)}.")
-        for factor in entry.cfac:
-            if factor not in cfactors(name):
-                hint = nearest(factor, cfactors(name)) or "It takes none."
-                raise StudyError(f"{name} has no cfac '{factor}'. {hint}")
-    for kind, names, valid in (
-        ("positivity", study.positivity, POSITIVITY),
-        ("integrability", study.integrability, INTEGRABILITY),
-    ):
-        for name in names or ():
-            if name not in valid:
-                raise StudyError(f"Unknown {kind} set '{name}'. {nearest(name, valid)}")
+        about = metadata(entry)
+        if not about["data_uncertainties"] and not is_constraint(entry.dataset):
+            variants = ", ".join(about.get("variants") or ["there is none"])
+            raise StudyError(f"{entry.dataset} has uncertainties only with a variant. Choose from: {variants}.")
+    positivity, integrability = constraints(study)
+    for kind, names, prefix in ("positivity", positivity, "NNPDF_POS"), ("integrability", integrability, "NNPDF_INTEG"):
+        for name in names:
+            if name not in known(prefix):
+                raise StudyError(f"Unknown {kind} set '{name}'. {nearest(name, known(prefix))}")
+    for name in study.model.positivity_end.keys() - set(positivity):
+        raise StudyError(f"model.positivity_end: '{name}' is not a positivity set in use. {nearest(name, positivity)}")
     roles = {entry.dataset: entry.role for entry in study.datasets}
     for name in study.refitted:
         if name not in roles:

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -10,8 +10,8 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.sparse.csgraph import connected_components
 
-from multiclosure.arrays import FloatArray, IntArray
-from multiclosure.data.datasets import Dataset
+from multiclosure.arrays import BoolArray, FloatArray, IntArray
+from multiclosure.data.datasets import UNCORRELATED, Dataset
 from multiclosure.errors import StudyError
 
 SINGULAR = 1e-12
@@ -41,14 +41,14 @@ class Covariance:
         """The published covariance, or with `t0` the one whose MULT sources scale with those predictions."""
         return cls({data.name: _part(data, data.values if t0 is None else t0[data.name]) for data in datasets})
 
-    def rescaled(self, lam: float, inconsistent: Collection[str]) -> Self:
-        """C^λ, Eq. (17): λ multiplies the inconsistent datasets' own part of each correlated systematic."""
-        scaled = {
-            name: replace(part, systematics=lam * part.systematics)
+    def rescaled(self, lam: float, scaled: Mapping[str, BoolArray]) -> Self:
+        """C^λ, Eq. (17). By dataset, `scaled` (points, labels) marks the entries that λ multiplies."""
+        parts = {
+            name: replace(part, systematics=part.systematics * np.where(scaled[name], lam, 1))
             for name, part in self.parts.items()
-            if name in inconsistent
+            if name in scaled
         }
-        return type(self)({**self.parts, **scaled})
+        return type(self)({**self.parts, **parts})
 
     def weighted(self, name: str) -> Self:
         """C_jk / sqrt(w_j w_k), with w = N_data/N_i on this dataset (Eq. 22) and 1 elsewhere."""
@@ -116,14 +116,9 @@ class Covariance:
 def _part(data: Dataset, t0: FloatArray) -> Part:
     # A measured value of zero has MULT sizes of zero, and no relative size to carry over to t0.
     ratio = np.divide(t0, data.values, out=np.ones_like(t0), where=data.values != 0)
-    variance = np.zeros(len(t0))
-    correlated: dict[str, FloatArray] = {}
-    for position, (source, size) in enumerate(zip(data.sources, data.sizes.T, strict=True)):
-        size = size * ratio if source.treatment == "MULT" else size
-        if source.type in ("UNCORR", "THEORYUNCORR"):
-            variance += size**2
-        elif source.type != "SKIP":
-            label = f"{data.name}:{source.name}" if source.type in ("CORR", "THEORYCORR") else source.type
-            correlated[f"{label}:{position}" if label in correlated else label] = size
-    systematics = np.array(list(correlated.values())).reshape(len(correlated), len(t0)).T
-    return Part(np.sqrt(variance), tuple(correlated), systematics)
+    multiplicative = np.array([source.treatment == "MULT" for source in data.sources])
+    sizes = data.sizes * np.where(multiplicative, ratio[:, None], 1)
+    uncorrelated, systematics = [source.type in UNCORRELATED for source in data.sources], data.systematics()
+    return Part(
+        np.linalg.norm(sizes[:, uncorrelated], axis=1), tuple(systematics), sizes[:, list(systematics.values())]
+    )

@@ -1,21 +1,21 @@
-"""Read a dataset of nnpdf-data, after cuts."""
+"""Read a dataset in the commondata format, after cuts."""
 
 from dataclasses import dataclass
 from importlib.metadata import version
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from multiclosure import cache, store
 from multiclosure.arrays import FloatArray, IntArray
 from multiclosure.data import catalogue, cuts
+from multiclosure.errors import StudyError
+from multiclosure.study import DatasetInput, DisCuts
 
-
-@dataclass(frozen=True)
-class Kinematics:
-    """The rows that pass the cuts, counted from 0 in the uncut set, and each variable's value there."""
-
-    index: IntArray
-    variables: dict[str, FloatArray]
+NNPDF40_CUTS = DisCuts()
+UNCORRELATED, CORRELATED = ("UNCORR", "THEORYUNCORR"), ("CORR", "THEORYCORR")
+TYPES = (*UNCORRELATED, *CORRELATED, "SKIP")
 
 
 @dataclass(frozen=True)
@@ -41,24 +41,50 @@ class Dataset:
     sources: tuple[Source, ...]
     sizes: FloatArray
 
+    def systematics(self) -> dict[str, int]:
+        """The position of each correlated source, by a label that is the same in the datasets that share it."""
+        labels: dict[str, int] = {}
+        for position, source in enumerate(self.sources):
+            if source.type not in (*UNCORRELATED, "SKIP"):
+                label = f"{self.name}:{source.name}" if source.type in CORRELATED else source.type
+                labels[f"{label}:{position}" if label in labels else label] = position
+        return labels
 
-def load_kinematics(name: str) -> Kinematics:
-    """The kinematics of a dataset or constraint set. Variants do not change them."""
-    bins = catalogue.read_yaml(catalogue.folder(name) / catalogue.metadata(name)["kinematics"]["file"])["bins"]
-    variables = {variable: np.array([row[variable]["mid"] for row in bins], float) for variable in bins[0]}
-    index = cuts.kept_rows(name, variables)
-    return Kinematics(index, {variable: values[index] for variable, values in variables.items()})
+
+def load_points(entry: DatasetInput) -> dict[str, FloatArray]:
+    """For every row of a dataset or constraint set: its kinematic variables, `index`, and any measured `value`."""
+    about, folder = catalogue.metadata(entry), catalogue.folder(entry)
+    with catalogue.reading(folder / "metadata.yaml"):
+        path, count = folder / about["kinematics"]["file"], int(about["ndata"])
+    with catalogue.reading(path) as content:
+        bins = _counted(content["bins"], count, path)
+        points = {variable: np.array([_centre(row[variable]) for row in bins]) for variable in bins[0]}
+    points["index"] = np.arange(count, dtype=float)
+    if not catalogue.is_constraint(entry.dataset):
+        with catalogue.reading(path := folder / about["data_central"]) as content:
+            points["value"] = _finite(np.array(_counted(content["data_central"], count, path), float), path)
+    return points
 
 
-def load_dataset(name: str, variant: str | None = None) -> Dataset:
-    """A dataset with every source of uncertainty of its variant. Parsing is slow, so it is cached."""
+def kept_rows(entry: DatasetInput, dis: DisCuts = NNPDF40_CUTS) -> IntArray:
+    return cuts.kept_rows(entry, dis, load_points(entry))
+
+
+def load_dataset(entry: DatasetInput, dis: DisCuts = NNPDF40_CUTS) -> Dataset:
+    """A dataset with every source of uncertainty, after cuts. Parsing is slow, so it is cached."""
+    chosen = entry.model_dump(mode="json", include={"dataset", "variant", "cuts"})
+    code = cache.source_hash(cuts.__file__, __file__)
     table = cache.fetch(
-        f"data/{name}-{variant}",
+        f"data/{entry.dataset}",
         store.CACHED_DATASET,
-        depends_on=[version("nnpdf-data"), cache.source_hash(cuts.__file__, __file__)],
-        build=lambda: [to_row(_parse(name, variant))],
+        depends_on=[chosen, dis.model_dump(), own_hashes(entry), version("nnpdf-data"), code],
+        build=lambda: [to_row(_parse(entry, dis))],
     )
     return from_row(store.rows(table)[0])
+
+
+def own_hashes(entry: DatasetInput) -> list[str]:
+    return [cache.file_hash(path) for path in catalogue.own_files(entry)]
 
 
 def to_row(dataset: Dataset) -> store.Row:
@@ -77,14 +103,46 @@ def from_row(row: store.Row) -> Dataset:
     return Dataset(row["dataset"], row["index"], row["measured"], sources, sizes)
 
 
-def _parse(name: str, variant: str | None) -> Dataset:
-    entry, folder = catalogue.metadata(name, variant), catalogue.folder(name)
-    index = load_kinematics(name).index
-    values = np.array(catalogue.read_yaml(folder / entry["data_central"])["data_central"], float)
-    sources, sizes = [], []
-    for file in entry["data_uncertainties"]:
-        content = catalogue.read_yaml(folder / file)
-        sources += [Source(key, about["treatment"], about["type"]) for key, about in content["definitions"].items()]
-        # nnpdf-data matches a bin's values to the definitions by position, not by key.
-        sizes.append(np.array([list(content["bins"][row].values()) for row in index], float))
-    return Dataset(name, index, values[index], tuple(sources), np.hstack(sizes))
+def _parse(entry: DatasetInput, dis: DisCuts) -> Dataset:
+    points = load_points(entry)
+    index, sources, sizes = cuts.kept_rows(entry, dis, points), [], []
+    for name in catalogue.metadata(entry)["data_uncertainties"]:
+        with catalogue.reading(path := catalogue.folder(entry) / name) as content:
+            definitions, bins = content["definitions"], _counted(content["bins"], len(points["index"]), path)
+            for key, about in definitions.items():
+                if about["treatment"] not in ("ADD", "MULT"):
+                    raise ValueError(f"the treatment of {key} is '{about['treatment']}', and must be ADD or MULT")
+                if about["type"] not in TYPES and about["type"].upper() in TYPES:  # it would be taken for a shared name
+                    raise ValueError(f"the type of {key} is '{about['type']}'; write {about['type'].upper()}")
+                sources.append(Source(key, about["treatment"], about["type"]))
+            shipped = path.is_relative_to(catalogue.package())
+            rows = [_sizes(bins[row], definitions, row, by_position=shipped) for row in index]
+            sizes.append(_finite(np.array(rows, float), path))
+    return Dataset(entry.dataset, index, points["value"][index], tuple(sources), np.hstack(sizes))
+
+
+def _sizes(row: dict[str, str], definitions: dict[str, Any], number: int, *, by_position: bool) -> list[str]:
+    """Some of nnpdf-data's files name a source differently in the bins, and its own reader goes by position."""
+    if by_position:
+        return list(row.values())
+    if odd := row.keys() ^ definitions.keys():
+        raise ValueError(f"'{min(odd)}' is in only one of the definitions and bin {number}, counted from 0")
+    return [row[key] for key in definitions]
+
+
+def _centre(bounds: dict[str, str]) -> float:
+    if bounds.get("mid", "") in ("", "null", "~"):
+        return (float(bounds["min"]) + float(bounds["max"])) / 2
+    return float(bounds["mid"])
+
+
+def _counted(rows: list[Any], count: int, path: Path) -> list[Any]:
+    if len(rows) != count:
+        raise StudyError(f"{path} has {len(rows)} bins, and the dataset's ndata is {count}.")
+    return rows
+
+
+def _finite(values: FloatArray, path: Path) -> FloatArray:
+    if not np.isfinite(values).all():
+        raise StudyError(f"{path} has a value that is not finite.")
+    return values

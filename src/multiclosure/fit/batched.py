@@ -3,7 +3,7 @@
 The backward pass is written out: autograd's bookkeeping would cost as much as the arithmetic.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from multiclosure.arrays import FloatArray
 from multiclosure.fit import network, schedule
 from multiclosure.fit.constraints import Positivity
 from multiclosure.fit.forms import Forms
@@ -34,6 +35,18 @@ class Evaluation:
     gradients: list[Tensor]
 
 
+class Products:
+    """t0·t1 + t2·t3 + … for tables (factors, points, columns)."""
+
+    def __init__(self, tables: FloatArray, device: torch.device) -> None:
+        self.shape, self.tables = (len(tables) // 2, 2, tables.shape[1]), single(tables, device).flatten(0, 1)
+
+    def __call__(self, pdf: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+        """The values (replicas, points), and the function that takes a slope in them to a slope in the PDF."""
+        t = (pdf @ self.tables.T).view(len(pdf), *self.shape)
+        return (t[:, :, 0] * t[:, :, 1]).sum(dim=1), lambda d: (t.flip(2) * d[:, None, None]).flatten(1) @ self.tables
+
+
 class BatchedLoss:
     def __init__(
         self, compression: Compression, replicas: Sequence[Replica], settings: Settings, device: torch.device = CPU
@@ -44,11 +57,16 @@ class BatchedLoss:
         self.sum_rules = single(network.sum_rule_weights(problem.x, problem.quadrature), device)
         self.valence = single(list(network.VALENCE.values()), device)
         self.sets, self.positivity = single(positivity.sets, device), single(positivity.multipliers, device)
-        self.integrability = single(schedule.integrability_stages(settings.epochs), device)
+        self.integrability = single(schedule.integrability_stages(settings), device)
 
         # One matrix product gives every linear function of the PDF that the loss needs.
         groups = [compression.linear, problem.tables[problem.ratios], problem.denominators, problem.integrability]
-        groups += [positivity.linear, *positivity.products]
+        groups.append(positivity.linear)
+        self.products = Products(positivity.products, device)
+        self.hadronic = [
+            [Products(part, device) for part in (each.numerator, each.denominator) if part is not None]
+            for each in problem.hadronic
+        ]
         self.tables, self.groups = single(np.vstack(groups), device), [len(group) for group in groups]
 
         size, done = len(compression.gram), 0
@@ -104,26 +122,31 @@ class BatchedLoss:
 
     def _of_pdf(self, pdf: Tensor, stage: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Training and validation χ², the sets' penalties, and the training loss's gradient in the PDF."""
-        z, numerators, denominators, integrable, positive, t0, t1, t2, t3 = torch.split(
-            pdf @ self.tables.T, self.groups, dim=1
-        )
-        ratios = numerators / denominators
-        delta = torch.nn.functional.pad(torch.cat([z, ratios], dim=1).sub_(self.centres), (0, 1), value=1)[:, None]
+        z, numerators, denominators, integrable, positive = torch.split(pdf @ self.tables.T, self.groups, dim=1)
+        ratios, hadronic = numerators / denominators, [[part(pdf) for part in each] for each in self.hadronic]
+        coordinates = [z, ratios, *(above[0] / (below[0][0] if below else 1) for above, *below in hadronic)]
+        delta = torch.nn.functional.pad(torch.cat(coordinates, dim=1).sub_(self.centres), (0, 1), value=1)[:, None]
         slopes = torch.bmm(delta, self.matrices).view(len(pdf), 2, -1)
         chi2 = (slopes * delta).sum(dim=2)
-        d_z, d_ratios = torch.split(2 * slopes[:, 0, :-1], self.groups[:2], dim=1)
+        d_z, d_ratios, *d_hadronic = torch.split(2 * slopes[:, 0, :-1], [each.shape[1] for each in coordinates], dim=1)
         d_numerators = d_ratios / denominators
 
-        values = torch.cat([positive, torch.addcmul(t0 * t1, t2, t3)], dim=1)
+        products, back_from_products = self.products(pdf)
+        values = torch.cat([positive, products], dim=1)
         # Beyond 60 the exponentials are nothing beside the other terms, and slow to compute.
-        first = (-schedule.POSITIVITY_START * values).clamp_(min=-60)
+        first = (-self.settings.positivity_start * values).clamp_(min=-60)
         penalties = torch.nn.functional.elu(first, schedule.ELU_ALPHA) @ self.sets
         against = -self.positivity.index_select(0, stage)
         slope = (against * values).clamp_(-60, 0).exp_().mul_(schedule.ELU_ALPHA)
         d_values = slope.masked_fill_(values < 0, 1).mul_(against)
-        d_positive, d_products = torch.split(d_values, [positive.shape[1], t0.shape[1]], dim=1)
+        d_positive, d_products = torch.split(d_values, [positive.shape[1], products.shape[1]], dim=1)
 
         d_integrable = 2 * self.integrability.index_select(0, stage) ** 2 * integrable
         d_groups = [d_z, d_numerators, -d_numerators * ratios, d_integrable, d_positive]
-        d_groups += [d_products * other for other in (t1, t0, t3, t2)]
-        return chi2, penalties, torch.cat(d_groups, dim=1) @ self.tables
+        d_pdf = torch.cat(d_groups, dim=1) @ self.tables + back_from_products(d_products)
+        for ((_, back), *below), prediction, d_prediction in zip(hadronic, coordinates[2:], d_hadronic, strict=True):
+            for denominator, back_from_below in below:
+                d_prediction = d_prediction / denominator
+                d_pdf -= back_from_below((d_prediction * prediction).sum_to_size(denominator.shape))
+            d_pdf += back(d_prediction)
+        return chi2, penalties, d_pdf

@@ -11,7 +11,7 @@ from multiclosure.fit.problem import Problem, Settings
 
 @dataclass(frozen=True)
 class Positivity:
-    """The points are those of `linear` (points, columns), then those of `products` (4, points, columns).
+    """The points are those of `linear` (points, columns), then those of `products` (factors, points, columns).
 
     `sets` (points, sets) says which set has each, and `multipliers` (stages, points) holds Λ for every 100 epochs.
     """
@@ -24,15 +24,19 @@ class Positivity:
     @classmethod
     def of(cls, problem: Problem, settings: Settings) -> "Positivity":
         tables, owners = [], []
-        for count in 1, 4:
-            chosen = {k: each.tables for k, each in enumerate(problem.positivity) if len(each.tables) == count}
-            stacked = np.concatenate([np.empty((count, 0, problem.tables.shape[1])), *chosen.values()], axis=1)
+        most = max([2, *(len(each.tables) for each in problem.positivity)])
+        for count in 1, most:
+            chosen = {
+                k: each.tables for k, each in enumerate(problem.positivity) if (len(each.tables) == 1) == (count == 1)
+            }
+            padded = (np.pad(each, [(0, count - len(each)), (0, 0), (0, 0)]) for each in chosen.values())
+            stacked = np.concatenate([np.empty((count, 0, problem.tables.shape[1])), *padded], axis=1)
             order = by_first_node(stacked[0], len(problem.x))
             tables.append(stacked[:, order])
             owners.append(np.repeat(list(chosen), [each.shape[1] for each in chosen.values()]).astype(int)[order])
         owner = np.concatenate(owners)
         strongest = np.array([each.strongest for each in problem.positivity])[owner]
-        multipliers = schedule.stages(schedule.POSITIVITY_START, strongest, settings.epochs)
+        multipliers = schedule.stages(settings.positivity_start, strongest, settings.epochs)
         return cls(tables[0][0], tables[1], np.eye(len(problem.positivity))[owner], multipliers)
 
 

@@ -12,7 +12,7 @@ from multiclosure.fit import network, trainer
 from multiclosure.fit.problem import Replica, Settings, Trained
 from multiclosure.fit.quadratic import Compression
 
-CPU_BATCH = 100
+CPU_BATCH, CPU_BYTES = 100, 2**31
 
 
 def open_device(name: str) -> torch.device:
@@ -30,15 +30,19 @@ def open_device(name: str) -> torch.device:
 
 
 def has_kernel(compression: Compression, device: torch.device) -> bool:
-    """The kernel needs llvmlite, and an x grid that fills whole vectors."""
-    return device.type == "cpu" and len(compression.problem.x) % 16 == 0 and bool(importlib.util.find_spec("llvmlite"))
+    """The kernel needs llvmlite, an x grid that fills whole vectors, and no hadronic data."""
+    serves = len(compression.problem.x) % 16 == 0 and not compression.problem.hadronic
+    return device.type == "cpu" and serves and bool(importlib.util.find_spec("llvmlite"))
 
 
 def batch_size(compression: Compression, settings: Settings, free_bytes: int) -> int:
     """How many replicas fit in this much memory. Their forms count twice, since shrinking a batch copies them."""
     forms = 2 * 2 * (len(compression.gram) + 1) ** 2
     work = 8 * sum(settings.layers) * len(compression.problem.x) + 16 * sum(network.sizes(settings.layers))
-    return max(int(0.8 * (free_bytes - 2**29)) // (4 * (forms + work)), 1)
+    parts = [part for each in compression.problem.hadronic for part in (each.numerator, each.denominator)]
+    tables = [each for each in [*parts, *(each.tables for each in compression.problem.positivity)] if each is not None]
+    work += 4 * sum(each.shape[0] * each.shape[1] for each in tables)
+    return max(int(0.8 * (free_bytes - 2**29 - 4 * sum(each.size for each in tables))) // (4 * (forms + work)), 1)
 
 
 @contextlib.contextmanager
@@ -65,7 +69,10 @@ def train(
         from multiclosure.fit.kernel import trainer as fused
 
         return fused.train(compression, replicas, settings, progress)
-    size = batch_size(compression, settings, torch.cuda.mem_get_info()[0]) if device.type == "cuda" else CPU_BATCH
+    if device.type == "cuda":
+        size = batch_size(compression, settings, torch.cuda.mem_get_info()[0])
+    else:
+        size = min(batch_size(compression, settings, CPU_BYTES), CPU_BATCH)
     parts = []
     for start in range(0, len(replicas), size):
 

@@ -32,8 +32,8 @@ class Forms:
         )
         self.blocks: list[tuple[IntArray, int, Tensor, Tensor, Tensor]] = []
         for (rows, matrix), precision in zip(compression.metric.blocks, compression.metric.precisions, strict=True):
-            # The ratios come last among the directions, and most blocks have none.
-            width = len(compression.gram if np.isin(rows, compression.problem.ratios).any() else compression.linear)
+            # Points that are not linear come last among the directions, and most blocks have none.
+            width = len(compression.gram if np.isin(rows, compression.problem.nonlinear).any() else compression.linear)
             points, cut, inverse = (torch.tensor(each, device=device) for each in (rows, matrix, precision))
             self.blocks.append((rows, width, points, cut, inverse))
 

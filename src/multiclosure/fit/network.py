@@ -12,14 +12,18 @@ SINGLET, GLUON = 0, 1
 VALENCE = {2: 3.0, 3: 1.0, 4: 3.0}
 """∫V, ∫V3 and ∫V8, by flavour."""
 
-ALPHA = np.array(
-    [[1.094, 0.8189, 0.457, 0.1462, 0.5401, -0.4401, 0.5852, 1.082],
-     [1.118, 1.044, 0.7326, 0.4061, 0.7665, 0.9163, 0.8537, 1.142]]
-)  # fmt: skip
-BETA = np.array(
-    [[1.46, 2.791, 1.56, 1.745, 1.539, 1.773, 1.533, 1.461],
-     [3.003, 5.697, 3.431, 3.452, 3.393, 3.333, 3.436, 3.1]]
-)  # fmt: skip
+Exponents = tuple[tuple[tuple[float, float], tuple[float, float]], ...]
+EXPONENTS: Exponents = (
+    ((1.094, 1.118), (1.46, 3.003)),
+    ((0.8189, 1.044), (2.791, 5.697)),
+    ((0.457, 0.7326), (1.56, 3.431)),
+    ((0.1462, 0.4061), (1.745, 3.452)),
+    ((0.5401, 0.7665), (1.539, 3.393)),
+    ((-0.4401, 0.9163), (1.773, 3.333)),
+    ((0.5852, 0.8537), (1.533, 3.436)),
+    ((1.082, 1.142), (1.461, 3.1)),
+)
+"""NNPDF4.0's ranges of α and of β, for each flavour."""
 
 TRUNCATED_STD = 0.87963
 """The standard deviation of a unit normal that is cut at ±2."""
@@ -38,8 +42,9 @@ def sizes(layers: Sequence[int]) -> list[int]:
     return [math.prod(shape) for shape in shapes(layers)]
 
 
-def draw_exponents(generator: np.random.Generator) -> tuple[FloatArray, FloatArray]:
-    return generator.uniform(ALPHA[0], ALPHA[1]), generator.uniform(BETA[0], BETA[1])
+def draw_exponents(ranges: Exponents, generator: np.random.Generator) -> tuple[FloatArray, FloatArray]:
+    alpha, beta = np.transpose(ranges, (1, 2, 0))
+    return generator.uniform(alpha[0], alpha[1], len(ranges)), generator.uniform(beta[0], beta[1], len(ranges))
 
 
 def draw_parameters(layers: Sequence[int], generator: np.random.Generator) -> FloatArray:
@@ -60,7 +65,7 @@ def preprocessing(alpha: FloatArray, beta: FloatArray, x: FloatArray) -> FloatAr
 
 def sum_rule_weights(x: FloatArray, quadrature: FloatArray) -> FloatArray:
     """Weights (flavours, nodes) that take x·f to the momentum of Σ and g, and to the number of V, V3 and V8."""
-    weights = np.zeros((ALPHA.shape[1], len(x)))
+    weights = np.zeros((len(EXPONENTS), len(x)))
     weights[[SINGLET, GLUON]] = quadrature * x
     weights[list(VALENCE)] = quadrature
     return weights

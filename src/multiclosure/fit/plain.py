@@ -4,8 +4,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from multiclosure.arrays import FloatArray
 from multiclosure.fit import network, schedule
 from multiclosure.fit.problem import Problem, Replica, Settings
+
+
+def _value(tables: FloatArray, pdf: Tensor) -> Tensor:
+    t = torch.tensor(tables) @ pdf
+    return t[0] if len(t) == 1 else (t[::2] * t[1::2]).sum(dim=0)
 
 
 class PlainLoss:
@@ -29,7 +35,11 @@ class PlainLoss:
         """χ² of the training or of the validation points. The covariance is cut down first, then inverted."""
         denominators = torch.ones(len(self.replica.data), dtype=torch.float64)
         denominators[torch.tensor(self.problem.ratios)] = torch.tensor(self.problem.denominators) @ pdf
-        residuals = torch.tensor(self.problem.tables) @ pdf / denominators - torch.tensor(self.replica.data)
+        predictions = torch.tensor(self.problem.tables) @ pdf / denominators
+        for each in self.problem.hadronic:
+            below = 1 if each.denominator is None else _value(each.denominator, pdf)
+            predictions = predictions.index_put([torch.tensor(each.rows)], _value(each.numerator, pdf) / below)
+        residuals = predictions - torch.tensor(self.replica.data)
         total = pdf.new_zeros(())
         for rows, covariance in self.problem.covariance:
             kept = self.replica.training[rows] == training
@@ -41,16 +51,17 @@ class PlainLoss:
         """Each positivity set's penalty, with the multipliers that hold after `epoch` steps."""
         penalties = []
         for constraint in self.problem.positivity:
-            t = torch.tensor(constraint.tables) @ pdf
-            values = t[0] if len(t) == 1 else t[0] * t[1] + t[2] * t[3]
-            strength = schedule.multiplier(schedule.POSITIVITY_START, constraint.strongest, epoch, self.settings.epochs)
+            values = _value(constraint.tables, pdf)
+            strength = schedule.multiplier(
+                self.settings.positivity_start, constraint.strongest, epoch, self.settings.epochs
+            )
             penalties.append(torch.nn.functional.elu(-float(strength) * values, schedule.ELU_ALPHA).sum())
         return penalties
 
     def training(self, parameters: Tensor, epoch: int) -> Tensor:
         pdf = self.pdf(parameters)
         strength = schedule.multiplier(
-            schedule.INTEGRABILITY_START, schedule.INTEGRABILITY_END, epoch, self.settings.epochs
+            self.settings.integrability_start, self.settings.integrability_end, epoch, self.settings.epochs
         )
         integrability = ((float(strength) * torch.tensor(self.problem.integrability) @ pdf) ** 2).sum()
         return self.chi2(pdf, training=True) + sum(self.positivity(pdf, epoch)) + integrability

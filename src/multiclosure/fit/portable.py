@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from multiclosure import files
-from multiclosure.fit.problem import Constraint, Problem, Replica
+from multiclosure.fit.problem import Constraint, Hadronic, Problem, Replica
 
 _ARRAYS = "x", "quadrature", "tables", "ratios", "denominators", "integrability"
 
@@ -19,6 +19,8 @@ def save(path: Path, problem: Problem, replicas: Sequence[Replica]) -> None:
     for k, (rows, matrix) in enumerate(problem.covariance):
         arrays |= {f"rows{k}": rows, f"covariance{k}": matrix}
     arrays |= {f"positivity{k}": each.tables for k, each in enumerate(problem.positivity)}
+    for k, data in enumerate(problem.hadronic):
+        arrays |= {f"hadronic{k}{name}": part for name, part in vars(data).items() if part is not None}
     with files.atomic(path) as stream:
         np.savez_compressed(
             stream, blocks=len(problem.covariance), strongest=[each.strongest for each in problem.positivity], **arrays
@@ -30,6 +32,11 @@ def load(path: Path) -> tuple[Problem, list[Replica]]:
         problem = Problem(
             covariance=[(arrays[f"rows{k}"], arrays[f"covariance{k}"]) for k in range(arrays["blocks"])],
             positivity=[Constraint(arrays[f"positivity{k}"], each) for k, each in enumerate(arrays["strongest"])],
+            hadronic=[
+                Hadronic(*(arrays.get(name.removesuffix("rows") + field.name) for field in fields(Hadronic)))
+                for name in arrays
+                if name.startswith("hadronic") and name.endswith("rows")
+            ],
             **{name: arrays[name] for name in _ARRAYS},
         )
         return problem, [Replica(*row) for row in zip(*(arrays[field.name] for field in fields(Replica)), strict=True)]

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from multiclosure.arrays import BoolArray, FloatArray, IntArray
+from multiclosure.fit import network
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,10 @@ class Settings:
     layers: tuple[int, ...] = (2, 25, 20, 8)
     learning_rate: float = 2.621e-3
     clip_norm: float = 6.073e-6
+    positivity_start: float = 184.8
+    integrability_start: float = 10.0
+    integrability_end: float = 100.0
+    exponents: network.Exponents = network.EXPONENTS
 
     @property
     def patience_epochs(self) -> int:
@@ -39,7 +44,7 @@ class Settings:
 class Constraint:
     """A positivity set, whose multiplier grows to `strongest`.
 
-    Its `tables` (1 or 4, points, columns) give t0, or t0·t1 + t2·t3.
+    Its `tables` (tables, points, columns) give t0 if there is one, and otherwise t0·t1 + t2·t3 + …
     """
 
     tables: FloatArray
@@ -47,10 +52,20 @@ class Constraint:
 
 
 @dataclass(frozen=True)
+class Hadronic:
+    """Data `rows` that are a sum of products of tables, as in a constraint, over any such `denominator`."""
+
+    rows: IntArray
+    numerator: FloatArray
+    denominator: FloatArray | None
+
+
+@dataclass(frozen=True)
 class Problem:
     """All that the replicas of one λ and weighting share. Tables act on x·f, flattened from (flavours, nodes).
 
     A prediction is a row of `tables` (points, columns), divided for the `ratios` by a row of `denominators`.
+    The rows of `hadronic` data are zero there.
     `covariance` lists the rows and the matrix of each independent block. `quadrature` integrates over ln x.
     """
 
@@ -62,11 +77,24 @@ class Problem:
     covariance: list[tuple[IntArray, FloatArray]]
     positivity: list[Constraint]
     integrability: FloatArray
+    hadronic: Sequence[Hadronic] = ()
+
+    @property
+    def nonlinear(self) -> IntArray:
+        return np.concatenate([self.ratios, *(each.rows for each in self.hadronic)])
 
     def predict(self, pdfs: FloatArray) -> FloatArray:
         """Exact predictions (..., points) for PDFs (..., columns)."""
         predictions = pdfs @ self.tables.T
         predictions[..., self.ratios] /= pdfs @ self.denominators.T
+
+        def products(tables: FloatArray) -> FloatArray:
+            t = np.tensordot(pdfs, tables, axes=(-1, -1))
+            return (t[..., ::2, :] * t[..., 1::2, :]).sum(axis=-2)
+
+        for each in self.hadronic:
+            below = 1 if each.denominator is None else products(each.denominator)
+            predictions[..., each.rows] = products(each.numerator) / below
         return predictions
 
 

@@ -1,8 +1,8 @@
 """χ² as a small quadratic form, so that training never touches the data points.
 
-Linear predictions move in far fewer directions than there are points. Each ratio is a direction of its own. With
+Linear predictions move in far fewer directions than there are points. Each other point is a direction of its own. With
 all these as the columns of G (points, directions), a prediction is G·z, where z holds linear functions of the PDF
-and then the ratios themselves. χ² of any subset of points is a quadratic form in z.
+and then the other predictions themselves. χ² of any subset of points is a quadratic form in z.
 
 The directions come from the forward map, the covariance and a fixed sample of random networks. No data enter.
 """
@@ -20,17 +20,17 @@ THRESHOLD = 5e-4
 
 
 class Compression:
-    """z is `linear` (·, columns) times the PDF, followed by the predicted ratios.
+    """z is `linear` (·, columns) times the PDF, followed by the predictions that are not linear.
 
     `linear` is upper triangular in the `columns` that the data depend on, and zero in the others.
     """
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, exponents: network.Exponents = network.EXPONENTS) -> None:
         self.problem = problem
         self.metric = metric = Metric(problem.covariance)
         tables = problem.tables.copy()
         tables[problem.ratios] = 0
-        white, family = metric.whiten(tables), _random_networks(problem.x) / np.sqrt(SAMPLES)
+        white, family = metric.whiten(tables), _random_networks(problem.x, exponents) / np.sqrt(SAMPLES)
         reach = np.linalg.norm(white, axis=0) * np.linalg.norm(family, axis=1)
         self.columns = np.flatnonzero(reach > THRESHOLD / 10)
         tables, white, family = tables[:, self.columns], white[:, self.columns], family[self.columns]
@@ -44,18 +44,18 @@ class Compression:
         self.linear = np.zeros((len(triangle), problem.tables.shape[1]))
         self.linear[:, self.columns] = triangle
 
-        ratios = np.zeros((len(tables), len(problem.ratios)))
-        ratios[problem.ratios, np.arange(len(problem.ratios))] = 1
-        self.directions = np.hstack([tables @ (family @ (right[kept].T / singular[kept]) @ rotation), ratios])
+        own = np.zeros((len(tables), len(problem.nonlinear)))
+        own[problem.nonlinear, np.arange(own.shape[1])] = 1
+        self.directions = np.hstack([tables @ (family @ (right[kept].T / singular[kept]) @ rotation), own])
         self.weighed = metric.weigh(self.directions)
         self.gram = self.directions.T @ self.weighed
 
 
-def _random_networks(x: FloatArray) -> FloatArray:
+def _random_networks(x: FloatArray, exponents: network.Exponents) -> FloatArray:
     """PDFs (columns, SAMPLES) of random networks, with weights a few times those of trained ones."""
     normal = (generator := np.random.default_rng(0)).standard_normal
     first = np.tanh(normal((SAMPLES, 25, 3)) @ np.array([2 * x, 1.2 * np.log(x), np.full_like(x, 2)]))
     second = np.tanh(0.6 * normal((SAMPLES, 20, 25)) @ first + 2 * normal((SAMPLES, 20, 1)))
-    outputs = 0.5 * normal((SAMPLES, network.ALPHA.shape[1], 20)) @ second
-    shapes = [network.preprocessing(*network.draw_exponents(generator), x) for _ in range(SAMPLES)]
+    outputs = 0.5 * normal((SAMPLES, len(exponents), 20)) @ second
+    shapes = [network.preprocessing(*network.draw_exponents(exponents, generator), x) for _ in range(SAMPLES)]
     return (outputs * shapes).reshape(SAMPLES, -1).T

@@ -5,9 +5,7 @@ import numpy as np
 from multiclosure.arrays import FloatArray
 from multiclosure.fit.problem import Settings
 
-POSITIVITY_START = 184.8
 POSITIVITY_END, DRELL_YAN_END = 1e6, 1e10
-INTEGRABILITY_START, INTEGRABILITY_END = 10.0, 100.0
 ELU_ALPHA = 1e-7
 RAISE_EVERY = 100
 
@@ -28,8 +26,8 @@ def stages(start: float, end: float | FloatArray, epochs: int) -> FloatArray:
     return np.array([multiplier(start, end, epoch, epochs) for epoch in range(0, epochs + 1, RAISE_EVERY)])
 
 
-def integrability_stages(epochs: int) -> FloatArray:
-    return stages(INTEGRABILITY_START, INTEGRABILITY_END, epochs)
+def integrability_stages(settings: Settings) -> FloatArray:
+    return stages(settings.integrability_start, settings.integrability_end, settings.epochs)
 
 
 def nadam(settings: Settings) -> FloatArray:

@@ -10,9 +10,9 @@ from typing import Any
 from multiclosure import provenance, store
 from multiclosure.arrays import FloatArray
 from multiclosure.data.streams import Streams
-from multiclosure.fit.problem import Replica, Settings
+from multiclosure.fit.problem import Replica
 from multiclosure.fit.quadratic import Compression
-from multiclosure.jobs import logs, replicas
+from multiclosure.jobs import existing, logs, replicas
 from multiclosure.jobs.inputs import Inputs
 from multiclosure.layout import Layout
 from multiclosure.plan import Arm, Block
@@ -25,12 +25,13 @@ class Fitter:
     def __init__(self, spec: Mapping[str, Any], inputs: Inputs, arm: Arm) -> None:
         self.seed, self.inputs = spec["seed"], inputs
         self.covariance = inputs.given_covariance(arm)
-        self.settings = Settings(**{key: value for key, value in spec["model"].items() if key != "kind"})
+        self.settings = replicas.settings_of(spec["model"])
+        self.positivity_end = spec["model"].get("positivity_end")
         if arm.weighted is not None:  # a bad χ² is what a weighted refit looks for
             self.settings = replace(self.settings, chi2_threshold=math.inf)
 
     def compression(self) -> Compression:
-        return Compression(replicas.problem(self.inputs, self.covariance))
+        return Compression(replicas.problem(self.inputs, self.covariance, self.positivity_end), self.settings.exponents)
 
     def draw(self, cells: Iterable[tuple[int, int]]) -> tuple[list[Replica], list[FloatArray]]:
         """The draws of each (fit, replica), and its level-1 data."""
@@ -50,16 +51,19 @@ def training_sum(replica: Replica) -> float:
 
 
 def fit_block(layout: Layout, arm: Arm, block: Block) -> None:
-    start = time.monotonic()
-    fitter = Fitter(layout.spec, Inputs.read(layout.fits / "inputs.parquet", to_fit=True), arm)
-    progress = Progress(logs.TRAINING, len(block) * fitter.settings.epochs)
-    drawn, level1 = fitter.draw(block)
-    rows = replicas.fit(fitter.compression(), drawn, level1, fitter.settings, layout.card["device"], progress.update)
-    for row, (fit, replica), draws in zip(rows, block, drawn, strict=True):
-        row.update(fit=fit, replica=replica, training_sum=training_sum(draws))
+    start, inputs = time.monotonic(), Inputs.read(layout.fits / "inputs.parquet", to_fit=True)
+    if layout.card["sets"]:
+        rows = existing.read_block(layout, inputs, arm, block)
+    else:
+        fitter = Fitter(layout.spec, inputs, arm)
+        progress, (drawn, level1) = Progress(logs.TRAINING, len(block) * fitter.settings.epochs), fitter.draw(block)
+        rows = replicas.fit(
+            fitter.compression(), drawn, level1, fitter.settings, layout.card["device"], progress.update
+        )
+        rows = [row | {"training_sum": training_sum(each)} for row, each in zip(rows, drawn, strict=True)]
     store.write(
         layout.block(arm, block),
-        rows,
+        [row | {"fit": fit, "replica": replica} for row, (fit, replica) in zip(rows, block, strict=True)],
         store.BLOCK,
         made_from=layout.key,
         seconds=f"{time.monotonic() - start:.1f}",

@@ -33,10 +33,12 @@ def inherited() -> Layout:
     return Layout.load(Path(os.environ[VIEW]))
 
 
-def requested(cards: Sequence[str | Path], config: Mapping[str, Any], default: Path, where: Where) -> Layout:
+def requested(
+    cards: Sequence[str | Path], config: Mapping[str, Any], default: Path, where: Where, *, dry: bool = False
+) -> Layout:
     """The study that the command line asks for, given Snakemake's --configfile and --config."""
     from multiclosure.jobs.repair import repair
-    from multiclosure.jobs.resolve import resolve
+    from multiclosure.jobs.resolve import download, resolve
     from multiclosure.study import read_study
 
     request = json.loads(os.environ.get(REQUEST, "{}"))
@@ -45,7 +47,10 @@ def requested(cards: Sequence[str | Path], config: Mapping[str, Any], default: P
         raise StudyError(f"A study has one card, and {len(cards)} were given: {', '.join(map(str, cards))}.")
     overrides = {**request.get("set", {}), **config}
     results = Path(str(overrides.pop("results", request.get("results", "results"))))
-    layout = resolve(read_study(Path(cards[0]) if cards else default, overrides), results, where)
+    study = read_study(Path(cards[0]) if cards else default, overrides)
+    if not dry:
+        download(study)
+    layout = resolve(study, results, where, planning_only=dry)
     os.environ[VIEW] = str(layout.view)
     if layout.root.is_dir():
         # Before planning, which goes by file names. If another run has the study, `start` refuses this one.

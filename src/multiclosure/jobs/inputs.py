@@ -1,7 +1,7 @@
 """Prepared inputs: the data, the forward map and the truth's predictions, frozen in one file."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -10,10 +10,11 @@ import numpy as np
 
 from multiclosure import plan, store
 from multiclosure.arrays import FloatArray
-from multiclosure.data import datasets, pseudodata
+from multiclosure.data import catalogue, datasets, pseudodata
 from multiclosure.data.covariance import Covariance
+from multiclosure.data.inconsistency import scaled_entries
 from multiclosure.errors import StudyError
-from multiclosure.study import DatasetInput
+from multiclosure.study import DatasetInput, Inconsistency, Study
 from multiclosure.theory import forward, grid
 from multiclosure.theory.forward import Observable
 
@@ -33,14 +34,10 @@ class Inputs:
 
     @classmethod
     def assemble(
-        cls,
-        entries: Sequence[DatasetInput],
-        constraints: tuple[Sequence[str], Sequence[str]],
-        theory: dict[str, Observable],
-        truth: FloatArray,
+        cls, study: Study, entries: Sequence[DatasetInput], theory: Mapping[str, Observable], truth: FloatArray
     ) -> Self:
-        data = [datasets.load_dataset(entry.dataset, entry.variant) for entry in entries]
-        positivity, integrability = ([theory[name] for name in names] for names in constraints)
+        data = [datasets.load_dataset(entry, study.cuts) for entry in entries]
+        positivity, integrability = ([theory[name] for name in names] for names in catalogue.constraints(study))
         return cls(entries, data, [theory[entry.dataset] for entry in entries], positivity, integrability, truth)
 
     def names(self, *roles: str) -> list[str]:
@@ -58,7 +55,7 @@ class Inputs:
     def given_covariance(self, arm: plan.Arm) -> Covariance:
         """The covariance of the in-sample data that the fits of this arm are given."""
         fitted = self.covariance.select(self.names("in", "inconsistent"))
-        rescaled = fitted.rescaled(arm.lam, self.names("inconsistent"))
+        rescaled = fitted.rescaled(arm.lam, scaled_entries(self.entries, self.data))
         return rescaled if arm.weighted is None else rescaled.weighted(arm.weighted)
 
     def level1(self, seed: int, fit: int) -> FloatArray:
@@ -66,7 +63,13 @@ class Inputs:
 
     def write(self, path: Path, made_from: str) -> None:
         rows = [
-            datasets.to_row(data) | forward.to_row(each) | {"role": entry.role, "frac": entry.frac}
+            datasets.to_row(data)
+            | forward.to_row(each)
+            | {
+                "role": entry.role,
+                "frac": entry.frac,
+                "inconsistency": (entry.inconsistency or Inconsistency()).model_dump_json(),
+            }
             for entry, data, each in zip(self.entries, self.data, self.observables, strict=True)
         ]
         rows += [forward.to_row(each) | {"role": "positivity"} for each in self.positivity]
@@ -85,10 +88,15 @@ class Inputs:
         rows = store.rows(table)
         data = [row for row in rows if row["sources"] is not None]
         return cls(
-            [DatasetInput(dataset=row["dataset"], role=row["role"], frac=row["frac"]) for row in data],
+            list(map(_entry, data)),
             [datasets.from_row(row) for row in data],
             [forward.from_row(row) for row in data],
             [forward.from_row(row) for row in rows if row["role"] == "positivity"],
             [forward.from_row(row) for row in rows if row["role"] == "integrability"],
             np.reshape(next(row["pdf"] for row in rows if row["role"] == TRUTH), (-1, grid.NODES)),
         )
+
+
+def _entry(row: store.Row) -> DatasetInput:
+    choice = Inconsistency.model_validate_json(row["inconsistency"]) if row["role"] == "inconsistent" else None
+    return DatasetInput(dataset=row["dataset"], role=row["role"], frac=row["frac"], inconsistency=choice)

@@ -1,6 +1,9 @@
 """From prepared inputs to the trainer's problem and draws, and from trained weights to a replica's record."""
 
+import typing
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields
+from typing import Any
 
 import numpy as np
 
@@ -10,27 +13,53 @@ from multiclosure.data import pseudodata
 from multiclosure.data.covariance import Covariance
 from multiclosure.data.streams import Streams
 from multiclosure.fit import network, schedule, vetoes
-from multiclosure.fit.problem import Constraint, Problem, Replica, Settings
+from multiclosure.fit.problem import Constraint, Hadronic, Problem, Replica, Settings
 from multiclosure.fit.quadratic import Compression
 from multiclosure.jobs.inputs import Inputs
+from multiclosure.study import Flavour, Model
 from multiclosure.theory import grid
 
 
-def problem(inputs: Inputs, covariance: Covariance) -> Problem:
+def settings_of(model: Mapping[str, Any]) -> Settings:
+    """The trainer's settings for a card's `model`."""
+    chosen = Model(**model)
+    given = (chosen.preprocessing.get(flavour) for flavour in typing.get_args(Flavour))
+    exponents = tuple(
+        (each.alpha, each.beta) if each else usual for each, usual in zip(given, network.EXPONENTS, strict=True)
+    )
+    shared = chosen.model_dump(include={field.name for field in fields(Settings)} - {"layers"})
+    return Settings(**shared, layers=(2, *chosen.layers, len(exponents)), exponents=exponents)
+
+
+def problem(inputs: Inputs, covariance: Covariance, positivity_end: Mapping[str, float] | None = None) -> Problem:
     """The trainer's view of inputs that are all in sample. It holds nothing of the truth but t0 in `covariance`."""
-    none = np.empty((0, inputs.truth.size))
-    ratios = [each for each in inputs.observables if each.operation == "ratio"]
-    strongest = {"linear": schedule.POSITIVITY_END, "products": schedule.DRELL_YAN_END}
+    none, rows = np.empty((0, inputs.truth.size)), covariance.rows
+    tables, ratios, denominators, hadronic = np.zeros((covariance.n_points, inputs.truth.size)), [], [none], []
+    for each in inputs.observables:
+        if each.is_hadronic:
+            hadronic.append(Hadronic(rows[each.name], each.numerator, each.denominator))
+            continue
+        tables[rows[each.name]] = each.numerator[0]
+        if each.denominator is not None:
+            ratios += rows[each.name].tolist()
+            denominators.append(np.broadcast_to(each.denominator[0], each.numerator[0].shape))
+    ends = {each.name: strongest(each.name) for each in inputs.positivity} | dict(positivity_end or {})
     return Problem(
         x=grid.X,
         quadrature=grid.QUADRATURE,
-        tables=np.vstack([each.tables[0] for each in inputs.observables]),
-        ratios=np.concatenate([np.empty(0, int), *(covariance.rows[each.name] for each in ratios)]),
-        denominators=np.vstack([none, *(each.tables[1] for each in ratios)]),
+        tables=tables,
+        ratios=np.array(ratios, dtype=int),
+        denominators=np.vstack(denominators),
         covariance=covariance.blocks(),
-        positivity=[Constraint(each.tables, strongest[each.operation]) for each in inputs.positivity],
-        integrability=np.vstack([none, *(each.tables[0] for each in inputs.integrability)]),
+        positivity=[Constraint(each.numerator, ends[each.name]) for each in inputs.positivity],
+        integrability=np.vstack([none, *(each.numerator[0] for each in inputs.integrability)]),
+        hadronic=hadronic,
     )
+
+
+def strongest(positivity_set: str) -> float:
+    """NNPDF4.0's last multiplier."""
+    return schedule.DRELL_YAN_END if "_DY" in positivity_set else schedule.POSITIVITY_END
 
 
 def draw(
@@ -40,7 +69,7 @@ def draw(
     return Replica(
         pseudodata.level2(data, covariance, streams),
         pseudodata.training_mask(covariance, fractions, streams),
-        *network.draw_exponents(streams.generator("exponents")),
+        *network.draw_exponents(settings.exponents, streams.generator("exponents")),
         network.draw_parameters(settings.layers, streams.generator("weights")),
     )
 

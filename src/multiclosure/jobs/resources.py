@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 SECONDS_PER_REPLICA_EPOCH = 27e-6
+SECONDS_PER_HADRONIC_ROW, MEGABYTES_PER_HADRONIC_ROW = 8e-6, 5
 SHARE_OF_EPOCHS_USED = 0.7
 SECONDS_PER_RESAMPLED_REPLICA = 2e-4
 SLOW_CORE = 3
@@ -15,18 +16,27 @@ START_MINUTES = 10
 CUDA_MEGABYTES = 4000  # of the host, for the libraries
 
 
-def fit_seconds(replicas: int, epochs: int) -> float:
+def _hadronic(spec: Mapping[str, Any]) -> int:
+    """The rows that are sums of many products: the hadronic data, and a real theory's Drell-Yan positivity."""
+    return spec["hadronic_rows"] + 20 * sum("_DY" in name for name in spec["positivity"]) * (
+        spec["theory"] != "builtin"
+    )
+
+
+def fit_seconds(replicas: int, spec: Mapping[str, Any]) -> float:
     """The typical time to fit these on one core."""
-    return replicas * epochs * SHARE_OF_EPOCHS_USED * SECONDS_PER_REPLICA_EPOCH
+    epoch = SECONDS_PER_REPLICA_EPOCH + _hadronic(spec) * SECONDS_PER_HADRONIC_ROW
+    return replicas * (0.1 if "sets" in spec else spec["model"]["epochs"] * SHARE_OF_EPOCHS_USED * epoch)
 
 
-def fit_minutes(replicas: int, epochs: int, attempt: int) -> int:
+def fit_minutes(replicas: int, spec: Mapping[str, Any], attempt: int) -> int:
     """A GPU job gets the time that one core would need."""
-    return _minutes(fit_seconds(replicas, epochs) / SHARE_OF_EPOCHS_USED, attempt)
+    return _minutes(fit_seconds(replicas, spec) / SHARE_OF_EPOCHS_USED, attempt)
 
 
-def fit_megabytes(replicas: int, device: str, attempt: int) -> int:
-    return (1200 + replicas // 4 + (CUDA_MEGABYTES if device == "cuda" else 0)) * 2 ** (attempt - 1)
+def fit_megabytes(replicas: int, spec: Mapping[str, Any], device: str, attempt: int) -> int:
+    tables = _hadronic(spec) * MEGABYTES_PER_HADRONIC_ROW + 2000 * bool(spec["hadronic_rows"])  # and torch's batch
+    return (1200 + tables + replicas // 4 + (CUDA_MEGABYTES if device == "cuda" else 0)) * 2 ** (attempt - 1)
 
 
 def estimate_minutes(card: Mapping[str, Any], attempt: int) -> int:
@@ -34,8 +44,9 @@ def estimate_minutes(card: Mapping[str, Any], attempt: int) -> int:
     return _minutes(resampled * SECONDS_PER_RESAMPLED_REPLICA, attempt)
 
 
-def estimate_megabytes(card: Mapping[str, Any], attempt: int) -> int:
-    return math.ceil(1200 + card["fits"] * (0.5 + 0.03 * card["replicas"])) * 2 ** (attempt - 1)
+def estimate_megabytes(card: Mapping[str, Any], spec: Mapping[str, Any], attempt: int) -> int:
+    tables = 2 * _hadronic(spec) * MEGABYTES_PER_HADRONIC_ROW  # the out-of-sample data too
+    return math.ceil(1200 + tables + card["fits"] * (0.5 + 0.03 * card["replicas"])) * 2 ** (attempt - 1)
 
 
 def _minutes(seconds: float, attempt: int) -> int:

@@ -12,6 +12,7 @@ from multiclosure import store
 from multiclosure.arrays import FloatArray
 from multiclosure.errors import StudyError
 from multiclosure.fit import vetoes
+from multiclosure.jobs.existing import ABSENT
 from multiclosure.layout import Layout
 from multiclosure.plan import Arm, Block
 from multiclosure.theory import grid
@@ -31,6 +32,9 @@ def vetoed_fits(layout: Layout, arm: Arm, blocks: Iterable[Block]) -> Iterator[l
     limits = vetoes.Thresholds(model["veto_chi2_sigmas"], model["veto_arc_length_sigmas"], model["veto_integrability"])
     for fit in sorted(found):
         rows = [row for _, row in sorted(found[fit].items())]
+        if layout.card["sets"]:
+            yield [row for row in rows if row["status"] != ABSENT]
+            continue
         chi2, arcs, small_x = (
             np.array([row[key] for row in rows]) for key in ("chi2_level1", "arc_lengths", "small_x_sums")
         )

@@ -5,8 +5,8 @@ import io
 import numpy as np
 
 from multiclosure import files
-from multiclosure.data import catalogue
 from multiclosure.data.covariance import Covariance
+from multiclosure.data.datasets import kept_rows
 from multiclosure.data.streams import Streams
 from multiclosure.fit import vetoes
 from multiclosure.fit.problem import Settings
@@ -14,7 +14,7 @@ from multiclosure.fit.quadratic import Compression
 from multiclosure.jobs import replicas
 from multiclosure.jobs.inputs import Inputs
 from multiclosure.study import find_card, read_study
-from multiclosure.theory import grid, pdfs
+from multiclosure.theory import grid, pdfs, sources
 from multiclosure.theory.builtin import tables
 
 BATCH = 8
@@ -25,7 +25,9 @@ def main() -> None:
     """Fit a few replicas, iterating t0 with their mean, and keep the first that passes the vetoes."""
     study, settings = read_study(find_card("dis")), Settings()
     unknown = np.full((len(grid.FLAVOURS), grid.NODES), np.nan)
-    inputs = Inputs.assemble(study.datasets, catalogue.constraints(study), tables.load_unnormalised(), unknown)
+    whole, entries = tables.load_unnormalised(), [*study.datasets, *sources.constraint_entries(study)]
+    theory = {entry.dataset: whole[entry.dataset].at(kept_rows(entry)) for entry in entries}
+    inputs = Inputs.assemble(study, study.datasets, theory, unknown)
     measured = np.concatenate([data.values for data in inputs.data])
     fractions = {entry.dataset: entry.frac for entry in study.datasets}
     covariance = published = Covariance.of(inputs.data)

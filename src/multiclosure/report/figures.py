@@ -11,7 +11,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from multiclosure.data.catalogue import DATASETS
+from multiclosure.data.catalogue import label as dataset_label
 
 Tables = Mapping[str, pd.DataFrame]
 
@@ -184,7 +184,7 @@ def flag_rates(tables: Tables) -> Figure:
         positive = first["kind"] == "true_positive"
         role = "made inconsistent" if positive else "consistent"
         ax.set(
-            title=f"{DATASETS[first['dataset']]}\n{role}, λ = {first['lambda']:g}",
+            title=f"{dataset_label(first['dataset'])}\n{role}, λ = {first['lambda']:g}",
             xlabel="threshold Z",
             ylabel="true positives: share flagged" if positive else "true negatives: share not flagged",
             ylim=(-0.03, 1.03),

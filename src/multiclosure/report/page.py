@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from multiclosure.data.catalogue import DATASETS
+from multiclosure.data.catalogue import label
 from multiclosure.report.figures import MAX_PANELS, Tables
 from multiclosure.report.verdict import verdicts
 
@@ -29,7 +29,7 @@ def render(card: Mapping[str, Any], tables: Tables, images: Mapping[str, bytes],
     return environment.get_template("report.html").render(
         card=card,
         card_text=json.dumps(card, indent=1, ensure_ascii=False),
-        labels=DATASETS,
+        label=label,
         inconsistent=[entry["dataset"] for entry in card["datasets"] if entry["role"] == "inconsistent"],
         verdicts=verdicts(estimators, "total"),
         bias_rows=_bias_rows(card, estimators),
@@ -56,7 +56,7 @@ def _bias_rows(card: Mapping[str, Any], estimators: pd.DataFrame) -> list[dict[s
     return [
         {
             "name": group,
-            "label": (DATASETS | TOTALS)[group],
+            "label": TOTALS.get(group) or label(group),
             "is_total": group in TOTALS,
             "n_points": points[group],
             "verdicts": verdicts(estimators, group),

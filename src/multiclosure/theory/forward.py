@@ -1,40 +1,47 @@
 """The forward map of one dataset or constraint set."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Self
 
 import numpy as np
 
 from multiclosure import store
 from multiclosure.arrays import FloatArray, IntArray
-from multiclosure.theory import grid
-
-Operation = Literal["linear", "ratio", "products"]
 
 
 @dataclass(frozen=True)
 class Observable:
-    """`tables` (tables, points, flavours × nodes) are linear in the PDF, and `operation` combines their values.
+    """A `numerator`, over any `denominator`. Each is tables (tables, points, flavours × nodes), linear in the PDF.
 
-    It takes t0 for `linear`, t0/t1 for `ratio`, and t0·t1 + t2·t3 for `products`.
+    One table is its own value. More give t0·t1 + t2·t3 + …, as a collision of two hadrons does. A denominator of
+    one point serves every point.
     """
 
     name: str
     index: IntArray
-    operation: Operation
-    tables: FloatArray
+    numerator: FloatArray
+    denominator: FloatArray | None = None
+
+    @property
+    def is_hadronic(self) -> bool:
+        return any(len(part) > 1 for part in (self.numerator, self.denominator) if part is not None)
 
     def predict(self, pdfs: FloatArray) -> FloatArray:
         """Predictions (..., points) for PDFs (..., flavours, nodes)."""
         flat = pdfs.reshape(*pdfs.shape[:-2], -1)
-        t = [flat @ table.T for table in self.tables]
-        match self.operation:
-            case "linear":
-                return t[0]
-            case "ratio":
-                return t[0] / t[1]
-            case "products":
-                return t[0] * t[1] + t[2] * t[3]
+        return _value(self.numerator, flat) / (1 if self.denominator is None else _value(self.denominator, flat))
+
+    def at(self, index: IntArray) -> Self:
+        """The same for some of its rows."""
+        rows, below = np.searchsorted(self.index, index), self.denominator
+        if below is not None and below.shape[1] == len(self.index):
+            below = below[:, rows]
+        return type(self)(self.name, index, self.numerator[:, rows], below)
+
+
+def _value(tables: FloatArray, flat: FloatArray) -> FloatArray:
+    t = np.tensordot(flat, tables, axes=(-1, -1))
+    return t[..., 0, :] if len(tables) == 1 else (t[..., ::2, :] * t[..., 1::2, :]).sum(axis=-2)
 
 
 def predict(observables: list[Observable], pdfs: FloatArray) -> FloatArray:
@@ -43,14 +50,13 @@ def predict(observables: list[Observable], pdfs: FloatArray) -> FloatArray:
 
 
 def to_row(observable: Observable) -> store.Row:
-    return {
-        "dataset": observable.name,
-        "index": observable.index,
-        "operation": observable.operation,
-        "tables": observable.tables.ravel(),
-    }
+    row: store.Row = {"dataset": observable.name, "index": observable.index}
+    for name, part in ("numerator", observable.numerator), ("denominator", observable.denominator):
+        if part is not None:
+            row |= {name: part.ravel(), f"{name}_shape": part.shape}
+    return row
 
 
 def from_row(row: store.Row) -> Observable:
-    tables = row["tables"].reshape(-1, len(row["index"]), len(grid.FLAVOURS) * grid.NODES)
-    return Observable(row["dataset"], row["index"], row["operation"], tables)
+    below = None if row["denominator"] is None else row["denominator"].reshape(row["denominator_shape"])
+    return Observable(row["dataset"], row["index"], row["numerator"].reshape(row["numerator_shape"]), below)

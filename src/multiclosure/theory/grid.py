@@ -31,15 +31,16 @@ _START = float(_coordinate(np.array(X_MIN)))
 _STEP = -_START / NODES
 
 
-def _nodes() -> FloatArray:
-    x, target = np.ones(NODES), _START + _STEP * np.arange(NODES)
+def nodes(count: int) -> FloatArray:
+    """Nodes that are even in t, from X_MIN up to, and without, 1."""
+    x, target = np.ones(count), _START - _START / count * np.arange(count)
     for _ in range(30):  # t is convex in ln x, so Newton's method converges from x = 1
         x = x * np.exp((target - _coordinate(x)) / _density(x))
     x[0] = X_MIN
     return x
 
 
-X = _nodes()
+X = nodes(NODES)
 
 QUADRATURE = _STEP / _density(X) * np.where(np.arange(NODES) == 0, 0.5, 1)
 """Weights of the trapezoid rule in t, for ∫ h(x) d ln x from X_MIN to 1."""

@@ -16,8 +16,13 @@ SMALLEST_X_NEEDED = 1e-6
 
 
 def read(members: Sequence[Path]) -> FloatArray:
-    """PDFs (members, flavours, nodes). Charm and anticharm are averaged. Below a set's smallest x, x·f is constant."""
-    paths = json.dumps(list(map(str, members)))
+    """PDFs (members, flavours, nodes). Charm and anticharm are averaged."""
+    return grid.FROM_PARTONS @ read_partons(members, grid.PARTONS, grid.X)
+
+
+def read_partons(members: Sequence[Path], codes: Sequence[int], x: FloatArray) -> FloatArray:
+    """x·f (members, codes, x)."""
+    paths = json.dumps([list(map(str, members)), codes, x.tolist()])
     lines = subprocess.run(
         [sys.executable, "-m", __name__], input=paths, capture_output=True, text=True
     ).stdout.splitlines()
@@ -32,17 +37,30 @@ def read(members: Sequence[Path]) -> FloatArray:
             raise StudyError(f"{path} starts at x = {x_min:.3g}, and is needed from {SMALLEST_X_NEEDED:g}.")
         if not np.isfinite(partons).all():
             raise StudyError(f"{path} has values at Q0 = {grid.Q0} GeV that are not finite.")
-        pdfs.append(grid.FROM_PARTONS @ partons)
+        pdfs.append(partons)
     return np.array(pdfs)
 
 
-def _print_members() -> None:
-    from neopdf.pdf import PDF
+def _continued(edge: FloatArray, steps: FloatArray) -> FloatArray:
+    """LHAPDF's default continuation of values (codes, 2) at the first two knots, to so many of their steps in ln x:
+    a power law where both exceed 1e-3, and otherwise a straight line."""
+    first, second = edge[:, :1], edge[:, 1:]
+    positive = (edge > 1e-3).all(axis=1, keepdims=True)
+    growth = np.divide(second, first, out=np.ones_like(first), where=positive)
+    return np.where(positive, first * growth**steps, first + (second - first) * steps)
 
-    for path in json.load(sys.stdin):
+
+def _print_members() -> None:
+    from neopdf.pdf import PDF, GridParams
+
+    paths, codes, xs = json.load(sys.stdin)
+    for path in paths:
         member = PDF.mkPDF_lhapdf_file(path)
-        partons = [[member.xfxQ2(code, x, grid.Q0**2) for x in grid.X] for code in grid.PARTONS]
-        print(json.dumps([member.x_min(), member.q2_min(), partons]), flush=True)
+        knots = member.subgrid_knots(GridParams.X, 0)[:2]
+        values = np.array([[member.xfxQ2(code, x, grid.Q0**2) for x in [*knots, *xs]] for code in codes])
+        steps = np.log(np.divide(xs, knots[0])) / np.log(knots[1] / knots[0])
+        partons = np.where(steps < 0, _continued(values[:, :2], np.minimum(steps, 0)), values[:, 2:])
+        print(json.dumps([member.x_min(), member.q2_min(), partons.tolist()]), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,17 +1,16 @@
 """PDFs at Q0 on the x grid: the built-in truth, and members of LHAPDF sets."""
 
-import hashlib
-import os
 import re
-import sys
 from pathlib import Path
 
 import numpy as np
 
+from multiclosure import cache
 from multiclosure.arrays import FloatArray
-from multiclosure.errors import StudyError, nearest
+from multiclosure.data import catalogue
+from multiclosure.errors import StudyError
 from multiclosure.study import LhapdfTruth
-from multiclosure.theory import lhapdf
+from multiclosure.theory import lhapdf, shelves
 
 BUILTIN_TRUTH = Path(__file__).parent / "builtin" / "truth.csv"
 
@@ -27,7 +26,7 @@ def load_truth(truth: LhapdfTruth | None) -> FloatArray:
 
 def truth_hash(truth: LhapdfTruth | None) -> str:
     """What stands for the truth in a key: a hash of its file's content, wherever that lies."""
-    return hashlib.sha256((BUILTIN_TRUTH if truth is None else member_file(truth)).read_bytes()).hexdigest()
+    return cache.file_hash(BUILTIN_TRUTH if truth is None else member_file(truth))
 
 
 def member_file(truth: LhapdfTruth) -> Path:
@@ -42,18 +41,7 @@ def member_file(truth: LhapdfTruth) -> Path:
 
 def members(name: str) -> dict[int, Path]:
     """The member files of a set, given by folder or name. The set's `.info` may promise more than are there."""
-    listed = os.environ.get("LHAPDF_DATA_PATH", "").split(os.pathsep)
-    places = [*map(Path, filter(None, listed)), Path(sys.prefix) / "share" / "LHAPDF"]
-    # The working directory comes last: a card's bare name must mean the same set wherever the run starts.
-    candidates = [*(place / name for place in places), Path(name).expanduser()]
-    folder = next((candidate for candidate in candidates if candidate.is_dir()), None)
-    if folder is None:
-        known = [info.parent.name for place in places for info in place.glob("*/*.info")]
-        raise StudyError(
-            f"The LHAPDF set '{name}' is not a folder, and is not in {' or '.join(map(str, places))}. "
-            f"Give its folder, or add the folder above it to LHAPDF_DATA_PATH. {nearest(name, known)}".strip()
-        )
-    folder = folder.resolve()
+    folder = shelves.set_folder(name)
     matches = (re.fullmatch(re.escape(folder.name) + r"_(\d{4})\.dat", path.name) for path in sorted(folder.iterdir()))
     found = {int(match[1]): folder / match[0] for match in matches if match}
     if not found or not (folder / f"{folder.name}.info").is_file():
@@ -61,3 +49,17 @@ def members(name: str) -> dict[int, Path]:
             f"{folder} is not an LHAPDF set: it should hold {folder.name}.info and {folder.name}_0000.dat onwards."
         )
     return found
+
+
+def replica_files(name: str) -> list[Path]:
+    """A Monte Carlo set's members but the 0th, which is their mean."""
+    found = members(name)
+    folder = next(iter(found.values())).parent
+    with catalogue.reading(info := folder / f"{folder.name}.info") as about:
+        kind = about.get("ErrorType", "").lower()
+    if kind != "replicas":
+        raise StudyError(f"{info} has the ErrorType '{kind}', and the estimators need 'replicas'.")
+    replicas = [path for member, path in found.items() if member]
+    if len(replicas) < 2:
+        raise StudyError(f"{folder} has {len(replicas)} replicas, and a fit needs at least 2.")
+    return replicas

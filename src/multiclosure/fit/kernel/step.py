@@ -44,7 +44,7 @@ class Step:
         self.preprocessing = f.allocate(np.zeros(problem.tables.shape[1]))
         # Below this a point fails its set, even if every other point's penalty is as low as it can be.
         allowance = settings.positivity_threshold + len(positivity.sets) * schedule.ELU_ALPHA
-        self.floor = f.allocate([-allowance / schedule.POSITIVITY_START])
+        self.floor = f.allocate([-allowance / settings.positivity_start])
 
         self.pdf, self.slope = self._scratch(len(self.preprocessing)), self._scratch(len(self.preprocessing))
         parameters, gradient, (first, count) = f.array(self.state), f.array(self.gradient), f.arguments
@@ -137,14 +137,17 @@ class Step:
         linear, products, points = len(positivity.linear), positivity.products.shape[1], len(positivity.sets)
         groups = [positivity.linear, *positivity.products, self.problem.integrability]
         table = cleaned(np.vstack([np.pad(group, [(0, -len(group) % f.width), (0, 0)]) for group in groups]))
-        _, *factors, integrable, _ = np.cumsum([0, *(padded(len(group), f.width) for group in groups)]).tolist()
+        start, apart = padded(linear, f.width), padded(products, f.width)
+        integrable = start + apart * len(positivity.products)
         parts, dense = self._scratch(len(table)), f.table(table)
         self.table_entries += matrices.multiply(f, table, self.pdf, parts)
         with f.loop(0, linear, f.width) as at:
             values[at] = parts.vector(at)
         with f.loop(0, products, f.width) as at:
-            t0, t1, t2, t3 = (parts.vector(at + start) for start in factors)
-            values[at + linear] = t0 * t1 + t2 * t3
+            total = Variable(f.splat(0))
+            with f.loop(at + start, integrable, 2 * apart) as pair:
+                total.value += parts.vector(pair) * parts.vector(pair + apart)
+            values[at + linear] = total.value
 
         def add_row(row: Value, factor: Value) -> None:
             with f.loop(0, table.shape[1], f.width) as at:
@@ -155,17 +158,18 @@ class Step:
         reach = np.log(np.maximum(strength * schedule.ELU_ALPHA / NEGLIGIBLE_SLOPE, 1)) / strength
         strengths, reaches = (f.table(each) + stage * points for each in (strength, reach))
         lowest = Variable(f.constant(0.0))
-        for start, stop in (0, linear), (linear, points):
-            with f.loop(start, stop) as k, f.when(values[k] < reaches[k]):
+        for is_linear, span in (True, (0, linear)), (False, (linear, points)):
+            with f.loop(*span) as k, f.when(values[k] < reaches[k]):
                 y, against = values[k], strengths[k] * -1
                 lowest.value = f.where(y < lowest.value, y, lowest.value)
                 factor = against * f.where(y < 0, 1, schedule.ELU_ALPHA * f.call("exp", against * y))
-                if stop == linear:
+                if is_linear:
                     add_row(k, factor)
                 else:
-                    for one, other in (0, 1), (1, 0), (2, 3), (3, 2):
-                        add_row(k + (factors[one] - linear), factor * parts[k + (factors[other] - linear)])
-        multiplier = f.table(schedule.integrability_stages(self.settings.epochs))[stage]
+                    with f.loop(k + (start - linear), integrable, 2 * apart) as pair:
+                        add_row(pair, factor * parts[pair + apart])
+                        add_row(pair + apart, factor * parts[pair])
+        multiplier = f.table(schedule.integrability_stages(self.settings))[stage]
         with f.loop(integrable, integrable + len(self.problem.integrability)) as k:
             add_row(k, 2 * multiplier * multiplier * parts[k])
         return lowest.value

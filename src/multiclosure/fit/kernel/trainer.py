@@ -63,7 +63,7 @@ class Kernel:
     def validate(self, rows: np.typing.NDArray[np.float32]) -> tuple[FloatArray, FloatArray]:
         size = self.step.size
         residuals = rows[:, :size] @ self.validation[0] + self.validation[1]
-        against = -schedule.POSITIVITY_START * rows[:, size : size + len(self.sets)]
+        against = -self.settings.positivity_start * rows[:, size : size + len(self.sets)]
         elu = np.maximum(against, 0) + schedule.ELU_ALPHA * (np.exp(against.clip(-60, 0)) - 1)
         return np.einsum("ek,ek->e", residuals, residuals) + self.validation_remainder, elu @ self.sets
 

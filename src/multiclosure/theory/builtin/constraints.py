@@ -10,16 +10,15 @@ from multiclosure.theory.builtin import dis
 from multiclosure.theory.builtin import parameters as sm
 from multiclosure.theory.builtin.operators import CHARGES
 from multiclosure.theory.builtin.structure import StructureFunctions, quark
-from multiclosure.theory.forward import Operation
 
 QUARKS = {"D": 1, "U": 2, "S": 3, "C": 4}
 
 
-def tables(sf: StructureFunctions, name: str, points: Mapping[str, FloatArray]) -> tuple[Operation, FloatArray]:
-    """The operation and tables of a positivity or integrability set."""
+def tables(sf: StructureFunctions, name: str, points: Mapping[str, FloatArray]) -> FloatArray:
+    """The tables of a positivity or integrability set."""
     kind, q2 = name.rsplit("_", 1)[1], points["Q2"]
     if kind.startswith("DY"):
-        return "products", _drell_yan(sf, QUARKS[kind[2]], points["y"], q2, points["sqrts"] ** 2)
+        return _drell_yan(sf, QUARKS[kind[2]], points["y"], q2, points["sqrts"] ** 2)
     x = points["x"]
     if kind.startswith("F2"):
         table = dis.neutral_current(sf, x, q2, [QUARKS[kind[2]]], target_mass=0)[0]
@@ -29,7 +28,7 @@ def tables(sf: StructureFunctions, name: str, points: Mapping[str, FloatArray]) 
         table = np.kron(np.eye(len(grid.FLAVOURS))[grid.FLAVOURS.index(kind[1:])], grid.interpolation(x))
     else:
         table = sf.pdf(quark(21 if kind == "XGL" else QUARKS[kind[1]] * (-1 if kind[2] == "B" else 1)), x, q2)
-    return "linear", table[None]
+    return table[None]
 
 
 def _drell_yan(sf: StructureFunctions, code: int, y: FloatArray, m2: FloatArray, s: FloatArray) -> FloatArray:

@@ -9,7 +9,6 @@ from multiclosure.theory import grid
 from multiclosure.theory.builtin import parameters as sm
 from multiclosure.theory.builtin.operators import CHARGES
 from multiclosure.theory.builtin.structure import Rescaling, StructureFunctions, quark
-from multiclosure.theory.forward import Operation
 
 PROTON_FRACTION = {"D": 0.5, "PB": 82 / 208, "FE": 23.403 / 49.618}
 MASSES = {4: sm.CHARM_MASS, 5: sm.BOTTOM_MASS}
@@ -18,8 +17,8 @@ _CODES = np.arange(-5, 6)
 _CHARGE = CHARGES[np.abs(_CODES)]
 
 
-def tables(sf: StructureFunctions, name: str, points: Mapping[str, FloatArray]) -> tuple[Operation, FloatArray]:
-    """The operation and tables of a DIS dataset, whose name in nnpdf-data says what was measured."""
+def tables(sf: StructureFunctions, name: str, points: Mapping[str, FloatArray]) -> tuple[FloatArray, ...]:
+    """The numerator and any denominator of a DIS dataset, whose name in nnpdf-data says what was measured."""
     experiment, current, _, *rest = name.split("_")
     # NMC's cross section is quoted at each bin's mean x, `xraw`, and not at its centre.
     x, q2, y = points.get("xraw", points["x"]), points["Q2"], points["y"]
@@ -46,8 +45,8 @@ def tables(sf: StructureFunctions, name: str, points: Mapping[str, FloatArray]) 
         reduced = _sum(with_mass / plus, f2, -(y**2) / plus, fl, lepton * (1 - (1 - y) ** 2) / plus, xf3)
         table = f2 if quantity == "F2" else reduced
     if name == "NMC_NC_NOTFIXED_EM-F2":
-        return "ratio", np.array([on_nucleus(table, PROTON_FRACTION["D"]), table])
-    return "linear", on_nucleus(table, PROTON_FRACTION.get(rest[0], 1.0))[None]
+        return on_nucleus(table, PROTON_FRACTION["D"])[None], table[None]
+    return (on_nucleus(table, PROTON_FRACTION.get(rest[0], 1.0))[None],)
 
 
 def _sum(a: FloatArray, f2: FloatArray, b: FloatArray, fl: FloatArray, c: FloatArray, xf3: FloatArray) -> FloatArray:

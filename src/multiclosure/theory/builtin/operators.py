@@ -1,20 +1,13 @@
-"""NNLO evolution and massless coefficient functions from HOPPET, as matrices on the x grid.
+"""NNLO evolution and massless coefficient functions from HOPPET, as matrices on the x grid."""
 
-HOPPET has global state, prints a banner and ends the process on an error, so it runs in a process of its own.
-"""
-
-import subprocess
-import sys
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from multiclosure.arrays import FloatArray
 from multiclosure.progress import track
-from multiclosure.theory import grid
+from multiclosure.theory import grid, isolated
 from multiclosure.theory.builtin import parameters as sm
 
 PROGRESS = "Building the NNLO theory, once for all studies"
@@ -60,19 +53,7 @@ class Operators:
 
 
 def compute() -> Operators:
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "operators.npz"
-        output = []
-        command = [sys.executable, "-m", __name__, str(path)]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as hoppet:
-            for line in hoppet.stdout or ():
-                output.append(line)
-                if line.startswith(PROGRESS):
-                    print(line, end="", file=sys.stderr, flush=True)
-        if hoppet.returncode:
-            raise RuntimeError("HOPPET failed:\n" + "".join(output))
-        with np.load(path) as arrays:
-            return Operators(**arrays)
+    return Operators(**isolated.run(__name__, PROGRESS, {}))
 
 
 def start_hoppet() -> None:
@@ -137,4 +118,4 @@ def _run_hoppet() -> Operators:
 
 
 if __name__ == "__main__":
-    np.savez(sys.argv[1], **vars(_run_hoppet()))
+    isolated.serve(lambda _: vars(_run_hoppet()))

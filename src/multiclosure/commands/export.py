@@ -1,0 +1,84 @@
+"""`multiclosure export`: a fit as an LHAPDF set, and its universe's level-1 data."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from multiclosure import store
+from multiclosure.commands import output
+from multiclosure.errors import StudyError, nearest
+from multiclosure.fit import network, vetoes
+from multiclosure.jobs import prepare, replicas
+from multiclosure.jobs.summaries import describe, vetoed_fits
+from multiclosure.layout import Layout
+from multiclosure.plan import Arm
+from multiclosure.study import Study
+from multiclosure.theory import evolution, grid
+
+
+def export(
+    layout: Layout, fit: int, lam: float | None, weighted: str | None, out: Path | None, data: Path | None
+) -> None:
+    if out is None and data is None:
+        raise StudyError("Say what to write: --out DIR for an LHAPDF set, or --data FILE for the level-1 data.")
+    arm = Arm(layout.card["lambdas"][0] if lam is None else lam + 0.0, weighted)
+    if arm not in layout.arms:
+        hint = nearest(describe(arm), map(describe, layout.arms))
+        raise StudyError(f"The study has no fits at {describe(arm)}. {hint}")
+    if fit >= (count := layout.size(arm)[0]):
+        raise StudyError(f"At {describe(arm)} there are fits 0 to {count - 1}, and no fit {fit}.")
+    if data is not None:
+        output.check_name(data)
+    if out is not None:
+        _export_set(layout, arm, fit, out)
+    if data is not None:
+        _export_data(layout, arm, fit, data)
+
+
+def _export_set(layout: Layout, arm: Arm, fit: int, out: Path) -> None:
+    if layout.card["sets"]:
+        raise StudyError("This study's fits are LHAPDF sets already.")
+    if out.exists():
+        raise StudyError(f"{out} already exists, and export overwrites no set. Name a new folder.")
+    finished, missing = ([block for block in blocks if fit in block.fits] for blocks in layout.blocks(arm))
+    if missing:
+        raise StudyError(f"Fit {fit} at {describe(arm)} is not finished. Run the study first.")
+    rows = next(rows for rows in vetoed_fits(layout, arm, finished) if rows[0]["fit"] == fit)
+    stored = {
+        (str(block), row["replica"]): row
+        for block in finished
+        for row in store.rows(store.read(layout.block(arm, block)))
+        if row["fit"] == fit
+    }
+    chosen = [stored[row["block"], row["replica"]] for row in rows if row["status"] == vetoes.OK]
+    if not chosen:
+        raise StudyError(f"No replica of fit {fit} at {describe(arm)} passes the vetoes.")
+    layers, rule = replicas.settings_of(layout.spec["model"]).layers, (grid.X, grid.QUADRATURE)
+    pdfs = [
+        network.evaluate(layers, row["parameters"], (row["alpha"], row["beta"]), rule, evolution.X) for row in chosen
+    ]
+    description = f"multiclosure closure test {layout.key}, {arm}, fit {fit}. Member 0 is the mean of the replicas."
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=out.parent, prefix=".partial-") as scratch:
+        (folder := Path(scratch) / out.name).mkdir()
+        evolution.write_set(folder, out.name, np.array(pdfs), evolution.Qcd.of(layout.card["theory"]), description)
+        folder.rename(out)
+    print(f"Wrote {out}: the mean, and {len(chosen)} replicas.")
+
+
+def _export_data(layout: Layout, arm: Arm, fit: int, path: Path) -> None:
+    """The uncertainties are those that this arm's fits are given, and the true ones out of sample."""
+    prepare.check_data(layout)
+    study = Study.model_validate(layout.card)
+    inputs = prepare.assemble(study, study.datasets)
+    level1, parts = inputs.level1(study.seed, fit), {**inputs.covariance.parts, **inputs.given_covariance(arm).parts}
+    frames = []
+    for entry, data in zip(inputs.entries, inputs.data, strict=True):
+        rows, part = inputs.covariance.rows[data.name], parts[data.name]
+        about = {"dataset": data.name, "index": data.index, "role": entry.role}
+        own = pd.DataFrame(about | {"level0": inputs.level0[rows], "level1": level1[rows], "stat": part.sigma})
+        frames.append(own.join(pd.DataFrame(part.systematics, columns=[f"sys_{label}" for label in part.labels])))
+    output.write(path, pd.concat(frames, ignore_index=True).fillna(0), layout.view_hash)
+    print(f"Wrote {path}: {len(level1)} points.")

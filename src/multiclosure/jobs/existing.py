@@ -1,0 +1,28 @@
+"""Blocks that are read from existing LHAPDF sets, in place of being fitted."""
+
+from multiclosure import cache, plan, store
+from multiclosure.errors import StudyError
+from multiclosure.fit import vetoes
+from multiclosure.fit.chi2 import Metric
+from multiclosure.jobs.inputs import Inputs
+from multiclosure.layout import Layout
+from multiclosure.theory import forward, lhapdf, pdfs
+
+ABSENT = "absent"
+"""The status of a block's places beyond a set's last replica."""
+
+
+def read_block(layout: Layout, inputs: Inputs, arm: plan.Arm, block: plan.Block) -> list[store.Row]:
+    """The sets' makers have had their own vetoes, so every replica counts."""
+    metric, rows = Metric(inputs.given_covariance(arm).blocks()), []
+    for fit in block.fits:
+        name = layout.card["sets"][repr(arm.lam)][fit]
+        files = pdfs.replica_files(name)
+        if plan.digest(list(map(cache.file_hash, files))) != layout.spec["sets"][repr(arm.lam)][fit]:
+            raise StudyError(f"The set {name} changed during the run. Run the study again.")
+        members = files[block.replicas.start : block.replicas.stop]
+        for pdf in lhapdf.read(members) if members else ():
+            residual = forward.predict(inputs.observables, pdf) - inputs.level1(layout.spec["seed"], fit)
+            rows.append({"status": vetoes.OK, "pdf": pdf.ravel(), "chi2_level1": (metric.whiten(residual) ** 2).mean()})
+        rows += [{"status": ABSENT}] * (len(block.replicas) - len(members))
+    return rows

@@ -1,0 +1,69 @@
+"""A study's theory, built-in or real, as forward maps."""
+
+from multiclosure import cache, plan, store
+from multiclosure.arrays import IntArray
+from multiclosure.data import catalogue, datasets
+from multiclosure.errors import StudyError, nearest
+from multiclosure.study import DatasetInput, Study
+from multiclosure.theory import fktables, forward, grid, regrid, shelves
+
+
+def constraint_entries(study: Study) -> list[DatasetInput]:
+    return [DatasetInput(dataset=name) for names in catalogue.constraints(study) for name in names]
+
+
+def check_builtin(study: Study, entries: list[DatasetInput]) -> None:
+    """Refuse what the built-in theory does not have."""
+    for entry in entries:
+        name = entry.dataset
+        if entry.folder or name not in (*catalogue.DATASETS, *catalogue.POSITIVITY, *catalogue.INTEGRABILITY):
+            raise StudyError(
+                f"{name} needs a real theory: the built-in one has only the 19 DIS datasets and the constraints of "
+                "NNPDF4.0. Set `theory` to an NNPDF theory id, or to a folder of FK tables."
+            )
+        known = ["MAS"] if name.startswith("NUTEV") else []
+        for factor in set(entry.cfac) - set(known):
+            raise StudyError(
+                f"With the built-in theory, {name} has no cfac '{factor}'. {nearest(factor, known)}".strip()
+            )
+    if study.cuts.q2min < grid.Q0**2 * (1 - 1e-9):
+        raise StudyError(f"cuts.q2min is {study.cuts.q2min:g}, and the built-in theory starts at {grid.Q0**2:g} GeV².")
+
+
+def fingerprint(study: Study, entries: list[DatasetInput]) -> str:
+    """What stands for the theory of these sets in a key: a hash of their files' content, wherever they lie."""
+    if study.theory == "builtin":
+        check_builtin(study, entries)
+        return "builtin"
+    folder = shelves.theory_folder(study.theory)
+    found = {entry.dataset: fktables.files(entry, folder) for entry in entries}
+    paths = {
+        name: [path for operand in each for table, factors in operand for path in (table, *factors)]
+        for name, each in found.items()
+    }
+    return plan.digest({name: list(map(cache.file_hash, each)) for name, each in paths.items()})
+
+
+def load(study: Study, entries: list[DatasetInput]) -> dict[str, forward.Observable]:
+    """The forward map of each of these sets, after cuts."""
+    rows = {entry.dataset: datasets.kept_rows(entry, study.cuts) for entry in entries}
+    if study.theory == "builtin":
+        from multiclosure.theory.builtin import tables
+
+        whole = tables.load()
+        return {name: whole[name].at(index) for name, index in rows.items()}
+    return {entry.dataset: _real(study, entry, rows[entry.dataset]) for entry in entries}
+
+
+def _real(study: Study, entry: DatasetInput, index: IntArray) -> forward.Observable:
+    def build() -> list[store.Row]:
+        observable = regrid.regrid(entry.dataset, fktables.read(entry, shelves.theory_folder(study.theory)), index)
+        if not (filled := observable.numerator.any(axis=(0, 2))).all() and not catalogue.is_constraint(entry.dataset):
+            path = fktables.files(entry, shelves.theory_folder(study.theory))[0][0][0]
+            raise StudyError(f"{path}: row {index[~filled][0]} of {entry.dataset} is empty, and the cuts keep it.")
+        return [forward.to_row(observable)]
+
+    code = cache.source_hash(fktables.__file__, regrid.__file__, forward.__file__, grid.__file__)
+    depends_on = [fingerprint(study, [entry]), catalogue.metadata(entry)["theory"], index.tolist(), code]
+    table = cache.fetch(f"theory/{entry.dataset}", store.CACHED_THEORY, depends_on, build)
+    return forward.from_row(store.rows(table)[0])

@@ -1,0 +1,158 @@
+"""A study on real FK tables, its fits as LHAPDF sets, and those sets as a study."""
+
+import json
+import os
+import subprocess
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from neopdf.pdf import PDF
+from studies import CARD, HERA, NMC, QUICK, Workspace
+
+from multiclosure import open_results
+from multiclosure.data import catalogue
+from multiclosure.fit.batched import BatchedLoss, single
+from multiclosure.fit.kernel.trainer import Kernel
+from multiclosure.fit.plain import PlainLoss
+from multiclosure.jobs.blocks import Fitter, fit_block
+from multiclosure.jobs.inputs import Inputs
+from multiclosure.jobs.prepare import prepare_fit_inputs
+from multiclosure.plan import Arm, Block
+from multiclosure.theory import evolution, grid, lhapdf, pdfs
+
+HADRONIC = [
+    {"dataset": "LHCB_Z0_8TEV_DIELECTRON_Y"},
+    {"dataset": "DYE906_Z0_120GEV_DW_PDXSECRATIO", "variant": "legacy", "cfac": ["ACC"]},
+]
+
+
+@pytest.fixture(scope="module")
+def card(reference):
+    held = [name for name in catalogue.POSITIVITY if not name.endswith(("DYU", "DYD"))]
+    changes = {"theory": str(reference / "theory_sample"), "datasets": CARD["datasets"] + HADRONIC, "positivity": held}
+    return CARD | changes | {"lambdas": [0.0], "replicas": 4, "flagging": None, "estimators": QUICK["estimators"]}
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory, card):
+    workspace = Workspace(tmp_path_factory.mktemp("exchange")).write(card)
+    workspace.multiclosure("run")
+    for fit in 0, 1:
+        workspace.multiclosure("export", "--fit", fit, "--out", f"sets/fit{fit}", "--data", f"data{fit}.csv")
+    return workspace
+
+
+def test_a_study_runs_on_real_dis_and_hadronic_tables(study):
+    replicas = study.table("replicas").query("status == 'ok'")
+    assert len(replicas) >= 6
+    assert replicas["chi2_level1"].max() < 1.6
+    assert "FK tables of theory_sample" in (study.root / "report.html").read_text()
+
+
+def test_hadronic_data_and_positivity_have_the_exact_loss(study):
+    layout = study.layout()
+    fitter = Fitter(layout.spec, Inputs.read(layout.fits / "inputs.parquet"), Arm(0.0))
+    compression, ((replica,), _) = fitter.compression(), fitter.draw([(0, 0)])
+
+    def exact(problem):
+        plain, point = (
+            PlainLoss(problem, replica, fitter.settings),
+            torch.tensor(replica.parameters, requires_grad=True),
+        )
+        return plain.chi2(plain.pdf(point), training=True).item(), torch.autograd.grad(
+            plain.training(point, 5000), point
+        )[0].numpy()
+
+    # Only the hadronic rows carry weight, so that their part of the gradient is what is tested.
+    rows = np.concatenate([each.rows for each in compression.problem.hadronic])
+    variances = np.where(np.isin(np.arange(len(replica.data)), rows), 1e-4 * replica.data**2, 1e12)
+    weighty = replace(compression.problem, covariance=[(np.arange(len(variances)), np.diag(variances))], positivity=[])
+    fast = BatchedLoss(type(compression)(weighty), [replica], fitter.settings)(
+        single([replica.parameters]), torch.tensor([5000])
+    )
+    chi2, gradient = exact(weighty)
+    assert fast.chi2_training.item() == pytest.approx(chi2, rel=1e-3)
+    assert np.linalg.norm(torch.cat(fast.gradients, dim=1)[0].numpy() - gradient) < 1e-3 * np.linalg.norm(gradient)
+
+    products = [each for each in compression.problem.positivity if len(each.tables) > 4]
+    only = replace(
+        weighty,
+        hadronic=(),
+        positivity=products,
+        covariance=[(np.arange(len(variances)), 1e12 * np.eye(len(variances)))],
+    )
+    kernel, gradient = Kernel(type(compression)(only), fitter.settings), exact(only)[1]
+    kernel.load(replica)
+    kernel.step.advance(5000, 1)
+    assert np.linalg.norm(gradient) > 1e3
+    assert np.linalg.norm(kernel.step.gradient[kernel.step.layers.places] - gradient) < 1e-3 * np.linalg.norm(gradient)
+
+
+def test_exported_data_are_the_universes(study):
+    table = pd.read_csv(study.folder / "data1.csv").set_index(["dataset", "index"])
+    assert table["level1"].to_numpy() == pytest.approx(
+        open_results(study.root).pseudodata(0, 1, 0)["level1"].to_numpy(), rel=1e-12
+    )
+    systematics = table.filter(like="sys_")
+    assert (systematics.loc[HERA].any(axis=None), systematics.loc[NMC].any(axis=None)) == (False, True)  # λ = 0
+
+
+def test_an_exported_set_loads_in_lhapdf_itself(study):
+    if not (python := os.environ.get("MULTICLOSURE_LHAPDF_PYTHON")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("set MULTICLOSURE_LHAPDF_PYTHON to a Python with lhapdf")
+    script = (
+        "import json, sys, lhapdf; lhapdf.setVerbosity(0); codes, xs = json.load(sys.stdin)\n"
+        "members = lhapdf.mkPDFs('fit0')\n"
+        "values = [[[m.xfxQ(c, x, 1.65) for x in xs] for c in codes] for m in members]\n"
+        "print(json.dumps([members[0].alphasQ(91.2), values]))"
+    )
+    given, env = (
+        json.dumps([grid.PARTONS, grid.X.tolist()]),
+        os.environ | {"LHAPDF_DATA_PATH": str(study.folder / "sets")},
+    )
+    answer = subprocess.run(
+        [python, "-c", script], input=given, env=env, stdout=subprocess.PIPE, text=True, check=True
+    ).stdout
+    alpha_s, partons = json.loads(answer)
+    fitted = open_results(study.root).pdfs(0, 0)
+    assert alpha_s == pytest.approx(0.118, rel=1e-4)
+    assert grid.FROM_PARTONS @ partons == pytest.approx(np.array([fitted.mean(axis=0), *fitted]), rel=1e-4, abs=1e-7)
+
+
+def test_evolution_reproduces_the_reference_set(reference, tmp_path):
+    central = pdfs.members(str(reference / "NNPDF40_nnlo_as_01180"))[0]
+    start = grid.FROM_PARTONS @ lhapdf.read_partons([central], grid.PARTONS, evolution.X)
+    (folder := tmp_path / "evolved").mkdir()
+    evolution.write_set(folder, "evolved", start, evolution.Qcd.of(200), "a test")
+    ours, theirs = (PDF.mkPDF_lhapdf_file(str(path)) for path in (folder / "evolved_0001.dat", central))
+    ratios = [
+        ours.xfxQ2(code, x, 1e4) / theirs.xfxQ2(code, x, 1e4)
+        for code in (21, 1, 2, 3, -1, -2, -3)
+        for x in np.geomspace(1e-4, 0.5, 40)
+    ]
+    print("Largest difference at 100 GeV:", np.abs(np.array(ratios) - 1).max())
+    assert ratios == pytest.approx(np.ones(len(ratios)), abs=0.01)
+
+
+def test_exported_fits_read_back_give_the_same_estimators(study, card):
+    again = {key: value for key, value in card.items() if key not in ("fits", "replicas", "lambdas")}
+    (study.folder / "again.yaml").write_text(
+        json.dumps(again | {"name": "again", "sets": {"0.0": ["sets/fit0", "sets/fit1"]}})
+    )
+    study.call("multiclosure", "run", "again.yaml")
+    read, fitted = (open_results(study.folder / "results" / name).tables["estimators"] for name in ("again", "small"))
+    assert read["value"].to_numpy() == pytest.approx(fitted["value"].to_numpy(), rel=0.01)
+    assert "existing LHAPDF sets" in (study.folder / "results/again/report.html").read_text()
+    assert "already exists" in study.multiclosure("export", "--out", "sets/fit0", fails=True)
+
+
+@pytest.mark.parametrize("datasets", [HADRONIC, [{"dataset": NMC, "variant": "legacy"}]], ids=["hadronic", "a ratio"])
+def test_a_study_with_no_linear_data_is_fitted(tmp_path, card, datasets):
+    study = Workspace(tmp_path).write(QUICK, theory=card["theory"], datasets=datasets)
+    layout = study.layout()
+    prepare_fit_inputs(layout)
+    fit_block(layout, Arm(1.0), block := Block(range(1), range(3)))
+    assert pd.read_parquet(layout.block(Arm(1.0), block))["chi2_level1"].median() < 3
