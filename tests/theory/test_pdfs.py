@@ -33,3 +33,11 @@ def test_a_truncated_member_is_named(reference, tmp_path, share):
     path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
     with pytest.raises(StudyError, match=path.name):
         lhapdf.read(list(pdfs.members(str(folder)).values()))
+
+
+def test_a_set_needs_no_index(reference, tmp_path):
+    folder = shutil.copytree(reference / NAME, tmp_path / NAME, copy_function=shutil.copyfile)
+    info = folder / f"{NAME}.info"
+    info.write_text("".join(line for line in info.read_text().splitlines(True) if not line.startswith("Set")))
+    without, whole = (pdfs.load_truth(LhapdfTruth(lhapdf=str(each))) for each in (folder, reference / NAME))
+    assert np.array_equal(without, whole)

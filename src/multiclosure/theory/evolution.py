@@ -71,6 +71,7 @@ def write_set(folder: Path, name: str, replicas: FloatArray, qcd: Qcd, descripti
     scales = np.concatenate(qcd.scales)
     info = {
         "SetDesc": description,
+        "SetIndex": 0,
         "Format": "lhagrid1",
         "DataVersion": 1,
         "NumMembers": len(members),

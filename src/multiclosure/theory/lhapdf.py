@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -50,12 +51,24 @@ def _continued(edge: FloatArray, steps: FloatArray) -> FloatArray:
     return np.where(positive, first * growth**steps, first + (second - first) * steps)
 
 
+def _completed(member: Path, scratch: Path) -> str:
+    """The member in a set whose .info has the keys that neopdf insists on, and that LHAPDF lets a set leave out."""
+    name = member.parent.name
+    info = (member.parent / f"{name}.info").read_bytes()
+    added = (b"%s %s\n" % pair for pair in ((b"SetIndex:", b"0"), (b"SetDesc:", b"none")) if pair[0] not in info)
+    (folder := scratch / name).mkdir()
+    (folder / f"{name}.info").write_bytes(info + b"\n" + b"".join(added))
+    (folder / member.name).symlink_to(member)
+    return str(folder / member.name)
+
+
 def _print_members() -> None:
     from neopdf.pdf import PDF, GridParams
 
     paths, codes, xs = json.load(sys.stdin)
     for path in paths:
-        member = PDF.mkPDF_lhapdf_file(path)
+        with tempfile.TemporaryDirectory() as scratch:
+            member = PDF.mkPDF_lhapdf_file(_completed(Path(path), Path(scratch)))
         knots = member.subgrid_knots(GridParams.X, 0)[:2]
         values = np.array([[member.xfxQ2(code, x, grid.Q0**2) for x in [*knots, *xs]] for code in codes])
         steps = np.log(np.divide(xs, knots[0])) / np.log(knots[1] / knots[0])
