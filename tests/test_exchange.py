@@ -144,14 +144,15 @@ def test_exported_fits_read_back_give_the_same_estimators(study, card):
     )
     study.call("multiclosure", "run", "again.yaml")
     read, fitted = (open_results(study.folder / "results" / name).tables["estimators"] for name in ("again", "small"))
-    assert read["value"].to_numpy() == pytest.approx(fitted["value"].to_numpy(), rel=0.01)
+    measured = ~fitted["estimator"].str.endswith("_faithful")  # the others are simulated
+    assert read["value"][measured].to_numpy() == pytest.approx(fitted["value"][measured].to_numpy(), rel=0.01)
     assert "existing LHAPDF sets" in (study.folder / "results/again/report.html").read_text()
     assert "already exists" in study.multiclosure("export", "--out", "sets/fit0", fails=True)
 
 
 @pytest.mark.parametrize("datasets", [HADRONIC, [{"dataset": NMC, "variant": "legacy"}]], ids=["hadronic", "a ratio"])
 def test_a_study_with_no_linear_data_is_fitted(tmp_path, card, datasets):
-    study = Workspace(tmp_path).write(QUICK, theory=card["theory"], datasets=datasets)
+    study = Workspace(tmp_path).write(QUICK, theory=card["theory"], datasets=datasets, model={})
     layout = study.layout()
     prepare_fit_inputs(layout)
     fit_block(layout, Arm(1.0), block := Block(range(1), range(3)))

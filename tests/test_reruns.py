@@ -60,7 +60,6 @@ def test_growing_fits_only_the_new_replicas_and_shrinking_fits_none(study):
         ({"flagging": {"datasets": [HERA, NMC], "replicas": 3}}, 12),
         ({"flagging": {"datasets": [HERA], "replicas": 3, "lambdas": [1]}}, 12),
         ({"replicas": 5}, 0),
-        ({"replicas_per_job": 3}, 0),
         ({"estimators.explained_variance": 0.9}, 0),
         ({"model.veto_chi2_sigmas": 3}, 0),
         ({"datasets": CARD["datasets"][::-1]}, 0),
@@ -71,6 +70,11 @@ def test_what_a_change_leaves_to_fit(original, overrides, count):
     assert original.layout(**overrides).key == original.layout().key
     assert original.layout(**overrides).view != original.layout().view
     assert to_fit(original, **overrides) == count
+
+
+def test_the_device_and_the_job_size_change_nothing(original):
+    other = {"device": "cuda", "replicas_per_job": 3}
+    assert (original.layout(**other).view, to_fit(original, **other)) == (original.layout().view, 0)
 
 
 def test_a_threshold_changes_the_view_and_not_the_fits(original):

@@ -15,7 +15,7 @@ import jobs
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--replicas", type=int, nargs="+", default=[10, 30, 60], help="n3fit's replicas per process")
+    parser.add_argument("--replicas", type=int, nargs="+", default=[30, 60], help="n3fit's replicas per process")
     options = parser.parse_args()
     n3fit_runs.pin_to_one_core()
     n3fit_runs.prepare()
