@@ -1,4 +1,4 @@
-"""Whole jobs of the `dis` study: overheads, scaling with cores and replicas, and the cost of the analysis."""
+"""Whole jobs of the `dis` study: their overhead, and how they scale with cores and replicas."""
 
 import json
 import os
@@ -53,6 +53,8 @@ def main() -> None:
         one = run_together(layout, first)
         of_epochs = one["epochs"] * figures["us_per_replica_epoch"] / 1e6
         print(f"One job: {one}. That is {one['seconds'] / of_epochs - 1:.0%} over the cost of its epochs.")
+        tenth = run_together(layout, Block(first.fits, range(len(first.replicas) // 10)))
+        print(f"A tenth of it: {tenth}. The whole costs {one['seconds'] / tenth['seconds']:.1f} times as much.")
         two = run_together(layout, first, second)
         gain = two["epochs"] / two["seconds"] / (one["epochs"] / one["seconds"])
         print(f"Two jobs at once: {two}. That is {gain:.2f} times the epochs per second of one.")

@@ -12,7 +12,8 @@ from rich.console import Console
 
 from multiclosure.errors import StudyError
 from multiclosure.layout import SHARE, Layout
-from multiclosure.study import Study, find_card, parse_yaml, read_study
+from multiclosure.sections import parse_yaml
+from multiclosure.study import Study, find_card, read_study
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -57,6 +58,7 @@ def run(
     request = {"card": str(find_card(study).resolve()), "results": str(results), "set": _overrides(changes)}
     os.environ[control.REQUEST] = json.dumps(request, default=str)
     command = [sys.executable, "-m", "snakemake", "--quiet", "rules", "host", "--snakefile", str(SHARE / "Snakefile")]
+    command += ["--workflow-profile", str(SHARE / "profiles/default")]  # not that of some other workflow here
     os.execv(sys.executable, [*command, "--cores", str(cores or "all"), *(options or [])])
 
 

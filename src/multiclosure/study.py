@@ -1,30 +1,17 @@
 """The study card: its keys, their defaults and limits, and reading one from YAML."""
 
-import re
-import typing
 import unicodedata
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    ValidationError,
-    field_validator,
-    model_validator,
-)
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from multiclosure.errors import StudyError, nearest
 from multiclosure.layout import SHARE
+from multiclosure.sections import Section, read_section
 
-MAX_CARD_BYTES = 1_000_000
 MAX_REPLICA_FITS = 5_000_000
 
 
@@ -56,17 +43,6 @@ Names = Annotated[tuple[str, ...], AfterValidator(_distinct)]
 Range = Annotated[tuple[Number, Number], AfterValidator(lambda ends: tuple(sorted(ends)))]
 Flavour = Literal["sng", "g", "v", "v3", "v8", "t3", "t8", "t15"]
 Role = Literal["in", "out", "inconsistent"]
-
-
-class Section(BaseModel):
-    """A part of the card: frozen, and with no keys but its own."""
-
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, str_strip_whitespace=True
-    )
-
-
-S = TypeVar("S", bound=Section)
 
 
 class Bounds(Section):
@@ -128,11 +104,11 @@ class Model(Section):
     layers: Annotated[tuple[Annotated[Integer, Field(ge=1, le=1000)], ...], Field(max_length=10)] = (25, 20)
     learning_rate: Positive = 2.621e-3
     clip_norm: Positive = 6.073e-6
-    preprocessing: dict[Flavour, Exponents] = {}
+    preprocessing: dict[Flavour, Exponents] = Field(default={})
     positivity_start: Positive = 184.8
     integrability_start: Positive = 10.0
     integrability_end: Positive = 100.0
-    positivity_end: dict[str, Positive] = {}
+    positivity_end: dict[str, Positive] = Field(default={})
     veto_chi2_sigmas: Positive = 4.0
     veto_arc_length_sigmas: Positive = 4.0
     veto_integrability: Positive = 0.5
@@ -283,23 +259,6 @@ def find_card(study: str) -> Path:
     raise StudyError(f"'{study}' is neither a file nor a shipped card. {nearest(study, shipped)}")
 
 
-def read_section(section: type[S], path: Path, overrides: Mapping[str, object]) -> S:
-    """Read a YAML file, replace the values at the dotted keys of `overrides`, and validate it."""
-    if path.stat().st_size > MAX_CARD_BYTES:
-        raise StudyError(f"{path} is too large: the limit is {MAX_CARD_BYTES:,} bytes.")
-    content = parse_yaml(path.read_bytes(), str(path))
-    if content is None:
-        content = {}
-    if not isinstance(content, dict):
-        raise StudyError(f"{path} should hold keys with values, such as '{next(iter(section.model_fields))}: …'.")
-    for key, value in overrides.items():
-        _assign(content, key, value)
-    try:
-        return section.model_validate(content)
-    except ValidationError as error:
-        raise StudyError(f"{path}: {explain(section, error)}") from None
-
-
 def read_study(card: Path, overrides: Mapping[str, object] | None = None) -> Study:
     """Read a card. Its paths are relative to it, and come back absolute."""
     study = read_section(Study, card, overrides or {})
@@ -321,66 +280,3 @@ def read_study(card: Path, overrides: Mapping[str, object] | None = None) -> Stu
         entry["folder"] = entry["folder"] and path(entry["folder"])
         entry["uncertainties"] = entry["uncertainties"] and list(map(path, entry["uncertainties"]))
     return Study.model_validate(content)
-
-
-def parse_yaml(text: str | bytes, origin: str) -> Any:
-    """Parse YAML 1.2, in which 1e-6 is a number and a repeated key is an error."""
-    try:
-        return YAML(typ="safe", pure=True).load(text)
-    except YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        where = f"{origin}, line {mark.line + 1}" if mark else origin
-        problem = getattr(error, "problem", None) or f"{str(error).splitlines()[0]}; save it as UTF-8"
-        raise StudyError(f"{where} is not valid YAML: {problem}.") from None
-
-
-def _assign(content: dict[str, Any], dotted: str, value: object) -> None:
-    node: Any = content
-    *parents, last = dotted.split(".")
-
-    def position(part: str) -> str | int:
-        if isinstance(node, dict):
-            return part
-        if isinstance(node, list) and part.isdecimal() and int(part) < len(node):
-            return int(part)
-        raise StudyError(f"Cannot set '{dotted}': the card has no place called '{part}' there.")
-
-    for part in parents:
-        at = position(part)
-        if isinstance(node, dict) and not isinstance(node.get(at), dict | list):
-            node[at] = {}
-        node = node[at]
-    node[position(last)] = value
-
-
-def _sections(annotation: object) -> list[type[Section]]:
-    if isinstance(annotation, type) and issubclass(annotation, Section):
-        return [annotation]
-    return [section for argument in typing.get_args(annotation) for section in _sections(argument)]
-
-
-def explain(section: type[Section], error: ValidationError) -> str:
-    # A misspelt required key is also reported as missing; the misspelling is the cause.
-    detail = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-    location, value = detail["loc"], detail["input"]
-    key = ".".join(map(str, location)).removesuffix(".[key]")
-    for part in location[:-1]:
-        if isinstance(part, str) and part in section.model_fields:
-            section = next(iter(_sections(section.model_fields[part].annotation)), section)
-    match detail["type"]:
-        case "extra_forbidden":
-            return f"unknown key '{key}'. {nearest(str(location[-1]), section.model_fields)}"
-        case "missing":
-            return f"the key '{key}' is missing."
-        case "value_error":
-            return f"{key}: {detail['ctx']['error']}.".removeprefix(": ")
-        case "literal_error":
-            options = re.findall("'(.*?)'", detail["ctx"]["expected"])
-            return f"{key}: unknown value {value!r:.80}. {nearest(str(value), options)}"
-    wanted = {
-        "tuple_type": "should be a list in square brackets",
-        "model_type": "should be keys with values, as in {key: value}",
-        "too_short": "should not be empty",
-    }.get(detail["type"], detail["msg"].removeprefix("Input "))
-    shown = f", and is {value!r:.80}" if isinstance(value, str | int | float) else ""
-    return f"{key}: {wanted}{shown}."

@@ -69,6 +69,14 @@ def test_a_damaged_download_leaves_nothing(server, tmp_path, damage):
     assert [path.name for path in (tmp_path / "downloads/theories").iterdir()] == [".theory_7.lock"]
 
 
+def test_an_archive_cannot_write_outside_its_folder(server, tmp_path):
+    with tarfile.open(server.root / "theory_7.tgz", "w:gz") as archive:
+        archive.add(server.root / "pdfdata.json", "../../escaped")
+    with pytest.raises(StudyError, match="holds the path"):
+        shelves.theory_folder(7, download=True)
+    assert not list(tmp_path.rglob("escaped"))
+
+
 def test_an_unknown_theory_and_being_offline_each_say_so(server):
     with pytest.raises(StudyError, match="does not have it"):
         shelves.theory_folder(8, download=True)

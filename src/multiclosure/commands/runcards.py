@@ -20,7 +20,8 @@ from multiclosure.data.inconsistency import name_of
 from multiclosure.errors import StudyError
 from multiclosure.fit import network
 from multiclosure.jobs.replicas import strongest
-from multiclosure.study import DatasetInput, Flavour, Model, Study, explain, parse_yaml
+from multiclosure.sections import explain, parse_yaml
+from multiclosure.study import DatasetInput, Flavour, Model, Study
 
 Settings = dict[str, Any]
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from multiclosure.study import Section, read_section
+from multiclosure.sections import Section, read_section
 
 
 class Cluster(Section):

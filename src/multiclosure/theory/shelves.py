@@ -3,6 +3,7 @@
 import gzip
 import os
 import re
+import shutil
 import sys
 import tarfile
 import tempfile
@@ -16,7 +17,7 @@ from pydantic import ConfigDict
 from multiclosure import files
 from multiclosure.errors import StudyError, nearest
 from multiclosure.progress import Progress
-from multiclosure.study import Section, read_section
+from multiclosure.sections import Section, read_section
 
 TIMEOUT = 30
 
@@ -152,7 +153,15 @@ def _download(url: str, target: Path) -> None:
                 stream.write(chunk)
                 progress.update(min(stream.tell() >> 20, progress.total))
         with tarfile.open(archive) as content:
-            content.extractall(unpacked, filter="data")
+            # Plain files only, and none outside the folder. tarfile's own filter needs Python 3.11.4.
+            unpacked.mkdir()
+            for member in content:
+                if member.isfile() and (source := content.extractfile(member)):
+                    if not (path := (unpacked / member.name).resolve()).is_relative_to(unpacked.resolve()):
+                        raise tarfile.TarError(f"it holds the path {member.name}")
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    with path.open("wb") as stream:
+                        shutil.copyfileobj(source, stream)
             while content.fileobj.read(2**20):  # the checksum is verified only at the very end
                 pass
         inside = list(unpacked.iterdir())

@@ -1,0 +1,106 @@
+"""Read a YAML file of settings into frozen models, and explain its first mistake in one line."""
+
+import re
+import typing
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from multiclosure.errors import StudyError, nearest
+
+MAX_BYTES = 1_000_000
+
+
+class Section(BaseModel):
+    """A part of such a file: frozen, and with no keys but its own."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, str_strip_whitespace=True
+    )
+
+
+S = TypeVar("S", bound=Section)
+
+
+def read_section(section: type[S], path: Path, overrides: Mapping[str, object]) -> S:
+    """Read a YAML file, replace the values at the dotted keys of `overrides`, and validate it."""
+    if path.stat().st_size > MAX_BYTES:
+        raise StudyError(f"{path} is too large: the limit is {MAX_BYTES:,} bytes.")
+    content = parse_yaml(path.read_bytes(), str(path))
+    if content is None:
+        content = {}
+    if not isinstance(content, dict):
+        raise StudyError(f"{path} should hold keys with values, such as '{next(iter(section.model_fields))}: …'.")
+    for key, value in overrides.items():
+        _assign(content, key, value)
+    try:
+        return section.model_validate(content)
+    except ValidationError as error:
+        raise StudyError(f"{path}: {explain(section, error)}") from None
+
+
+def parse_yaml(text: str | bytes, origin: str) -> Any:
+    """Parse YAML 1.2, in which 1e-6 is a number and a repeated key is an error."""
+    try:
+        return YAML(typ="safe", pure=True).load(text)
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f"{origin}, line {mark.line + 1}" if mark else origin
+        problem = getattr(error, "problem", None) or f"{str(error).splitlines()[0]}; save it as UTF-8"
+        raise StudyError(f"{where} is not valid YAML: {problem}.") from None
+
+
+def _assign(content: dict[str, Any], dotted: str, value: object) -> None:
+    node: Any = content
+    *parents, last = dotted.split(".")
+
+    def position(part: str) -> str | int:
+        if isinstance(node, dict):
+            return part
+        if isinstance(node, list) and part.isdecimal() and int(part) < len(node):
+            return int(part)
+        raise StudyError(f"Cannot set '{dotted}': the card has no place called '{part}' there.")
+
+    for part in parents:
+        at = position(part)
+        if isinstance(node, dict) and not isinstance(node.get(at), dict | list):
+            node[at] = {}
+        node = node[at]
+    node[position(last)] = value
+
+
+def _sections(annotation: object) -> list[type[Section]]:
+    if isinstance(annotation, type) and issubclass(annotation, Section):
+        return [annotation]
+    return [section for argument in typing.get_args(annotation) for section in _sections(argument)]
+
+
+def explain(section: type[Section], error: ValidationError) -> str:
+    # A misspelt required key is also reported as missing; the misspelling is the cause.
+    detail = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+    location, value = detail["loc"], detail["input"]
+    key = ".".join(map(str, location)).removesuffix(".[key]")
+    for part in location[:-1]:
+        if isinstance(part, str) and part in section.model_fields:
+            section = next(iter(_sections(section.model_fields[part].annotation)), section)
+    match detail["type"]:
+        case "extra_forbidden":
+            return f"unknown key '{key}'. {nearest(str(location[-1]), section.model_fields)}"
+        case "missing":
+            return f"the key '{key}' is missing."
+        case "value_error":
+            return f"{key}: {detail['ctx']['error']}.".removeprefix(": ")
+        case "literal_error":
+            options = re.findall("'(.*?)'", detail["ctx"]["expected"])
+            return f"{key}: unknown value {value!r:.80}. {nearest(str(value), options)}"
+    wanted = {
+        "tuple_type": "should be a list in square brackets",
+        "model_type": "should be keys with values, as in {key: value}",
+        "too_short": "should not be empty",
+    }.get(detail["type"], detail["msg"].removeprefix("Input "))
+    shown = f", and is {value!r:.80}" if isinstance(value, str | int | float) else ""
+    return f"{key}: {wanted}{shown}."
