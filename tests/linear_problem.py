@@ -1,5 +1,6 @@
 """A linear problem in users' tables: 10 parameters, and three fitted datasets that share one systematic."""
 
+import in_process
 import numpy as np
 import pandas as pd
 import pytest
@@ -50,10 +51,30 @@ class Problem(Workspace):
         sizes = {"lambdas": [1.0], "fits": 200, "estimators": {"bootstrap": 40}}
         return self.write(card | sizes | {"model": {"kind": "linear"}}, **changes)
 
-    def analyse(self):
-        """The tables, by the workflow, without the time that figures take."""
-        self.multiclosure("run", "--", "--until", "write_tables")
-        return {path.stem: pd.read_parquet(path) for path in self.layout().view.glob("tables/*.parquet")}
+    def analyse(self, **overrides):
+        """The tables, without the time that the workflow and the figures take."""
+        return in_process.analyse(self.layout(**overrides))
+
+    def report(self, tables, **overrides):
+        return in_process.report(self.layout(**overrides), tables)
+
+
+class Line(Problem):
+    """A straight line through one dataset, in any `unit`."""
+
+    def __init__(self, folder, points=40, unit=1.0, slope=0.5, **systematics):
+        Workspace.__init__(self, folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        x, self.frames = np.linspace(-1, 1, points), {}
+        self.save("truth", pd.DataFrame({"parameter": ["offset", "slope"], "value": [unit, slope * unit]}))
+        self.save("line_forward", pd.DataFrame({"offset": 1.0, "slope": x}))
+        self.save("line", pd.DataFrame({"x": x, "value": 0.0, "stat": 0.1 * unit} | systematics))
+
+    def describe(self, role="in", **changes):
+        datasets = [{"dataset": "line", "data": "line.csv", "forward": "line_forward.csv", "role": role}]
+        card = {"name": "line", "theory": "tables", "truth": {"parameters": "truth.csv"}, "datasets": datasets}
+        sizes = {"lambdas": [1.0], "fits": 25, "replicas": 20, "estimators": {"bootstrap": 2}}
+        return self.write(card | sizes | {"model": {"kind": "linear"}}, **changes)
 
 
 def estimates(tables, group, lam=1.0, table="estimators"):

@@ -2,10 +2,13 @@ import dataclasses
 import json
 import sys
 
+import in_process
 import numpy as np
 import pandas as pd
 import pytest
-from studies import CARD, HERA, NMC, QUICK, Workspace, planned
+import yaml
+from own_data import uncertainties
+from studies import CARD, HERA, NMC, QUICK, SLAC, Workspace, planned
 
 from multiclosure import cli
 from multiclosure.card.data import Truth
@@ -81,6 +84,32 @@ def test_a_fit_with_too_few_survivors_fails_the_study_and_says_why(tmp_path):
     assert study.blocks()
     status = study.multiclosure("status", "--set", "model.chi2_threshold=0.01")
     assert "logs/summaries/0.0/plain.log" in status
+
+
+def test_a_closure_test_with_a_gross_shift_finishes_and_points_at_the_dataset(tmp_path):
+    datasets = [{"dataset": name, "variant": "legacy"} for name in (NMC, HERA, "HERA_NC_318GEV_EP-SIGMARED")]
+    datasets[2]["shift"] = 0.3
+    layout = Workspace(tmp_path).write(QUICK, datasets=datasets, model={}, positivity=None, integrability=None).layout()
+    tables = in_process.analyse(layout)
+    assert tables["verdicts"]["verdict"].item() == "too small"
+    assert tables["faults"]["inconsistent"].tolist() == [False, False, True]
+    assert "a theory error in HERA NC e⁺p 318 GeV" in in_process.report(layout, tables)
+
+
+def test_a_diagnosis_of_data_that_no_replica_can_fit_names_the_dataset(tmp_path, reference):
+    (tmp_path / "tiny.yaml").write_text(yaml.safe_dump(uncertainties(211, stat=0.001)))
+    datasets = [{"dataset": HERA, "variant": "legacy"}, {"dataset": SLAC, "uncertainties": ["tiny.yaml"]}]
+    card = {"name": "gross", "theory": str(reference / "theory_sample"), "truth": "measured", "datasets": datasets}
+    card |= {"positivity": [], "integrability": [], "replicas": 4, "flagging": {"alpha": 0.25, "null_fits": 3}}
+    tables = in_process.analyse(Workspace(tmp_path).write(card).layout())
+    assert tables["replicas"]["chi2_validation"].median() > 3.5
+    assert tables["diagnosis"][["dataset", "flagged"]].iloc[0].tolist() == [SLAC, True]
+
+
+def test_exported_data_have_no_noise_at_level_0(study):
+    study.write(QUICK, level=0).multiclosure("export", "--data", "data.csv")
+    table = pd.read_csv(study.folder / "data.csv")
+    assert table["level1"].equals(table["level0"])
 
 
 def test_benchmark_saves_inputs_that_the_selftest_runs_with_torch_and_numpy_alone(study):

@@ -31,6 +31,8 @@ def small(text):
     if card.get("flagging"):
         card["flagging"] = {"datasets": [card["datasets"][0]["dataset"]], "alpha": 0.5, "null_fits": 1}
     sizes = {"fits": 2, "replicas": 4, "lambdas": [1.0, 0.0], "positivity": [], "integrability": []}
+    if card.get("truth") == "measured":
+        del sizes["lambdas"]
     return yaml.safe_dump(card | sizes | {"estimators": QUICK["estimators"]})
 
 

@@ -8,10 +8,12 @@ import tarfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from studies import Workspace
 
 from multiclosure import open_results
+from multiclosure.theory import lhapdf, pdfs
 
 FITS = {
     "network": [(1.0, 0, None), (0.0, 1, None)],
@@ -42,3 +44,24 @@ def test_a_released_study_has_the_same_tables_pdfs_and_pseudodata(released, name
         assert found.keys() == expected.keys()
         for key, values in found.items():
             assert values == pytest.approx(expected[key], rel=1e-10, nan_ok=True), key
+
+
+def test_a_released_study_exports_and_compares(released):
+    released.call(
+        "multiclosure", "export", "results/network", "--lambda", 0, "--fit", 1, "--out", "set", "--data", "d.csv"
+    )
+    with np.load(released.folder / "network.npz") as expected:
+        assert pd.read_csv(released.folder / "d.csv")["level1"].to_numpy() == pytest.approx(
+            expected["pseudodata1"][:, 1]
+        )
+        assert lhapdf.read(pdfs.replica_files(str(released.folder / "set"))) == pytest.approx(
+            expected["pdfs1"], rel=1e-4, abs=1e-6
+        )
+    released.call("multiclosure", "compare", "results/tables", "results/tables", "--out", "both")
+    assert (pd.read_csv(released.folder / "both/comparison.csv")["difference"] == 0).all()
+
+
+def test_cleaning_after_an_upgrade_deletes_nothing_of_a_released_study(released):
+    before = set(released.folder.glob("results/tables/*/*/**/*.parquet"))
+    assert "which is on show" in released.call("multiclosure", "clean", "tables.yaml", "--delete")
+    assert set(released.folder.glob("results/tables/*/*/**/*.parquet")) == before

@@ -129,7 +129,10 @@ def test_a_slip_in_the_card_loses_nothing_until_clean_is_told_to_delete(study):
     notes = study.root / "fits/my notes.txt"
     notes.write_text("mine")
     listed = study.multiclosure("clean")
-    assert (f"fits/{slip.key}  (16 replicas" in listed, f"views/{slip.view_hash}" in listed) == (True, True)
+    assert (f"fits/{slip.key}  (16 replicas: seed is 2, and now 1;" in listed, f"views/{slip.view_hash}" in listed) == (
+        True,
+        True,
+    )
     assert study.blocks() == both
     study.multiclosure("clean", "--delete")
     assert (study.blocks(), slip.view.exists(), notes.exists()) == (before, False, True)
@@ -143,7 +146,7 @@ def test_comments_file_times_and_new_analysis_code_refit_nothing(study, monkeypa
         os.utime(path, (1, 1))
     assert "fit_block" not in planned(study.snakemake("-n"))
     view = study.layout().view
-    monkeypatch.setattr("multiclosure.jobs.resolve._code_hash", lambda: "after a git pull")
+    monkeypatch.setattr("multiclosure.provenance.code_hash", lambda *_: "after a git pull")
     assert (study.layout().view != view, to_fit(study)) == (True, 0)
 
 
@@ -164,11 +167,12 @@ def test_damaged_files_are_named_and_only_they_are_remade(study):
 
 
 @pytest.mark.parametrize("name", ["report.html", "tables/estimators.parquet", "figures/pdfs.png"])
-def test_a_damaged_copy_is_copied_again(study, name):
+def test_a_changed_copy_is_kept_and_copied_again(study, name):
     content = (study.root / name).read_bytes()
     (study.root / name).write_bytes(content[:100])
     assert planned(study.snakemake()) == {"publish_view": 1, "all": 1}
     assert (study.root / name).read_bytes() == content
+    assert (study.root / name.replace(".", ".edited.")).read_bytes() == content[:100]
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT], ids=lambda each: each.name)

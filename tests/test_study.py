@@ -1,7 +1,9 @@
 import pytest
 
 from multiclosure.errors import StudyError
+from multiclosure.jobs import control
 from multiclosure.jobs.resolve import resolve
+from multiclosure.sections import parse_changes
 from multiclosure.study import find_card, read_study
 
 SLAC, HERA = "SLAC_NC_NOTFIXED_P_EM-F2", "HERA_NC_300GEV_EP-SIGMARED"
@@ -76,6 +78,14 @@ def test_every_key_of_the_documented_card_is_accepted(card):
         ({"positivity": ["NNPDF_POS_2P24GEV_F2V"]}, "Unknown positivity set"),
         ({"flagging.datasets": [HERA[:-1]]}, f"Did you mean '{HERA}'?"),
         ({"flagging.fits": 26}, "flagging.fits exceeds fits"),
+        ({"t0_iterations": 3}, "'t0_iterations' does nothing here"),
+        ({"truth.member": 3}, "it needs truth.lhapdf"),
+        ({"model.kind": "linear", "positivity": ["NNPDF_POS_2P24GEV_F2U"]}, "'positivity' does nothing here"),
+        ({"flagging.abc": {"max": 1, "digests": {}}}, "unknown key 'flagging.abc.digests'"),
+        ({"theory": 1, "truth": "measured", "lambdas": [1, 0.4, 0]}, "'lambdas' does nothing here: a diagnosis"),
+        ({"theory": 1, "truth": "measured", "datasets.0.shift": 0.1}, f"'shift' of {SLAC} does nothing here"),
+        ({"theory": 1, "truth": "measured", "flagging": None}, "'flagging: null' leaves nothing to do"),
+        ({"theory": 1, "truth": "measured", "flagging.datasets": "all"}, "Leave one of the two out"),
         ({"flagging": {}, "datasets.0.role": "out"}, "there is only one"),
     ],
 )
@@ -115,6 +125,15 @@ def test_a_name_has_one_folder_however_its_accents_are_composed(card):
     assert read_study(card, {"name": "e\u0301tude"}).name == "\u00e9tude"
 
 
+@pytest.mark.parametrize("name", ["1.10", "007", "1e3", "1_000", "0x1F", "2027-01-02"])
+def test_a_name_that_looks_like_a_number_stays_as_typed(card, name):
+    assert read_study(card, parse_changes([f"name={name}"])).name == name
+    from_snakemake = control.with_spellings({"name": 1.1, "fits": 3}, [f"name={name}", "fits=3"])
+    assert (read_study(card, from_snakemake).name, read_study(card, from_snakemake).fits) == (name, 3)
+    card.write_text(CARD.replace("tiny", name) + f"flagging: {{groups: {{{name}: [{SLAC}, {HERA}]}}}}")
+    assert (read_study(card).name, list(read_study(card).flagging.groups)) == (name, [name])
+
+
 def test_paths_are_relative_to_the_card(card):
     (card.parent / "set").mkdir()
     assert read_study(card, {"truth.lhapdf": "set"}).truth.lhapdf == str(card.parent.resolve() / "set")
@@ -126,4 +145,4 @@ def test_shipped_cards_have_the_papers_datasets_and_full_training(name, referenc
     rows = ((row["name"], row["variant"], row["cfac"], row[name.replace("demo", "dis")]) for row in reference_datasets)
     expected = {row for row in rows if row[-1] in ("in", "out", "inconsistent")}
     assert {(each.dataset, each.variant or "", "".join(each.cfac), each.role) for each in study.datasets} == expected
-    assert study.model.model_copy(update={"prior": None}) == type(study.model)()
+    assert study.model == type(study.model)().completed(has_tables=False)

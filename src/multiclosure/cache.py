@@ -1,28 +1,26 @@
 """The cache that studies share: parsed data and the built-in theory. Deleting it loses only time."""
 
+import contextlib
 import hashlib
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import platformdirs
 import pyarrow as pa
 
-from multiclosure import files, plan, store
+from multiclosure import files, plan, provenance, store
 from multiclosure.errors import StudyError
 
 log = logging.getLogger(__name__)
 LARGE = 10_000_000
+BUILDERS = ("card", "data", "theory", "arrays.py")
+"""All the code that an entry's values can depend on. Other code never reads what this code cached."""
 
 
 def directory() -> Path:
     return Path(os.environ.get("MULTICLOSURE_CACHE") or platformdirs.user_cache_dir("multiclosure"))
-
-
-def source_hash(*paths: str | Path) -> str:
-    """A hash of the code that an entry is made by, so that other code never reads it."""
-    return hashlib.sha256(b"".join(Path(path).read_bytes() for path in paths)).hexdigest()
 
 
 def file_hash(path: Path) -> str:
@@ -38,18 +36,27 @@ def file_hash(path: Path) -> str:
     with path.open("rb") as stream:
         digest = hashlib.file_digest(stream, "sha256").hexdigest()
     if about.st_size > LARGE:
-        files.write(note, digest)
+        with contextlib.suppress(OSError):  # `status` must work where nothing can be written
+            files.write(note, digest)
     return digest
 
 
-def fetch(name: str, schema: pa.Schema, depends_on: object, build: Callable[[], list[store.Row]]) -> pa.Table:
-    """Read an entry, after building it if it is missing or damaged. Of several processes, one builds."""
-    digest = plan.digest(depends_on)
+def fetch(
+    name: str, schema: pa.Schema, depends_on: object, build: Callable[[], list[store.Row]], reads: Sequence[Path] = ()
+) -> pa.Table:
+    """Read an entry, after building it if it is missing or damaged. Of several processes, one builds.
+
+    The entry is named by `depends_on`, by the code, and by the content of the user's files that `build` `reads`.
+    """
+    before = files.states(reads)
+    digest = plan.digest([depends_on, list(map(file_hash, reads)), provenance.code_hash(*BUILDERS)])
     path = directory() / f"{name}-{digest}.parquet"
     if not store.is_sound(path):
         with files.lock(path.with_suffix(".lock"), wait=True):
             if not store.is_sound(path):
                 if path.exists():
                     log.warning("%s is damaged, and is made again.", path)
-                store.write(path, build(), schema, made_from=digest)
+                rows = build()
+                files.require_unchanged(before)
+                store.write(path, rows, schema, made_from=digest)
     return store.read(path)

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
@@ -10,10 +11,11 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
+from multiclosure import files
 from multiclosure.errors import StudyError
-from multiclosure.layout import SHARE, Layout
-from multiclosure.sections import parse_yaml
-from multiclosure.study import Study, find_card, read_study
+from multiclosure.layout import SHARE, Layout, views_on_show
+from multiclosure.sections import parse_changes
+from multiclosure.study import Study, find_card, paths_in, read_study
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -53,8 +55,8 @@ def run(
     dry = not {"-n", "--dry-run", "--dryrun"}.isdisjoint(options or ())
     # Here a mistake is one line, with none of Snakemake's around it.
     check_data(_layout(study, changes, results, download=not dry, planning_only=dry))
-    request = {"card": str(find_card(study).resolve()), "results": str(results), "set": _overrides(changes)}
-    os.environ[control.REQUEST] = json.dumps(request, default=str)
+    request = {"card": str(find_card(study).resolve()), "results": str(results), "set": changes or []}
+    os.environ[control.REQUEST] = json.dumps(request)
     command = [sys.executable, "-m", "snakemake", "--quiet", "rules", "host", "--snakefile", str(SHARE / "Snakefile")]
     command += ["--workflow-profile", str(SHARE / "profiles/default")]  # not that of some other workflow here
     os.execv(sys.executable, [*command, "--cores", str(cores or "all"), *(options or [])])
@@ -73,7 +75,7 @@ def forecast(study: Card, out: Out = None, changes: Changes = None) -> None:
     """Show the estimators that a linear model expects against λ, in closed form. Nothing is fitted."""
     from multiclosure.commands import forecast
 
-    forecast.forecast(_layout(study, changes, RESULTS, download=True), out, _console())
+    forecast.forecast(_layout(study, changes, RESULTS, download=True, writes=[out]), out, _console())
 
 
 @app.command()
@@ -81,7 +83,7 @@ def likelihood(study: Card, out: Out = None, changes: Changes = None) -> None:
     """Run the likelihood tests on the study's universes, and show their power. Nothing is fitted."""
     from multiclosure.commands import forecast
 
-    forecast.likelihood(_layout(study, changes, RESULTS, download=True), out, _console())
+    forecast.likelihood(_layout(study, changes, RESULTS, download=True, writes=[out]), out, _console())
 
 
 @app.command()
@@ -97,7 +99,10 @@ def compare(
     """Show two studies side by side, with errors that use the pairing of their universes."""
     from multiclosure.commands import compare
 
-    a, b = (Path(each) if Path(each).is_dir() else results / _study(each, changes).name for each in (first, second))
+    if _is_folder(first) and _is_folder(second):
+        _refuse_changes(changes)
+    writes = [out / name for name in compare.WRITTEN] if out else []
+    a, b = (_finished(each, changes, results, writes) for each in (first, second))
     compare.compare(a, b, out, _console())
 
 
@@ -122,9 +127,12 @@ def predict(
     changes: Changes = None,
 ) -> None:
     """Predict the study's datasets for every member of a PDF set."""
-    from multiclosure.commands import predict
+    from multiclosure.commands import output, predict
+    from multiclosure.jobs.resolve import named_files
 
-    predict.predict(_study(study, changes), pdf, out)
+    card = _study(study, changes)
+    output.protect_inputs([out], [find_card(study), *named_files(card)])
+    predict.predict(card, pdf, out)
 
 
 @app.command()
@@ -140,7 +148,7 @@ def benchmark(
         os.environ[library] = "1"
     from multiclosure.commands import benchmark
 
-    figures = benchmark.benchmark(_layout(study, changes, RESULTS, download=True), save)
+    figures = benchmark.benchmark(_layout(study, changes, RESULTS, download=True, writes=[save]), save)
     print(json.dumps(figures) if as_json else "\n".join(f"{key}: {value}" for key, value in figures.items()))
 
 
@@ -162,7 +170,7 @@ def clean(
     """List the results that the card no longer uses."""
     from multiclosure.commands import clean
 
-    clean.clean(_layout(study, changes, results), _console(), delete=delete)
+    clean.clean(_layout(study, changes, results), find_card(study), _console(), delete=delete)
 
 
 @app.command()
@@ -188,7 +196,7 @@ def import_runcard(
 
 @app.command()
 def export(
-    study: Card,
+    study: Annotated[str, typer.Argument(metavar="STUDY", help="A card, or the folder of a finished study.")],
     fit: Annotated[int, typer.Option(min=0, metavar="N", help="The fit, counted from 0.")] = 0,
     lam: Annotated[float | None, typer.Option("--lambda", metavar="λ", help="[default: the card's first]")] = None,
     weighted: Annotated[str | None, typer.Option(metavar="DATASET", help="Take the refit with this weighted.")] = None,
@@ -202,32 +210,71 @@ def export(
     """Write a fit as an evolved LHAPDF set, or its universe's level-1 data, or both."""
     from multiclosure.commands import export
 
-    export.export(_layout(study, changes, results, download=True), fit, lam, weighted, out, data)
-
-
-def _overrides(changes: list[str] | None) -> dict[str, object]:
-    overrides = {}
-    for change in changes or ():
-        key, equals, value = change.partition("=")
-        if not equals:
-            raise StudyError(f"--set takes KEY=VALUE, as in fits=4, and '{change}' has no '='.")
-        overrides[key.strip()] = parse_yaml(value, f"The value of --set {key}")
-    return overrides
+    if as_stored := _is_folder(study):
+        _refuse_changes(changes)
+        layout = _on_show(study, [out, data])
+    else:
+        layout = _layout(study, changes, results, download=True, writes=[out, data])
+    export.export(layout, fit, lam, weighted, out, data, as_stored=as_stored)
 
 
 def _study(study: str, changes: list[str] | None) -> Study:
-    return read_study(find_card(study), _overrides(changes))
+    return read_study(find_card(study), parse_changes(changes or ()))
 
 
 def _layout(
-    study: str, changes: list[str] | None, results: Path, *, download: bool = False, planning_only: bool = False
+    study: str,
+    changes: list[str] | None,
+    results: Path,
+    *,
+    download: bool = False,
+    planning_only: bool = False,
+    writes: Sequence[Path | None] = (),
 ) -> Layout:
+    """The place of a card's results. `writes` are the command's outputs, none of which may be an input."""
     from multiclosure.jobs import resolve
 
     card = _study(study, changes)
     if download:
         resolve.download(card)
-    return resolve.resolve(card, results, planning_only=planning_only)
+    layout = resolve.resolve(card, results, planning_only=planning_only)
+    if any(writes):
+        from multiclosure.commands import output
+
+        output.protect_inputs(writes, [find_card(study), *resolve.input_files(card)])
+    return layout
+
+
+def _is_folder(study: str) -> bool:
+    """A folder with no results in it does not hide the shipped card of its name."""
+    is_shipped = (SHARE / "config" / f"{study}.yaml").is_file()
+    return Path(study).is_dir() and (bool(views_on_show(Path(study))) or not is_shipped)
+
+
+def _refuse_changes(changes: list[str] | None) -> None:
+    if changes:
+        raise StudyError("--set changes a card, and does nothing to a folder of results.")
+
+
+def _on_show(folder: str, writes: Sequence[Path | None]) -> Layout:
+    from multiclosure.commands import output
+
+    layout = Layout.on_show(Path(folder))
+    output.protect_inputs(writes, paths_in(layout.card))
+    return layout
+
+
+def _finished(study: str, changes: list[str] | None, results: Path, writes: Sequence[Path]) -> Layout:
+    """What a folder shows, or a card's own results, whichever card of that name ran last."""
+    if _is_folder(study):
+        return _on_show(study, writes)
+    layout = _layout(study, changes, results, writes=writes)
+    if not all((layout.view / "tables" / f"{name}.parquet").exists() for name in layout.tables):
+        raise StudyError(
+            f"{study} has no finished results as it is now, with this version of multiclosure. Run it first, or name "
+            f"the folder {layout.root} for whatever ran there last."
+        )
+    return layout
 
 
 def _console() -> Console:
@@ -240,4 +287,4 @@ def main() -> None:
     try:
         app(prog_name="multiclosure")
     except (StudyError, OSError) as error:
-        sys.exit(f"Error: {error}")
+        sys.exit(f"Error: {files.explain(error)}")

@@ -6,14 +6,37 @@ from pathlib import Path
 from typing import Any, Self
 
 from multiclosure import files, plan, products
+from multiclosure.errors import StudyError
 from multiclosure.plan import Arm, Block
 
 SHARE = Path(__file__).parent / "share"
 """The Snakefile, rules, cards and profiles that ship with the package."""
 
-ESTIMATES = ("estimators", "universes", "variances", "deltas", "conditioning", "points", "pdfs", "parameters")
+ESTIMATES: tuple[str, ...] = (
+    "estimators",
+    "universes",
+    "variances",
+    "deltas",
+    "conditioning",
+    "points",
+    "pdfs",
+    "parameters",
+)
+ESTIMATES += ("verdicts", "checks", "pulls")
 DETAILS = ("ellipses", "samples", "correlations", "levels")
 TESTS = ("likelihood", "null_likelihood", "expected", "roc")
+
+
+def views_on_show(root: Path) -> list[Path]:
+    """The view that a study's folder shows, if there is one."""
+    return [root / "views" / stamp.name.removeprefix(".shown-") for stamp in root.glob(".shown-*")]
+
+
+def _read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError):
+        raise StudyError(f"{path} is missing or damaged. Run the study again to remake it.") from None
 
 
 @dataclass(frozen=True)
@@ -28,13 +51,30 @@ class Layout:
     @classmethod
     def load(cls, view: Path) -> Self:
         """The layout that `freeze` left in a view."""
-        card, spec = (json.loads((view / name).read_bytes()) for name in ("card.json", "spec.json"))
+        card, spec = (_read_json(view / name) for name in ("card.json", "spec.json"))
         return cls(view.parents[1], card, spec, view.name)
 
+    @classmethod
+    def on_show(cls, root: Path) -> Self:
+        """That of the view whose report and tables are at the top of a study's folder."""
+        if not (shown := views_on_show(root)):
+            raise StudyError(f"{root} holds no finished study. Name the folder of its report, as in results/demo.")
+        return cls.load(shown[0])
+
+    @property
+    def frozen(self) -> dict[Path, dict[str, Any]]:
+        """The files that `freeze` writes, with their content."""
+        return {
+            self.fits / "spec.json": self.spec,
+            self.view / "spec.json": self.spec,
+            self.view / "card.json": self.card,
+        }
+
     def freeze(self) -> None:
-        files.write(self.fits / "spec.json", json.dumps(self.spec, indent=1))
-        files.write(self.view / "spec.json", json.dumps(self.spec, indent=1))
-        files.write(self.view / "card.json", json.dumps(self.card, indent=1))
+        for path, content in self.frozen.items():
+            text = json.dumps(content, indent=1).encode()
+            if not path.exists() or path.read_bytes() != text:
+                files.write(path, text)
 
     @property
     def key(self) -> str:

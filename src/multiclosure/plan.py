@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-METHOD = 5
+METHOD = 6
 """Raise this whenever a change to the code, the built-in theory or the built-in truth alters fitted values."""
 
 NULL, WITHOUT, ABC, START, LEVELS = "null", "without", "abc", "start", ("level0", "level1")

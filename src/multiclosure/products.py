@@ -4,6 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 TABLES = {
+    "verdicts": "judged",
+    "checks": "judged",
+    "pulls": "judged",
+    "faults": "closure",
     "estimators": "closure",
     "forecast": "forecast",
     "universes": "closure",
@@ -34,6 +38,7 @@ TABLES = {
     "diagnosis": "measured",
 }
 FIGURES = {
+    "pulls": "judged pdfs",
     "estimators": "closure",
     "datasets": "closure",
     "deltas": "closure",
@@ -62,6 +67,8 @@ FIGURES = {
     "removals": "measured",
 }
 SUMMARIES = {
+    "faithfulness": "judged",
+    "setup": "closure",
     "bias": "closure",
     "quantiles": "closure",
     "totals": "closure",
@@ -80,6 +87,7 @@ def traits(card: Mapping[str, Any]) -> set[str]:
     closure = not card["truth"]["measured"]
     holds = {
         "closure": closure,
+        "judged": closure and card["level"] == 2,
         "measured": not closure,
         "pdfs": not tables,
         "tables": tables,

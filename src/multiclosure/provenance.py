@@ -1,12 +1,24 @@
 """The software and hardware that make a result."""
 
 import contextlib
+import functools
+import hashlib
 import platform
 import re
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 PACKAGES = ("multiclosure", "nnpdf-data", "hoppet", "torch", "llvmlite", "numpy", "scipy", "snakemake")
+
+
+@functools.cache
+def code_hash(*parts: str) -> str:
+    """A hash of the code and templates in these files and folders of the package, or in all of it."""
+    package, digest = Path(__file__).parent, hashlib.sha256()
+    for path in sorted([*package.rglob("*.py"), *package.glob("report/templates/*.html")]):
+        if not parts or path.relative_to(package).parts[0] in parts:
+            digest.update(path.read_bytes())
+    return digest.hexdigest()
 
 
 def processor() -> str:

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Iterable
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -20,21 +19,17 @@ from multiclosure.theory import forward, grid
 
 
 class Results:
-    """The view that a study's folder shows: `card`, `tables`, and each fit's PDFs, predictions and pseudodata.
+    """A finished study: `card`, `tables`, and each fit's PDFs, predictions and pseudodata.
 
     A fit is named by its λ, its number, and for a weighted refit the `weighted` dataset.
     """
 
     x, flavours = grid.X, grid.FLAVOURS
 
-    def __init__(self, folder: str | Path) -> None:
-        root = Path(folder).resolve()
-        shown = [stamp.name.removeprefix(".shown-") for stamp in root.glob(".shown-*")]
-        if not shown:
-            raise StudyError(f"{folder} holds no finished study. Name the folder of its report, as in results/demo.")
-        self._layout = Layout.load(root / "views" / shown[0])
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
         self._arms: dict[Arm, FittedArm] = {}
-        self.card, self.view = self._layout.card, shown[0]
+        self.card, self.view = layout.card, layout.view_hash
         self.tables: dict[str, pd.DataFrame] = {
             path.stem: store.read(path).to_pandas() for path in sorted(self._layout.view.glob("tables/*.parquet"))
         }
@@ -83,11 +78,8 @@ class Results:
                 "This installation does not draw the pseudodata that the replica was fitted to. Use the versions of "
                 f"multiclosure and numpy in {self._layout.view / 'provenance.json'}."
             )
-        level0 = self._inputs.level0
-        levels = {
-            "level0": level0,
-            "level1": self._inputs.level1(self.card["seed"], fit) if self.card["level"] else level0,
-        }
+        level1 = self._inputs.level1(self.card["seed"], fit, self.card["level"])
+        levels = {"level0": self._inputs.level0, "level1": level1}
         own = {"level2": data, "training": pd.array(training, dtype="boolean")}
         return pd.DataFrame(levels, _points(self._inputs.observables)).join(
             pd.DataFrame(own, _points(self._fitted.observables))

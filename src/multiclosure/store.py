@@ -80,6 +80,19 @@ _TABLES: dict[str, dict[str, pa.DataType]] = {
     | _columns(_TEXT, "group role estimator")
     | _columns(_REAL, "value error bootstrap_mean")
     | _columns(_INTEGER, "n_points n_components"),
+    "verdicts": {"lambda": _REAL, "faithful": _FLAG, "verdict": _TEXT}
+    | _columns(_REAL, "ratio ratio_error")
+    | {"worst": _TEXT, "worst_ratio": _REAL, "worst_dataset": _TEXT, "worst_dataset_ratio": _REAL}
+    | {"worst_place": _TEXT, "worst_place_ratio": _REAL, "replica_correlation": _REAL},
+    "checks": {"lambda": _REAL}
+    | _columns(_TEXT, "kind name estimator failure")
+    | _columns(_REAL, "ratio ratio_error p_value")
+    | _PLACE
+    | _columns(_REAL, "x_low x_high pull coverage"),
+    "pulls": {"lambda": _REAL} | _PLACE | {"judged": _FLAG} | _columns(_REAL, "pull rms_pull coverage"),
+    "faults": {"lambda": _REAL}
+    | _columns(_TEXT, "dataset role")
+    | {"inconsistent": _FLAG, "fault": _TEXT, "theory_error": _REAL},
     "forecast": {"lambda": _REAL} | _columns(_TEXT, "group role estimator") | {"value": _REAL, "n_points": _INTEGER},
     "universes": _FIT
     | _columns(_TEXT, "group role")

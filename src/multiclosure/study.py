@@ -1,29 +1,31 @@
 """The study card: its top-level keys, what they must agree on, and reading one from YAML."""
 
+import copy
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from multiclosure.card import relevance
 from multiclosure.card.analysis import Estimators, Flagging, Report
 from multiclosure.card.data import DatasetInput, DisCuts, Truth
-from multiclosure.card.model import Model, Prior
-from multiclosure.card.values import Count, File, Integer, Lambda, Lambdas, Names, refuse_repeats
+from multiclosure.card.model import LEAST_SQUARES, Model, Prior
+from multiclosure.card.values import Count, File, Integer, Lambda, Lambdas, Names, Theory, refuse_repeats
 from multiclosure.errors import StudyError, nearest
 from multiclosure.layout import SHARE
-from multiclosure.sections import Section, read_section
+from multiclosure.sections import Section, Text, read_section
 
 MAX_REPLICA_FITS = 5_000_000
 
 
 class Study(Section):
-    name: str
+    name: Text
     """The results' folder: letters, digits, spaces, `_`, `-` and single dots."""
     datasets: Annotated[tuple[DatasetInput, ...], Field(min_length=1, max_length=1000)]
     """The data, fitted or only predicted."""
-    theory: int | str = "builtin"
+    theory: Theory = "builtin"
     """`builtin`, an NNPDF theory id, a folder of FK tables, or `tables` for your own linear problem."""
     truth: Truth = Truth()
     """`builtin`, `measured`, or the keys below."""
@@ -38,7 +40,7 @@ class Study(Section):
     lambdas: Lambdas = (1.0, 0.4, 0.0)
     """Factors on the correlated systematics of the `inconsistent` datasets."""
     fits: Count = 25
-    """Level-1 universes."""
+    """Level-1 universes. In a diagnosis, it raises the default of `flagging.null_fits` to this many."""
     replicas: Count = 100
     """The replicas of each."""
     seed: Annotated[Integer, Field(ge=0, lt=2**63)] = 1
@@ -76,13 +78,6 @@ class Study(Section):
             )
         return name
 
-    @field_validator("theory", mode="before")
-    @classmethod
-    def _id_or_folder(cls, value: object) -> object:
-        if isinstance(value, bool) or not isinstance(value, int | str) or value == "":
-            raise ValueError("expected 'builtin', 'tables', an NNPDF theory id, or a folder of FK tables")
-        return int(value) if isinstance(value, str) and value.isdecimal() else value
-
     @field_validator("truth", mode="before")
     @classmethod
     def _in_a_word(cls, value: object) -> object:
@@ -101,14 +96,19 @@ class Study(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        frac = 1.0 if self.model.kind == "linear" else 0.75
-        self._set(datasets=tuple(entry.model_copy(update={"frac": entry.frac or frac}) for entry in self.datasets))
+        if self.model.prior is None and "prior" in self.model.model_fields_set and not self.has_tables:
+            raise ValueError("data cannot determine a whole function, so PDFs take no flat prior")
+        self._set(model=self.model.completed(has_tables=self.has_tables))
+        usual_frac = 1.0 if self._trains_on_all_points else 0.75
+        datasets = tuple(entry.model_copy(update={"frac": entry.frac or usual_frac}) for entry in self.datasets)
         if self.sets is not None:
             self._take_sizes_from(self.sets)
         if self.truth.measured:
             self._as_diagnosis()
         self._check_theory()
-        self._check_model()
+        self._check_model(datasets)
+        relevance.refuse_idle_keys(self._given_keys(usual_frac), self._circumstances)
+        self._set(datasets=datasets)
         self._check_names()
         self._check_sizes()
         return self
@@ -131,56 +131,91 @@ class Study(Section):
             self._set(replicas=10_000)  # as many as the sets have
 
     def _as_diagnosis(self) -> None:
-        """Measured data are taken as published, so all that makes a closure test's universes is dropped."""
+        """Measured data are taken as published, and their datasets are tested at λ = 1."""
         if self.theory == "builtin":
             raise ValueError(
                 "the built-in theory cannot judge measured data: its own errors, of up to tens of per cent, would be "
                 "blamed on the datasets. Set `theory` to an NNPDF theory id, a folder of FK tables, or `tables`"
             )
-        plain = {"role": "in", "inconsistency": None, "shift": 0.0, "true_forward": None}
-        datasets = tuple(
-            e.model_copy(update=plain | ({"role": "out"} if e.role == "out" else {})) for e in self.datasets
-        )
-        flagging = (self.flagging or Flagging()).model_copy(update={"lambdas": (1.0,), "fits": None})
+        if self.flagging is None and "flagging" in self.model_fields_set:
+            raise ValueError("a diagnosis is made of the flagging tests, so 'flagging: null' leaves nothing to do")
+        flagging = self.flagging or Flagging()
+        for key, section in ("lambdas", self), ("flagging.lambdas", flagging):
+            if "lambdas" in section.model_fields_set and section.lambdas != (1.0,):
+                raise ValueError(f"'{key}' does nothing here: {relevance.AS_PUBLISHED}. Leave it out")
         if not flagging.null_fits:
             raise ValueError("a diagnosis needs null universes, and flagging.null_fits is 0")
-        self._set(datasets=datasets, flagging=flagging, truth=Truth(measured=True), report=Report())
-        self._set(lambdas=(1.0,), level=2, components=False)
+        completed: dict[str, Any] = {"lambdas": (1.0,)}
+        if "fits" in self.model_fields_set and "null_fits" not in flagging.model_fields_set:
+            completed["null_fits"] = max(self.fits, flagging.null_fits)
+        if suspects := tuple(entry.dataset for entry in self.datasets if entry.role == "inconsistent"):
+            completed["datasets"] = suspects
+            if "datasets" in flagging.model_fields_set and set(flagging.datasets or ()) != set(suspects):
+                raise ValueError(
+                    "in a diagnosis, 'role: inconsistent' chooses the datasets to refit, and flagging.datasets "
+                    "chooses others. Leave one of the two out"
+                )
+        self._set(flagging=flagging.model_copy(update=completed), lambdas=(1.0,))
+
+    @property
+    def _trains_on_all_points(self) -> bool:
+        """Below level 2, only the split can make the replicas of a least-squares fit differ."""
+        is_solved = self.model.optimiser == LEAST_SQUARES and self.level == 2 and not self.components
+        return is_solved or self.model.kind == "linear"
+
+    @property
+    def _circumstances(self) -> set[str]:
+        """Those of `relevance.IDLE_KEYS` that hold for this card."""
+        holds = {
+            "tables": self.has_tables,
+            "pdfs": not self.has_tables,
+            "diagnosis": self.truth.measured,
+            "closure": not self.truth.measured,
+            "sets": self.sets,
+            "linear": self.model.kind == "linear",
+            "least squares": self.model.optimiser == LEAST_SQUARES,
+            "no truth set": self.truth.lhapdf is None,
+            "no positivity": self.positivity == (),
+            "no integrability": self.integrability == (),
+            "no hidden layer": not self.model.layers,
+            "white kernel": self.model.prior and self.model.prior.kernel == "white",
+            "below level 2": self.level < 2,
+        }
+        return {name for name, value in holds.items() if value}
+
+    def _given_keys(self, usual_frac: float) -> list[relevance.GivenKey]:
+        """The keys that ask for something. One at its default, or an empty list of constraints, asks for nothing."""
+        plain_model = Model(kind="network").completed(has_tables=self.has_tables).model_dump()
+        found = relevance.changed_keys(self.model.model_dump(), plain_model | {"prior": Prior().model_dump()}, "model")
+        top = self.model_dump(exclude_defaults=True, exclude={"model", "datasets"})
+        found += relevance.changed_keys({key: value for key, value in top.items() if value != ()}, {}, "")
+        given = [relevance.GivenKey(key) for key in found if key != "device" or self.device == "cuda"]
+        for entry in self.datasets:
+            keys = set(entry.model_dump(exclude_defaults=True)) - ({"frac"} if entry.frac == usual_frac else set())
+            given += [relevance.GivenKey(f"datasets.{key}", entry.dataset, entry.role) for key in sorted(keys)]
+        return given
 
     def _check_theory(self) -> None:
-        own = {"data", "forward", "true_forward"}
-        given = [(entry.dataset, set(entry.model_dump(exclude_defaults=True))) for entry in self.datasets]
-        given += [
-            ("truth", set(self.truth.model_dump(exclude_defaults=True))),
-            ("model", self.model.model_dump(exclude_defaults=True).keys() & {"parameters"}),
-        ]
-        given += [("the card", {key for key in ("positivity", "integrability", "sets") if getattr(self, key)})]
-        given += [("model.prior", set((self.model.prior or Prior()).model_dump(exclude_defaults=True)))]
-        of_pdfs = (
-            "variant cfac cuts folder uncertainties lhapdf theory positivity integrability sets kernel length amplitude"
-        )
-        for place, keys in given:
-            for key in sorted(keys & (set(of_pdfs.split()) if self.has_tables else {"parameters", "file", *own})):
-                verb = "is not for" if self.has_tables else "needs"
-                raise ValueError(f"{place} has the key '{key}', which {verb} 'theory: tables'")
-        if self.has_tables:
-            for entry in self.datasets:
-                if not (entry.data and entry.forward):
-                    raise ValueError(f"with 'theory: tables', {entry.dataset} needs the keys 'data' and 'forward'")
-            if not (self.truth.parameters or self.truth.measured):
-                raise ValueError("'theory: tables' needs 'truth: {parameters: FILE}', or `multiclosure diagnose`")
-        elif self.model.prior is None and "prior" in self.model.model_fields_set:
-            raise ValueError("data cannot determine a whole function, so PDFs take no flat prior")
-        elif self.model.prior is None:
-            self._set(model=self.model.model_copy(update={"prior": Prior()}))
+        if self.truth.theory == "tables":
+            raise ValueError("truth.theory cannot be 'tables'. With tables, give a dataset its 'true_forward'")
+        if not self.has_tables:
+            return
+        for entry in self.datasets:
+            if not (entry.data and entry.forward):
+                raise ValueError(f"with 'theory: tables', {entry.dataset} needs the keys 'data' and 'forward'")
+        if not (self.truth.parameters or self.truth.measured):
+            raise ValueError("'theory: tables' needs 'truth: {parameters: FILE}', or `multiclosure diagnose`")
 
-    def _check_model(self) -> None:
-        kind = self.model.kind
+    def _check_model(self, datasets: tuple[DatasetInput, ...]) -> None:
+        kind, is_least_squares = self.model.kind, self.model.optimiser == LEAST_SQUARES
         if self.has_tables and kind in ("network", "genetic"):
             raise ValueError(f"the {kind} model fits PDFs. With 'theory: tables', set model.kind to linear or custom")
-        if kind == "linear" and (self.level < 2 or self.components):
-            raise ValueError("below level 2 the replicas of a linear fit are all the same, and have no uncertainty")
-        if kind != "linear" and all(entry.frac == 1 for entry in self.in_sample):
+        if is_least_squares and not self.has_tables:
+            raise ValueError(f"the optimiser {LEAST_SQUARES} is for a custom model with 'theory: tables'")
+        never_validates = all(entry.frac == 1 for entry in datasets if entry.role != "out")
+        if (kind == "linear" or (is_least_squares and never_validates)) and (self.level < 2 or self.components):
+            raise ValueError("below level 2 the replicas of this fit are all the same, and have no uncertainty")
+        if kind != "linear" and not is_least_squares and never_validates:
             raise ValueError("with frac = 1 for every dataset, no validation points are left to stop the training")
         if self.level < 2 and (self.flagging or self.components):
             raise ValueError("flagging and components need 'level: 2'")
@@ -251,30 +286,43 @@ def find_card(study: str) -> Path:
 
 def read_study(card: Path, overrides: Mapping[str, object] | None = None) -> Study:
     """Read a card. Its paths are relative to it, and come back absolute."""
-    content = read_section(Study, card, overrides or {}).model_dump()
 
-    def path(name: str) -> str:
+    def absolute(name: str) -> str:
         return str((card.parent / Path(name).expanduser()).resolve())
 
-    def set_of(name: str) -> str:
-        return path(name) if Path(path(name)).is_dir() or "/" in name else name
+    def folder_or_name(name: str) -> str:
+        return absolute(name) if Path(absolute(name)).is_dir() or "/" in name else name
 
-    def absolute(section: dict[str, Any] | None, *keys: str) -> None:
-        for key in keys:
-            if (
-                section
-                and isinstance(section[key], str)
-                and (key != "theory" or section[key] not in ("builtin", "tables"))
-            ):
-                section[key] = set_of(section[key]) if key == "lhapdf" else path(section[key])
+    content = read_section(Study, card, overrides or {}).model_dump()
+    return Study.model_validate(with_paths(content, absolute, folder_or_name))
 
-    absolute(content, "theory", "theory_covariance")
-    absolute(content["truth"], "theory", "lhapdf", "parameters")
-    absolute(content["model"], "module")
-    absolute(content["model"]["prior"], "file")
-    if content["sets"] is not None:
-        content["sets"] = {lam: list(map(set_of, names)) for lam, names in content["sets"].items()}
+
+def paths_in(card: Mapping[str, Any]) -> list[Path]:
+    """The files and folders that a stored card names."""
+    found = list[str]()
+
+    def note(path: str) -> str:
+        found.append(path)
+        return path
+
+    with_paths(card, note, note)
+    return list(map(Path, found))
+
+
+def with_paths(card: Mapping[str, Any], of_path: Callable[[str], str], of_set: Callable[[str], str]) -> dict[str, Any]:
+    """A copy of a whole card, with one function applied to each path, and the other to each LHAPDF set."""
+    content = copy.deepcopy(dict(card))
+    places = [(content, "theory_covariance"), (content["truth"], "parameters"), (content["model"], "module")]
+    places += [(each, "theory") for each in (content, content["truth"]) if each["theory"] not in ("builtin", "tables")]
+    places += [(content["model"]["prior"] or {}, "file")]
     for entry in content["datasets"]:
-        absolute(entry, "folder", "data", "forward", "true_forward", "template")
-        entry["uncertainties"] = entry["uncertainties"] and list(map(path, entry["uncertainties"]))
-    return Study.model_validate(content)
+        places += [(entry, key) for key in ("folder", "data", "forward", "true_forward", "template")]
+        entry["uncertainties"] = entry["uncertainties"] and list(map(of_path, entry["uncertainties"]))
+    for section, key in places:
+        if isinstance(section.get(key), str):
+            section[key] = of_path(section[key])
+    if content["truth"]["lhapdf"]:
+        content["truth"]["lhapdf"] = of_set(content["truth"]["lhapdf"])
+    if content["sets"]:
+        content["sets"] = {lam: list(map(of_set, names)) for lam, names in content["sets"].items()}
+    return content

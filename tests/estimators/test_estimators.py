@@ -5,6 +5,7 @@ import pytest
 
 from multiclosure.estimators import normalised_bias
 from multiclosure.estimators.bias import bias_of
+from multiclosure.estimators.checks import run_checks
 from multiclosure.estimators.data_space import DataSpace
 from multiclosure.estimators.ensemble import reduce
 from multiclosure.estimators.summary import estimate
@@ -75,7 +76,9 @@ def test_the_reduced_ensemble_and_its_bootstrap_equal_the_definitions(sizes, sta
 def estimates(fits):
     ensemble = reduce(lambda: fits, np.zeros(30), {"all": (np.arange(30), True)}, 1e-7)["all"]
     data = DataSpace(ensemble, np.diag(np.geomspace(1e-3, 1e3, 30) ** -2), np.zeros((len(fits), 30)))
-    return estimate(ensemble, data, np.random.default_rng(0), explained_variance=0.99, samples=100)
+    generator = np.random.default_rng(0)
+    faithful = run_checks({"total": data}, ensemble, {}, generator, explained_variance=0.99).faithful["total"]
+    return estimate(ensemble, data, np.random.default_rng(0), explained_variance=0.99, samples=100) | faithful
 
 
 @pytest.mark.parametrize("bias", [1.0, 2.0])

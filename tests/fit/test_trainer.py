@@ -132,7 +132,7 @@ def test_the_fitting_method_is_pinned(consistent, dis_inputs):
     drawn, level1 = consistent.fitter.draw([(0, 0)])
     (row,) = replicas.fit(consistent.compression, drawn, level1, replace(LENIENT, epochs=10))
     found = dis_inputs.level0.sum(), np.abs(drawn[0].data[drawn[0].training]).sum(), row["chi2_training"]
-    assert (plan.METHOD, found) == (5, pytest.approx((2120.422, 1668.120, 26.6173), rel=1e-4))
+    assert (plan.METHOD, found) == (6, pytest.approx((2120.422, 1668.120, 26.6173), rel=1e-4))
     pinned = {"epochs": 17_000, "patience": 0.1, "warmup": 1 / 17, "chi2_threshold": 3.5, "positivity_threshold": 1e-6}
     pinned |= {"layers": (2, 25, 20, 8), "learning_rate": 2.621e-3, "clip_norm": 6.073e-6, "positivity_start": 184.8}
     assert replicas.settings_of({}) == Settings() == Settings(**pinned, integrability_start=10, integrability_end=100)
@@ -146,7 +146,9 @@ def test_the_fitting_method_is_pinned(consistent, dis_inputs):
         (lambda e: 3 - e / 1e4, lambda e: 0, 1700, 1700),
         (lambda e: 3 - e / 1e4, lambda e: 2e-6 * (300 < e < 472), 300, 470),  # positivity is lost for too long
         (lambda e: 3 - e / 1e4, lambda e: 2e-6 * (300 < e < 470), 1700, 1700),
-        (lambda e: 3.6, lambda e: 0, 0, 1700),  # never accepted
+        (lambda e: 3.6 + abs(e - 400) / 1e4, lambda e: 0, 400, 1700),  # above the threshold, so it never stops early
+        (lambda e: 3.6 - abs(e - 150) / 5e3, lambda e: 2e-6 * (e > 800), 800, 970),  # below it at last
+        (lambda e: 2.0, lambda e: 2e-6, 0, 1700),  # never accepted
     ],
 )
 def test_the_stopping_rule(consistent, either, monkeypatch, chi2, penalty, best, stop):

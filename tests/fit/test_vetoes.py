@@ -26,3 +26,15 @@ def test_stuck_replicas_cannot_hide_in_a_small_fit(count, stuck):
     chi2, others = np.append(np.full(stuck, 100.0), np.linspace(1, 2, count - stuck)), np.zeros((count, 5))
     found = vetoes.apply([vetoes.OK] * count, chi2, others, others, vetoes.Thresholds(4, 4, 0.5))
     assert found == ["chi2"] * stuck + ["ok"] * (count - stuck)
+
+
+def test_a_fit_that_bad_data_push_past_the_integrability_limit_keeps_its_usual_replicas():
+    ones, small_x = np.ones((5, 5)), np.outer([0.6, 0.7, 0.8, 0.9, 5], np.ones(5))
+    for limit, expected in (None, ["ok"] * 4 + ["integrability"]), (0.5, ["integrability"] * 5):
+        assert vetoes.apply([vetoes.OK] * 5, ones[0], ones, small_x, vetoes.Thresholds(4, 4, limit)) == expected
+
+
+@pytest.mark.parametrize(("best", "expected"), [(1.1, vetoes.NEVER_ACCEPTED), (300, vetoes.OK)])
+def test_replicas_that_never_obey_positivity_count_only_if_none_fits_the_data(best, expected):
+    status = [vetoes.OK, vetoes.NEVER_ACCEPTED, vetoes.NOT_FINITE]
+    assert vetoes.blame_the_data(status, np.array([best, 400, np.nan])) == [vetoes.OK, expected, vetoes.NOT_FINITE]

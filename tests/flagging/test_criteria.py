@@ -21,7 +21,7 @@ def table():
         for fit, pairs in enumerate(values)
         for name, (a, b) in zip("ABC", pairs, strict=True)
     ]
-    return statistics(pd.DataFrame(rows), pd.DataFrame(columns=["lambda", "group", "fit", "form", "q0"]), 0.5)
+    return statistics(pd.DataFrame(rows), pd.DataFrame(columns=["lambda", "group", "fit", "form", "q0"]), ["A"], 0.5)
 
 
 def test_each_criterion_by_hand(table):
@@ -40,8 +40,8 @@ def test_each_criterion_by_hand(table):
     [(["A"], 0.0, "true_positive", 0.75), (["B"], 0.0, "true_negative", 0.25), (["A"], 1.0, "true_negative", 0.25)],
 )
 def test_rates(table, inconsistent, lam, kind, expected):
-    entries = [{"dataset": name, "role": "inconsistent", "shift": 0, "true_forward": None} for name in inconsistent]
-    rates = flag_rates(table.assign(**{"lambda": lam}), {"datasets": entries, "flagging": {"threshold": 0.55}})
+    faults = pd.DataFrame({"lambda": 0.0, "dataset": inconsistent, "inconsistent": True})
+    rates = flag_rates(table.assign(**{"lambda": lam}), faults, 0.55)
     (row,) = (row for row in rates if (row["criterion"], row["threshold"]) == ("C3", 0.55))
     assert (row["kind"], row["rate"], row["n_fits"]) == (kind, expected, 4)
 

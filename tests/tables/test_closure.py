@@ -103,6 +103,11 @@ def test_a_comparison_on_the_same_universes_has_smaller_errors(problem, tmp_path
         other.multiclosure("run")
         problem.call("multiclosure", "compare", problem.root, other.root, "--out", other.folder)
         tables[seed] = pd.read_csv(other.folder / "comparison.csv").query("group == 'total' and estimator == 'R_b'")
+    both = pd.read_csv(other.folder / "comparison.csv").query("group == 'total'").set_index("estimator")
+    assert both["b"]["R_b_faithful"] == pytest.approx(
+        estimates(open_results(other.root).tables, "total")["value"]["R_b_faithful"]
+    )
+    assert both["b"]["ratio"] == pytest.approx(other.table("verdicts")["ratio"].item(), rel=1e-3)
     paired, unpaired = tables[1].iloc[0], tables[2].iloc[0]
     assert (paired["paired"], unpaired["paired"]) == (True, False)
     assert unpaired["a"] == pytest.approx(estimates(open_results(problem.root).tables, "total")["value"]["R_b"])

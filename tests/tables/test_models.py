@@ -21,14 +21,19 @@ def test_too_few_parameters_raise_the_ratio_by_the_predicted_amount(problem):
     assert_as_forecast(tables, "in_sample")
 
 
-def test_a_gaussian_prior_narrows_the_fit_and_stays_faithful(problem):
-    problem.save("prior", pd.DataFrame({"parameter": NAMES, "mean": 0.0, "sigma": 0.05}))
+@pytest.mark.parametrize("sigmas_off", [0, 30])
+def test_a_users_prior_is_tested_as_it_is_written(problem, sigmas_off):
+    mean = problem.truth + 0.05 * sigmas_off
+    problem.save("prior", pd.DataFrame({"parameter": NAMES, "mean": mean, "sigma": 0.05}))
     tables = problem.describe(model={"kind": "linear", "prior": {"file": "prior.csv"}}).analyse()
     precision = problem.forward.T @ np.linalg.solve(problem.covariance, problem.forward) + np.eye(len(NAMES)) / 0.05**2
-    variances = (tables["parameters"]["std"] ** 2).groupby(tables["parameters"]["parameter"]).mean()
-    assert variances.to_numpy() == pytest.approx(np.linalg.inv(precision).diagonal(), rel=0.04)
-    found = estimates(tables, "out_of_sample").loc["R_bv"]
-    assert found["value"] == pytest.approx(1, abs=3 * found["error"])
+    posterior = np.linalg.inv(precision)
+    found = tables["parameters"].assign(variance=lambda own: own["std"] ** 2).groupby("parameter")[["mean", "variance"]]
+    assert found.mean()["variance"].to_numpy() == pytest.approx(posterior.diagonal(), rel=0.04)
+    expected = problem.truth + posterior @ (mean - problem.truth) / 0.05**2
+    assert found.mean()["mean"].to_numpy() == pytest.approx(expected, abs=4 * 0.05 / np.sqrt(200))
+    assert_as_forecast(tables, "out_of_sample")
+    assert tables["verdicts"]["verdict"].item() == ("too small" if sigmas_off else "too large")
 
 
 def test_a_theory_covariance_mends_the_bias_of_a_wrong_theory(problem):

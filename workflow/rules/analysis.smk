@@ -87,7 +87,7 @@ rule test_lambda:
 
 rule compare_refit:
     input:
-        ancient(rules.prepare_fit_inputs.output),
+        rules.prepare_analysis_inputs.output,
         compared_arms,
     output:
         VIEW + "/comparisons/{arm}.parquet",
@@ -122,6 +122,7 @@ rule write_tables:
         list(map(str, LAYOUT.details.values())),
         [str(LAYOUT.piece("forecast"))] * ("forecast" in LAYOUT.tables),
         list(map(summary_of, LAYOUT.arms)),
+        rules.prepare_analysis_inputs.output,
         [str(LAYOUT.comparison(arm)) for arm in LAYOUT.compared],
     output:
         [f"{VIEW}/{name}" for name in LAYOUT.products if name.startswith("tables/")],

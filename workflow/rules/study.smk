@@ -6,7 +6,7 @@ from pathlib import Path
 
 from snakemake.utils import min_version
 
-from multiclosure import plan
+from multiclosure import files, plan
 from multiclosure.errors import StudyError
 from multiclosure.jobs import control, resources
 from multiclosure.layout import SHARE
@@ -18,8 +18,8 @@ min_version("9.0")
 def plain_errors():
     try:
         yield
-    except StudyError as error:
-        print(f"Error: {error}", file=sys.stderr)
+    except (StudyError, OSError) as error:
+        print(f"Error: {files.explain(error)}", file=sys.stderr)
         sys.exit(1)
 
 
@@ -44,7 +44,8 @@ WHERE = "gpu cluster" if "gpu" in GIVEN else "cluster" if "on_cluster" in GIVEN 
 
 with plain_errors():
     if workflow.is_main_process:
-        cards, overrides = workflow.overwrite_configfiles or [], workflow.config_settings.config
+        cards = workflow.overwrite_configfiles or []
+        overrides = control.with_spellings(workflow.config_settings.config, workflow.config_settings.config_args)
         LAYOUT = control.requested(cards, overrides, own("config/demo.yaml"), WHERE, dry=workflow.output_settings.dryrun)
     else:
         LAYOUT = control.inherited()

@@ -13,7 +13,7 @@ class Estimators(Section):
     explained_variance: Annotated[Number, Field(gt=0, le=0.99999)] = 0.99
     """The share of the trace that the principal components keep."""
     bootstrap: Count = 100
-    """Bootstrap samples."""
+    """Bootstrap samples, for the errors of the estimators, or in a diagnosis for those of the removals."""
     sigmas: Annotated[tuple[Annotated[Integer, Field(ge=2, le=9)], ...], Field(max_length=8)] = (2,)
     """The n of ξ_nσ, besides 1."""
 
@@ -29,7 +29,6 @@ class Abc(Section):
     """The universes that are simulated and fitted, for each dataset and λ."""
     keep: Share = 0.1
     """The share of them, nearest to the data, that make the posterior."""
-    digests: dict[str, str] = Field(default={})
 
     @model_validator(mode="after")
     def _above_one(self) -> Self:
@@ -49,7 +48,7 @@ def nulls_needed(alpha: float) -> int:
 
 class Flagging(Section):
     datasets: SomeNames | None = None
-    """The in-sample datasets to test, or `all`."""
+    """The in-sample datasets to test, or `all`. A diagnosis refits only these, and gives all the likelihood tests."""
     lambdas: Lambdas = (0.0,)
     """The λ of the weighted refits. One that is not in the scan gets plain fits too."""
     threshold: Number = 0.5

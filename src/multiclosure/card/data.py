@@ -4,8 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from multiclosure.card.values import File, Integer, Label, Names, Number, Share, SomeNames
-from multiclosure.sections import Section
+from multiclosure.card.values import File, Integer, Label, Names, Number, Share, SomeNames, Theory
+from multiclosure.sections import Section, Text
 
 
 class Bounds(Section):
@@ -36,20 +36,23 @@ class Inconsistency(Section):
 class DatasetInput(Section):
     dataset: Label
     """Its name in nnpdf-data, or your own name for it."""
-    variant: str | None = None
+    variant: Text | None = None
     """Its variant in nnpdf-data. NNPDF4.0 uses those in the shipped cards."""
     role: Literal["in", "out", "inconsistent"] = "in"
-    """`in` is fitted. `inconsistent` is fitted with its systematics times λ. `out` is only predicted."""
+    """`in` is fitted. `inconsistent` is fitted with its systematics times λ. `out` is only predicted. A diagnosis
+    has no λ: there `inconsistent` marks a suspect, and only the suspects are refitted."""
     frac: Share | None = None
-    """The share of points that train: 0.75, or 1 for a linear model."""
+    """The share of points that train: 0.75. It is 1 for a linear model, and for a least-squares fit at level 2 with no
+    `components`."""
     cfac: Names = ()
-    """The C-factors that multiply a real theory. The built-in theory has its own corrections, and ignores them."""
+    """The C-factors that multiply a real theory. The built-in theory takes only those that its own corrections
+    stand for, and applies none twice."""
     inconsistency: Inconsistency | None = None
     """What λ multiplies, if not every correlated systematic on every point."""
-    cuts: dict[str, Bounds] | None = None
+    cuts: dict[Text, Bounds] | None = None
     """Bounds on top of NNPDF4.0's cuts, as in `{Q2: {min: 10}, index: {max: 40}}`. A dataset of nnpdf-data that is not
     in NNPDF4.0 needs this key, if only as `{}`."""
-    folder: str | None = None
+    folder: File | None = None
     """Your own measurement, in NNPDF's commondata format."""
     uncertainties: SomeNames | None = None
     """Files in that format, which replace the dataset's uncertainties."""
@@ -78,7 +81,7 @@ class Truth(Section):
     """Its member."""
     parameters: File | None = None
     """With `theory: tables`, a table with the columns `parameter` and `value`."""
-    theory: int | str | None = None
+    theory: Theory | None = None
     """The theory that gives the true values, if it is not the fit's."""
     measured: bool = False
     """There is no truth: the measured values are diagnosed. `truth: measured` is short for this."""

@@ -8,6 +8,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from multiclosure.sections import Text, as_typed
+
 TOTALS = {"in_sample": ("in", "inconsistent"), "out_of_sample": ("out",), "total": ("in", "inconsistent", "out")}
 """The groups that every study has, with the roles of their datasets."""
 
@@ -16,6 +18,13 @@ def _not_boolean(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError(f"expected a number, not {str(value).lower()}")
     return value
+
+
+def _id_or_folder(value: object) -> object:
+    text = as_typed(value)
+    if not isinstance(text, str) or not text:
+        raise ValueError("expected 'builtin', 'tables', an NNPDF theory id, or a folder of FK tables")
+    return int(text) if text.isdecimal() else text
 
 
 def refuse_repeats(items: Iterable[Hashable]) -> None:
@@ -49,8 +58,9 @@ Count = Annotated[Integer, Field(ge=2, le=10_000)]
 # Adding zero turns -0.0 into 0.0, so that one λ has one folder.
 Lambda = Annotated[Number, Field(ge=0, le=10), AfterValidator(lambda value: value + 0.0)]
 Lambdas = Annotated[tuple[Lambda, ...], Field(min_length=1, max_length=100), AfterValidator(_distinct)]
-Label = Annotated[str, AfterValidator(_label)]
-File = Annotated[str, Field(min_length=1)]
-Names = Annotated[tuple[str, ...], AfterValidator(_distinct)]
+Label = Annotated[Text, AfterValidator(_label)]
+File = Annotated[str, Field(min_length=1), BeforeValidator(as_typed)]
+Theory = Annotated[int | str, BeforeValidator(_id_or_folder)]
+Names = Annotated[tuple[Text, ...], AfterValidator(_distinct)]
 SomeNames = Annotated[Names, Field(min_length=1)]
 Range = Annotated[tuple[Number, Number], AfterValidator(lambda ends: tuple(sorted(ends)))]

@@ -3,25 +3,26 @@
 from pathlib import Path
 
 from multiclosure import provenance
+from multiclosure.card.model import LEAST_SQUARES
 from multiclosure.errors import StudyError
 from multiclosure.fit import benchmark as timing
 from multiclosure.fit import engine, portable
 from multiclosure.jobs import prepare
 from multiclosure.jobs.replicas import Fitter
-from multiclosure.jobs.resolve import fitted_entries
+from multiclosure.jobs.resolve import fitted_entries, study_of
 from multiclosure.layout import Layout
 from multiclosure.plan import Arm
-from multiclosure.study import Study
 
 TRAINED = 12
 
 
 def benchmark(layout: Layout, save: Path | None = None) -> dict[str, object]:
     """Time replicas of the card's first λ. The caller has limited the process to one thread."""
-    if layout.card["model"]["kind"] == "linear":
-        raise StudyError("A linear model is solved and not trained, so it has no epochs to time.")
+    model = layout.card["model"]
+    if layout.card["sets"] or model["kind"] == "linear" or model["optimiser"] == LEAST_SQUARES:
+        raise StudyError("This study's replicas are solved or read, and not trained, so it has no epochs to time.")
     prepare.check_data(layout)
-    study = Study.model_validate(layout.card)
+    study = study_of(layout)
     inputs = prepare.assemble(study, fitted_entries(study))
     fitter, cpu = Fitter(layout.spec, inputs, Arm(layout.card["lambdas"][0])), engine.open_device("cpu")
     compression = fitter.compression()

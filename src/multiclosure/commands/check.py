@@ -12,6 +12,7 @@ from multiclosure.data.datasets import Dataset
 from multiclosure.data.inconsistency import name_of, scaled_entries
 from multiclosure.jobs import resources
 from multiclosure.jobs.prepare import check_data
+from multiclosure.jobs.resolve import study_of
 from multiclosure.layout import Layout
 from multiclosure.plan import Arm
 from multiclosure.progress import duration
@@ -30,7 +31,7 @@ def check(layout: Layout, console: Console, *, systematics: bool = False) -> Non
         counts = len(dataset.index), len(parts[dataset.name].labels)
         table.add_row(dataset.name, entry["variant"] or "", entry["role"], *map(str, counts))
     console.print(table)
-    _list_systematics(Study.model_validate(card), data, console, everything=systematics)
+    _list_systematics(study_of(layout), data, console, everything=systematics)
     console.print(
         f"\nPoints: {points['in'] + points['inconsistent']} in sample, of which {points['inconsistent']} are "
         f"inconsistent, and {points['out']} out of sample."
@@ -39,7 +40,7 @@ def check(layout: Layout, console: Console, *, systematics: bool = False) -> Non
     console.print(f"Scan: {fits} fits × {card['replicas']} replicas at λ = {_listed(card['lambdas'])}.")
     if flagging := card["flagging"]:
         console.print(
-            f"Weighted refits: {len(flagging['datasets'])} datasets × {min(fits, flagging['fits'])} fits × "
+            f"Weighted refits: {len(flagging['datasets'])} datasets × {flagging['fits'] or 1} fits × "
             f"{flagging['replicas']} replicas at λ = {_listed(flagging['lambdas'])}."
         )
         each = (len(flagging["datasets"]) + 1) * len(flagging["lambdas"]) * flagging["replicas"]
@@ -60,13 +61,13 @@ def check(layout: Layout, console: Console, *, systematics: bool = False) -> Non
 
 
 def _list_systematics(study: Study, data: list[Dataset], console: Console, *, everything: bool) -> None:
-    """Those of the inconsistent datasets, or of all."""
-    scaled, users = scaled_entries(study.datasets, data), defaultdict(list)
+    """Those of the datasets that λ touches, or of all."""
+    scaled, users = {} if study.truth.measured else scaled_entries(study.datasets, data), defaultdict(list)
     for dataset in data:
         for label in dataset.systematics():
             users[label].append(dataset.name)
-    for entry, dataset in zip(study.datasets, data, strict=True):
-        if everything or entry.role == "inconsistent":
+    for dataset in data:
+        if everything or dataset.name in scaled:
             table = Table(
                 "systematic", "treatment", Column("rms size", justify="right"), "times λ", "shared with", box=None
             )

@@ -1,5 +1,7 @@
 """`multiclosure clean`: find the results that a card no longer uses, and delete them if asked."""
 
+import contextlib
+import json
 import re
 import shutil
 from pathlib import Path
@@ -8,56 +10,109 @@ from rich.console import Console
 from rich.filesize import decimal
 
 from multiclosure import plan
-from multiclosure.jobs import control
-from multiclosure.layout import Layout
+from multiclosure.commands.differences import differences
+from multiclosure.errors import StudyError
+from multiclosure.jobs import control, owners
+from multiclosure.jobs.resolve import portable
+from multiclosure.jobs.summaries import describe
+from multiclosure.layout import Layout, views_on_show
 
 
-def clean(layout: Layout, console: Console, *, delete: bool) -> None:
+def clean(layout: Layout, card: Path, console: Console, *, delete: bool) -> None:
     if not layout.root.is_dir():
         console.print(f"{layout.root} does not exist, so there is nothing to clean.")
         return
-    with control.claim(layout):
-        found = unused(layout)
-        sizes = {
-            path: sum(file.stat().st_size for file in [path, *path.rglob("*")] if file.is_file()) for path in found
-        }
+    with control.claim(layout) if delete else contextlib.nullcontext():
+        others = _others_in_use(layout, card)
+        found = unused(layout, list(others.values()))
+        sizes = {path: _size(path) for path in found}
         for path, what in found.items():
             console.print(f"{path}  ({what}; {decimal(sizes[path])})")
+        for whose, other in others.items():
+            console.print(f"Kept, with its fits: {other.view}, which is {whose}.")
         if not found:
-            console.print("The card uses everything in its results folder.")
-        elif not delete:
-            console.print(f"The card does not use these {decimal(sum(sizes.values()))}. To delete them, add --delete.")
-        else:
+            console.print("There is nothing to delete.")
+        elif delete:
+            _require_own_fits(layout)
             for path in found:
-                if path.parent == layout.view.parent:
-                    (layout.root / f".shown-{path.name}").unlink(missing_ok=True)
                 if path.is_dir() and not path.is_symlink():
                     shutil.rmtree(path)
                 else:
                     path.unlink()
             console.print(f"Deleted {decimal(sum(sizes.values()))}.")
+        else:
+            console.print(f"The card does not use these {decimal(sum(sizes.values()))}. To delete them, add --delete.")
 
 
-def unused(layout: Layout) -> dict[Path, str]:
-    """Each file or folder of ours that the card has no use for, and what it is."""
+def _others_in_use(layout: Layout, card: Path) -> dict[str, Layout]:
+    """The views that stay although they are not this card's, each under the reason."""
+    views = dict.fromkeys(views_on_show(layout.root), "on show")
+    for other, view in owners.views_of_other_cards(layout.root, card).items():
+        views.setdefault(view, f"that of {other}")
+    return {whose: Layout.load(view) for view, whose in views.items() if view != layout.view and view.is_dir()}
 
-    def others(current: Path) -> list[Path]:
-        return sorted(
-            path for path in current.parent.glob("*") if re.fullmatch("[0-9a-f]{12}", path.name) and path != current
+
+def _require_own_fits(layout: Layout) -> None:
+    """A slip in the card, or a table saved with other line ends, makes every finished fit look unused."""
+    if layout.missing():
+        raise StudyError(
+            "Nothing was deleted: the fits of this card, as it is now, are not all there. If the differences above are "
+            "a slip, undo it. If they are meant, run the study first."
         )
 
-    def blocks(key: Path) -> dict[Path, plan.Block]:
-        return {
+
+def _needed_blocks(layout: Layout) -> set[Path]:
+    return {layout.block(arm, block) for arm in layout.arms for block in layout.blocks(arm)[0]}
+
+
+def unused(layout: Layout, others: list[Layout]) -> dict[Path, str]:
+    """Each file or folder of ours that neither the card nor the `others` have a use for, and what it is."""
+    in_use, found = [layout, *others], dict[Path, str]()
+    needed = set[Path]().union(*map(_needed_blocks, in_use))
+    for key in _hashed_folders(layout.root / "fits"):
+        blocks = {
             arm / f"{block}.parquet": block for arm in sorted(key.glob("*/*/")) for block in plan.finished_blocks(arm)
         }
-
-    found = {key: f"{sum(map(len, blocks(key).values())):,} replicas of other settings" for key in others(layout.fits)}
-    found |= dict.fromkeys(others(layout.view), "an analysis of another card or version")
-    needed = {layout.block(arm, block) for arm in layout.arms for block in layout.blocks(arm)[0]}
-    found |= {
-        path: f"{len(block):,} spare replicas" for path, block in blocks(layout.fits).items() if path not in needed
-    }
-    for folder in layout.fits, layout.view, *(layout.root / name for name in ("tables", "figures", "latex")):
+        if key == layout.fits:
+            found |= {path: _spare(layout, path, block) for path, block in blocks.items() if path not in needed}
+        elif all(key != other.fits for other in others):
+            found[key] = f"{sum(map(len, blocks.values())):,} replicas: {_how_fits_differ(key, layout)}"
+    for view in _hashed_folders(layout.root / "views"):
+        if all(view != each.view for each in in_use):
+            found[view] = f"an analysis: {_how_view_differs(view, layout)}"
+    for folder in layout.fits, layout.view:
         found |= dict.fromkeys(sorted(folder.rglob("*.damaged")), "a damaged file")
+    for folder in layout.fits, layout.view, *(layout.root / name for name in ("tables", "figures", "latex")):
         found |= dict.fromkeys(sorted(folder.rglob(".*.partial")), "an unfinished write")
-    return found | dict.fromkeys(layout.root.glob("report.html.damaged"), "a damaged file")
+    return found
+
+
+def _hashed_folders(parent: Path) -> list[Path]:
+    return sorted(path for path in parent.glob("*") if re.fullmatch("[0-9a-f]{12}", path.name))
+
+
+def _spare(layout: Layout, path: Path, block: plan.Block) -> str:
+    arm = plan.Arm.parse(path.parent.relative_to(layout.fits).as_posix())
+    is_wanted = path.parent in map(layout.folder, layout.arms)
+    why = "beyond the card's numbers of fits and replicas" if is_wanted else "which the card does not ask for"
+    return f"{len(block):,} replicas at {describe(arm)}, {why}"
+
+
+def _how_fits_differ(key: Path, layout: Layout) -> str:
+    try:
+        return differences(json.loads((key / "spec.json").read_bytes()), layout.spec)
+    except (FileNotFoundError, ValueError):
+        return "their spec.json is missing or damaged"
+
+
+def _how_view_differs(view: Path, layout: Layout) -> str:
+    try:
+        other = Layout.load(view)
+    except StudyError:
+        return "its card.json or spec.json is missing or damaged"
+    found = differences(portable(other.card), portable(layout.card)) or differences(other.spec, layout.spec)
+    return found or "it is from another version of multiclosure, or from other files for data that are not fitted"
+
+
+def _size(path: Path) -> int:
+    return sum(file.stat().st_size for file in [path, *path.rglob("*")] if file.is_file())

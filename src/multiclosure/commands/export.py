@@ -11,26 +11,37 @@ from multiclosure.commands import output
 from multiclosure.errors import StudyError
 from multiclosure.fit import network, vetoes
 from multiclosure.jobs import prepare, replicas
+from multiclosure.jobs.inputs import Inputs
+from multiclosure.jobs.resolve import study_of
 from multiclosure.jobs.summaries import describe, require_fit, vetoed_fits
 from multiclosure.layout import Layout
 from multiclosure.plan import Arm
-from multiclosure.study import Study
 from multiclosure.theory import evolution, grid
 
 
 def export(
-    layout: Layout, fit: int, lam: float | None, weighted: str | None, out: Path | None, data: Path | None
+    layout: Layout,
+    fit: int,
+    lam: float | None,
+    weighted: str | None,
+    out: Path | None,
+    data: Path | None,
+    *,
+    as_stored: bool,
 ) -> None:
+    """With `as_stored`, the data come from the study's folder, and the card's own files are not read."""
     if out is None and data is None:
         raise StudyError("Say what to write: --out DIR for an LHAPDF set, or --data FILE for the level-1 data.")
     arm = Arm(layout.card["lambdas"][0] if lam is None else lam + 0.0, weighted)
     require_fit(layout, arm, fit)
     if data is not None:
         output.check_name(data)
+        if layout.measured:
+            raise StudyError("A diagnosis fits the measured values, so it has no level-1 data to export.")
     if out is not None:
         _export_set(layout, arm, fit, out)
     if data is not None:
-        _export_data(layout, arm, fit, data)
+        _export_data(layout, _inputs(layout, as_stored=as_stored), arm, fit, data)
 
 
 def _export_set(layout: Layout, arm: Arm, fit: int, out: Path) -> None:
@@ -72,14 +83,18 @@ def _export_set(layout: Layout, arm: Arm, fit: int, out: Path) -> None:
     print(f"Wrote {out}: the mean, and {len(chosen)} replicas.")
 
 
-def _export_data(layout: Layout, arm: Arm, fit: int, path: Path) -> None:
-    """The uncertainties are those that this arm's fits are given, and the true ones out of sample."""
-    if layout.measured:
-        raise StudyError("A diagnosis fits the measured values, so it has no level-1 data to export.")
+def _inputs(layout: Layout, *, as_stored: bool) -> Inputs:
+    if as_stored:
+        return Inputs.read(layout.view / "inputs.parquet")
     prepare.check_data(layout)
-    study = Study.model_validate(layout.card)
-    inputs = prepare.assemble(study, study.datasets)
-    level1, parts = inputs.level1(study.seed, fit), {**inputs.covariance.parts, **inputs.given_covariance(arm).parts}
+    study = study_of(layout)
+    return prepare.assemble(study, study.datasets)
+
+
+def _export_data(layout: Layout, inputs: Inputs, arm: Arm, fit: int, path: Path) -> None:
+    """The uncertainties are those that this arm's fits are given, and the true ones out of sample."""
+    level1 = inputs.level1(layout.card["seed"], fit, layout.card["level"])
+    parts = {**inputs.covariance.parts, **inputs.given_covariance(arm).parts}
     frames = []
     for entry, data in zip(inputs.entries, inputs.data, strict=True):
         rows, part = inputs.covariance.rows[data.name], parts[data.name]

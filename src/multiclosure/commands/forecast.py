@@ -11,6 +11,7 @@ from multiclosure.commands import output
 from multiclosure.errors import StudyError
 from multiclosure.jobs import forecasts, likelihoods, prepare
 from multiclosure.jobs.inputs import Inputs
+from multiclosure.jobs.resolve import study_of
 from multiclosure.layout import Layout
 from multiclosure.report.page import prior_words
 from multiclosure.report.typeset import Table, number
@@ -22,10 +23,12 @@ def _inputs(layout: Layout, out: Path | None) -> tuple[Study, Inputs]:
         raise StudyError(
             "This needs a truth, and the card has `truth: measured`. `multiclosure diagnose` tests such data."
         )
+    if layout.card["level"] < 2:
+        raise StudyError(f"This is for fits at level 2, and the card has `level: {layout.card['level']}`.")
     if out is not None:
         output.check_name(out)
     prepare.check_data(layout)
-    study = Study.model_validate(layout.card)
+    study = study_of(layout)
     return study, prepare.assemble(study, study.datasets)
 
 

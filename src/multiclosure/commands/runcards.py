@@ -21,8 +21,9 @@ from multiclosure.data.datasets import CORRELATED, load_dataset
 from multiclosure.data.inconsistency import name_of
 from multiclosure.errors import StudyError
 from multiclosure.fit import network
+from multiclosure.fit.problem import Settings as FitSettings
 from multiclosure.jobs.replicas import strongest
-from multiclosure.sections import explain, parse_yaml
+from multiclosure.sections import explain, parse_yaml, without_spellings
 from multiclosure.study import Study
 
 Settings = dict[str, Any]
@@ -56,7 +57,7 @@ def convert(path: Path, out: Path | None) -> None:
     runcard = parse_yaml(path.read_bytes(), str(path))
     if not isinstance(runcard, dict) or not isinstance(runcard.get("dataset_inputs"), list):
         raise StudyError(f"{path} is not an n3fit runcard: it has no list called 'dataset_inputs'.")
-    runcard, notes = _unshared(runcard), list[str]()
+    runcard, notes = without_spellings(runcard), list[str]()
     try:
         card = _card(re.sub(r"[^\w-]+", "_", path.stem).strip("_-")[:50] or "imported", runcard, notes)
         catalogue.check_names(Study.model_validate(card))
@@ -150,6 +151,8 @@ def _model(runcard: Settings) -> Settings:
     ):
         if (value := _section(runcard, section).pop(key, None) or default) is not None:
             model[ours] = value
+    if model["chi2_threshold"] == FitSettings.chi2_threshold:
+        del model["chi2_threshold"]
     if parameters.get("nodes_per_layer", [0])[-1] == len(network.EXPONENTS):
         model["layers"] = parameters.pop("nodes_per_layer")[:-1]
     hidden = len(model.get("layers", Model().layers))
@@ -177,6 +180,8 @@ def _constraints(runcard: Settings, card: Settings, notes: list[str]) -> None:
         listed = _section(runcard, kind).get(key) or []
         ends[kind] = {_renamed(each.pop("dataset"))["dataset"]: float(each.pop("maxlambda")) for each in listed}
         card[kind] = list(ends[kind])
+        if not listed:  # there is no penalty for these to set
+            card["model"] = {key: value for key, value in card["model"].items() if not key.startswith(kind)}
     if unusual := {name: end for name, end in ends["positivity"].items() if end != strongest(name)}:
         card["model"]["positivity_end"] = unusual
     if ends["integrability"]:
@@ -213,13 +218,6 @@ def _section(runcard: Settings, dotted: str) -> Settings:
     for key in filter(None, dotted.split(".")):
         runcard = runcard.get(key) or {}
     return runcard
-
-
-def _unshared(node: Any) -> Any:
-    """A copy in which YAML's aliases are separate objects, so that taking from one leaves the other."""
-    if isinstance(node, dict):
-        return {key: _unshared(value) for key, value in node.items()}
-    return list(map(_unshared, node)) if isinstance(node, list) else node
 
 
 def _leaves(node: Any, path: str) -> Iterator[tuple[str, Any]]:

@@ -1,18 +1,22 @@
 """`multiclosure status`: how far a study has come, and which of its jobs failed."""
 
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 from rich.console import Console
 from rich.table import Column, Table
 
-from multiclosure import plan, store
+from multiclosure import files, plan, store
 from multiclosure.fit import vetoes
-from multiclosure.jobs import control, logs, resources
+from multiclosure.jobs import logs, resources
 from multiclosure.jobs.summaries import vetoed_fits
 from multiclosure.layout import Layout
 from multiclosure.plan import Block
 from multiclosure.progress import duration
+
+FULL_DISK = 1_000_000
+"""Free bytes. On a full disk a job cannot write the cause of its failure into its log."""
 
 
 def status(layout: Layout, console: Console) -> None:
@@ -46,7 +50,7 @@ def status(layout: Layout, console: Console) -> None:
     console.print(table)
 
     count, seconds = sum(n for n, _ in timed.values()), sum(s for _, s in timed.values())
-    to_fit, running = sum(left.values()), control.is_running(layout)
+    to_fit, running = sum(left.values()), files.is_locked(layout.lock)
     remaining = to_fit * seconds / count if count else resources.fit_seconds(to_fit, layout.spec)
     console.print(f"\nFitting time used: {duration(seconds)}. Left: about {duration(remaining)}. Both are on one core.")
     for path in sorted(damaged):
@@ -54,6 +58,8 @@ def status(layout: Layout, console: Console) -> None:
     for log in dict.fromkeys(_logs(layout)):
         if cause := logs.failure(log, running=running):
             console.print(f"Failed: {log}\n  {cause}")
+    if not layout.stamp.exists() and layout.root.exists() and shutil.disk_usage(layout.root).free < FULL_DISK:
+        console.print(f"The disk that holds {layout.root} is full.")
     if running:
         console.print("The study is running.")
     elif layout.stamp.exists() and not to_fit:

@@ -124,8 +124,10 @@ def constraints(study: Study) -> tuple[tuple[str, ...], tuple[str, ...]]:
     def ordered(names: tuple[str, ...] | None, usual: tuple[str, ...]) -> tuple[str, ...]:
         return usual if names is None else (*filter(names.__contains__, usual), *sorted(set(names) - set(usual)))
 
-    if study.has_tables:
+    if study.has_tables or study.model.kind == "linear":
         return (), ()
+    if study.sets:  # nothing is fitted, so the theory need not have the usual sets
+        return ordered(study.positivity or (), POSITIVITY), ordered(study.integrability or (), INTEGRABILITY)
     return ordered(study.positivity, POSITIVITY), ordered(study.integrability, INTEGRABILITY)
 
 

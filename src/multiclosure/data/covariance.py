@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.sparse.csgraph import connected_components
 
-from multiclosure.arrays import BoolArray, FloatArray, IntArray
+from multiclosure.arrays import BoolArray, FloatArray, IntArray, orientation
 from multiclosure.data.datasets import THEORY, UNCORRELATED, Dataset
 from multiclosure.errors import StudyError
 
@@ -57,7 +57,7 @@ class Covariance:
         return type(self)({**self.parts, name: Part(scale * part.sigma, part.labels, scale * part.systematics)})
 
     def plus(self, names: Sequence[str], matrix: FloatArray, label: str) -> Self:
-        """With a covariance of these datasets' points added, as one systematic for each of its eigenvectors."""
+        """With a covariance of these datasets' points added, as one systematic for each column of its root."""
         columns, parts = square_root(matrix), dict(self.parts)
         labels = tuple(f"{THEORY}{label} {k}" for k in range(columns.shape[1]))
         for name, rows in self.select(names).rows.items():
@@ -90,6 +90,17 @@ class Covariance:
             _, theirs, ours = np.intersect1d(labels, self.parts[name].labels, return_indices=True)
             result[np.ix_(self.rows[name], theirs)] = self.parts[name].systematics[:, ours]
         return result
+
+    @property
+    def labels(self) -> list[str]:
+        """Those of all the correlated systematics."""
+        return sorted({label for part in self.parts.values() for label in part.labels})
+
+    def draw(self, generator: np.random.Generator, count: int) -> FloatArray:
+        """Noise (points, count) with this covariance."""
+        sigma, systematics = np.concatenate([part.sigma for part in self.parts.values()]), self.systematics(self.labels)
+        uncorrelated = sigma[:, None] * generator.standard_normal((len(sigma), count))
+        return uncorrelated + systematics @ generator.standard_normal((systematics.shape[1], count))
 
     def select(self, names: Sequence[str]) -> Self:
         return type(self)({name: self.parts[name] for name in names})
@@ -153,12 +164,16 @@ def is_theory(label: str) -> bool:
 
 
 def square_root(matrix: FloatArray) -> FloatArray:
-    """S (points, rank) with S·Sᵀ = matrix, but for any negative eigenvalues. Points may be in any units."""
+    """S (points, rank) with S·Sᵀ = matrix, but for any negative eigenvalues.
+
+    Points may be in any units, and S is the same on every machine.
+    """
     sigma = np.sqrt(np.abs(matrix.diagonal()))
     unit = np.where(sigma > 0, sigma, 1)
     variances, vectors = np.linalg.eigh(matrix / np.outer(unit, unit))
     kept = variances > SINGULAR * variances[-1]
-    return sigma[:, None] * vectors[:, kept] * np.sqrt(variances[kept])
+    root = vectors[:, kept] * np.sqrt(variances[kept])
+    return sigma[:, None] * root @ orientation(root)
 
 
 def _part(data: Dataset, t0: FloatArray) -> Part:

@@ -89,12 +89,12 @@ def kept_rows(entry: DatasetInput, dis: DisCuts = NNPDF40_CUTS) -> IntArray:
 def load_dataset(entry: DatasetInput, dis: DisCuts = NNPDF40_CUTS) -> Dataset:
     """A dataset with every source of uncertainty, after cuts. Parsing is slow, so it is cached."""
     chosen = entry.model_dump(mode="json", include={"dataset", "variant", "cuts"})
-    code = cache.source_hash(cuts.__file__, kinematics.__file__, __file__)
     table = cache.fetch(
         f"data/{entry.dataset}",
         store.CACHED_DATASET,
-        depends_on=[chosen, dis.model_dump(), own_hashes(entry), version("nnpdf-data"), code],
+        depends_on=[chosen, dis.model_dump(), version("nnpdf-data")],
         build=lambda: [to_row(_parse(entry, dis))],
+        reads=catalogue.own_files(entry),
     )
     return from_row(store.rows(table)[0])
 

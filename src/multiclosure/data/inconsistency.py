@@ -24,8 +24,15 @@ def scaled_entries(entries: Sequence[DatasetInput], data: Sequence[Dataset]) -> 
             choice = entry.inconsistency or Inconsistency()
             chosen = _systematics(dataset, choice)
             masks[dataset.name] = np.outer(_points(dataset, choice), chosen)
+            if not dataset.sizes[:, list(dataset.systematics().values())][masks[dataset.name]].any():
+                raise StudyError(
+                    f"{dataset.name} is to be inconsistent, and the correlated systematics that λ would multiply are "
+                    "all zero."
+                )
             if choice.shared == "everywhere":
-                everywhere.update(np.array(list(dataset.systematics()))[chosen])
+                labels = np.array(list(dataset.systematics()))[chosen].tolist()
+                _require_shared(dataset.name, labels, entries, data)
+                everywhere.update(labels)
     for dataset in data:
         # A dataset's own choice of points stands for the systematics that it chose itself.
         own = masks.get(dataset.name, np.zeros((len(dataset.index), len(dataset.systematics())), dtype=bool))
@@ -33,6 +40,14 @@ def scaled_entries(entries: Sequence[DatasetInput], data: Sequence[Dataset]) -> 
         if shared.any():
             masks[dataset.name] = own | shared
     return masks
+
+
+def _require_shared(name: str, labels: list[str], entries: Sequence[DatasetInput], data: Sequence[Dataset]) -> None:
+    others = (each for entry, each in zip(entries, data, strict=True) if entry.role != "out" and each.name != name)
+    if all(other.systematics().keys().isdisjoint(labels) for other in others):
+        raise StudyError(
+            f"'shared: everywhere' does nothing for {name}: no other fitted dataset shares the systematics chosen."
+        )
 
 
 def _systematics(dataset: Dataset, choice: Inconsistency) -> BoolArray:

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from multiclosure.arrays import FloatArray
+from multiclosure.arrays import FloatArray, orientation
 
 
 def smooth(kinematics: FloatArray, t0: FloatArray) -> FloatArray:
@@ -23,4 +23,4 @@ def smooth(kinematics: FloatArray, t0: FloatArray) -> FloatArray:
         np.transpose([np.prod([np.ones(len(t0)), *each], axis=0) for each in products]), full_matrices=False
     )
     vectors = vectors[:, singular > 1e-8 * singular[0]]
-    return t0[:, None] * vectors * np.sqrt(len(t0) / vectors.shape[1])
+    return t0[:, None] * (vectors @ orientation(vectors)) * np.sqrt(len(t0) / vectors.shape[1])

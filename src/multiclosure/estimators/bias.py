@@ -86,9 +86,14 @@ class Components:
         """(fits, components)."""
         return solve_triangular(self.lower, self.basis.T @ self.offsets.T, lower=True).T @ self.axes
 
+    @property
+    def whitening(self) -> FloatArray:
+        """The matrix that takes the ensemble's coordinates to the components, in units of their uncertainty."""
+        return self.lower @ self.axes
+
     def variance_ratios(self) -> FloatArray:
         """(fits, components): each fit's own variance over the mean one that Eq. (11) puts in its place."""
-        return np.array([(each @ self.lower @ self.axes).var(axis=0, ddof=1) for each in self.ensemble.coordinates])
+        return np.array([(each @ self.whitening).var(axis=0, ddof=1) for each in self.ensemble.coordinates])
 
     def conditioning(self) -> dict[str, FloatArray | IntArray]:
         """For each number of components, the share of the trace that they hold, and their condition number."""
@@ -98,6 +103,12 @@ class Components:
             "condition_number": variances[0] / variances,
         }
         return {"n_components": 1 + np.arange(len(variances))} | shares
+
+
+def whitening_of(ensemble: Ensemble, spread: FloatArray, explained_variance: float) -> FloatArray:
+    """`Components.whitening`, for any covariance in the ensemble's coordinates."""
+    no_fits = Sample(np.arange(0), ensemble.offsets[:0], spread)
+    return Components(ensemble, no_fits, explained_variance).whitening
 
 
 def bias_of(ensemble: Ensemble, sample: Sample, explained_variance: float) -> NormalisedBias:

@@ -12,6 +12,9 @@ from scipy.linalg import lapack
 
 from multiclosure.arrays import FloatArray, IntArray
 
+NEGLIGIBLE_VARIANCE = 1e-7
+"""The `tolerance` with which a study reduces its ensembles."""
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -48,11 +51,9 @@ class Ensemble:
                 chosen = [self.coordinates[fit][pick] for fit, pick in zip(fits, picks, strict=True)]
                 return self._sample(fits, self.offsets[fits], chosen)
 
-    def faithful(self, generator: np.random.Generator, root: FloatArray) -> Sample:
-        """An ensemble of this size whose uncertainties are exactly right, with the spread root @ root.T."""
-        centres = generator.standard_normal((len(self.offsets), len(root))) @ root.T
-        replicas = [generator.standard_normal(each.shape) @ root.T for each in self.coordinates]
-        return self._sample(np.arange(len(centres)), centres @ self.basis.T, replicas)
+    def sigma(self) -> FloatArray:
+        """The uncertainty (points,) of each point, from the mean covariance of the fits."""
+        return np.sqrt(np.sum(self.basis @ self.observed().spread * self.basis, axis=1))
 
     def _sample(self, fits: IntArray, offsets: FloatArray, replicas: Sequence[FloatArray]) -> Sample:
         means = np.array([each.mean(axis=0) for each in replicas])
@@ -63,7 +64,8 @@ def pooled_covariance(fits: Iterable[FloatArray]) -> FloatArray:
     """The mean over fits of the covariance of each one's (replicas, points): Eqs. (7) and (11)."""
     total, count = np.zeros(0), 0
     for replicas in fits:
-        deviations = (replicas - replicas.mean(axis=0)) / np.sqrt(len(replicas) - 1)
+        shifted = replicas - replicas[0]  # so that equal replicas have no spread at all, whatever the rounding
+        deviations = (shifted - shifted.mean(axis=0)) / np.sqrt(len(replicas) - 1)
         if count:
             total += deviations.T @ deviations
         else:

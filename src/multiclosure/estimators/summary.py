@@ -30,32 +30,18 @@ def estimate(
     samples: int,
     ns: Sequence[int] = (1,),
 ) -> dict[str, Estimate]:
-    """The estimators by name, and under `…_faithful` the mean and spread of two of them for exact uncertainties.
+    """The estimators by name, each with the spread of `samples` bootstrap samples."""
 
-    Few replicas raise R_b and lower ξ, so those two, and not 1 and 0.68, are what to compare with.
-    """
-
-    def of_bias(sample: Sample) -> dict[str, float]:
+    def estimators(sample: Sample) -> dict[str, float]:
         bias = bias_of(ensemble, sample, explained_variance)
-        return {"R_b": bias.value} | {f"xi_{n}sigma": bias.xi(n) for n in ns}
-
-    def of_all(sample: Sample) -> dict[str, float]:
-        found = of_bias(sample) | data.estimators(sample)
+        found = {"R_b": bias.value} | {f"xi_{n}sigma": bias.xi(n) for n in ns} | data.estimators(sample)
         return found | {f"xi_{n}sigma_expected": quantiles.expected(n, found["R_bv"]) for n in ns}
 
-    observed = ensemble.observed()
-    resampled = np.array([list(of_all(ensemble.bootstrap(generator)).values()) for _ in range(samples)])
-    result = {
+    resampled = np.array([list(estimators(ensemble.bootstrap(generator)).values()) for _ in range(samples)])
+    return {
         name: Estimate(value, column.std(ddof=1), column.mean())
-        for (name, value), column in zip(of_all(observed).items(), resampled.T, strict=True)
+        for (name, value), column in zip(estimators(ensemble.observed()).items(), resampled.T, strict=True)
     }
-    variances, vectors = np.linalg.eigh(observed.spread)
-    root = vectors * np.sqrt(np.maximum(variances, 0))
-    simulated = [of_bias(ensemble.faithful(generator, root)) for _ in range(samples)]
-    for name in "R_b", "xi_1sigma":
-        column = np.array([each[name] for each in simulated])
-        result[f"{name}_faithful"] = Estimate(column.mean(), column.std(ddof=1))
-    return result
 
 
 def over_fits(shares: FloatArray, ns: Sequence[int], suffix: str) -> dict[str, Estimate]:

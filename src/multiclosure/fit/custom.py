@@ -43,8 +43,11 @@ def _tensors(module: torch.nn.Module) -> dict[str, Tensor]:
 
 
 def draw_parameters(settings: Settings, generator: np.random.Generator) -> FloatArray:
-    tensors = _tensors(_make(settings, int(generator.integers(2**63)))).values()
-    return torch.cat([each.detach().flatten() for each in tensors]).double().numpy()
+    return _flattened(_make(settings, int(generator.integers(2**63))))
+
+
+def _flattened(module: torch.nn.Module) -> FloatArray:
+    return torch.cat([each.detach().flatten() for each in _tensors(module).values()]).double().numpy()
 
 
 class Stacked:
@@ -56,22 +59,56 @@ class Stacked:
         self.sizes = [each.numel() for each in self.tensors.values()]
 
     def __call__(self, parameters: Tensor) -> Tensor:
-        parts = zip(self.tensors.items(), torch.split(parameters, self.sizes, dim=1), strict=True)
-        stacked = {name: part.reshape(len(parameters), *each.shape) for (name, each), part in parts}
-        return torch.vmap(lambda own: torch.func.functional_call(self.module, own, self.arguments))(stacked)
+        return torch.vmap(self._of_one)(parameters)
+
+    def jacobian(self, parameters: Tensor) -> Tensor:
+        """Its slopes (replicas, ..., ·), which are zero along buffers and frozen parameters."""
+        trained = torch.cat([torch.full_like(each, each.requires_grad).flatten() for each in self.tensors.values()])
+        return torch.vmap(torch.func.jacrev(self._of_one))(parameters) * trained
+
+    def _of_one(self, parameters: Tensor) -> Tensor:
+        parts = zip(self.tensors.items(), torch.split(parameters, self.sizes), strict=True)
+        tensors = {name: part.reshape(each.shape) for (name, each), part in parts}
+        return torch.func.functional_call(self.module, tensors, self.arguments)
 
 
 def check(settings: Settings, x: FloatArray, shape: tuple[int, ...], file: str) -> None:
     """Try the module as training will use it, on two replicas."""
     try:
-        draws = single([draw_parameters(settings, np.random.default_rng(seed)) for seed in range(2)]).requires_grad_()
-        output = Stacked(settings, x)(draws)
+        modules, stacked = [_make(settings, seed) for seed in (1, 2)], Stacked(settings, x)
+        draws = single(list(map(_flattened, modules))).requires_grad_()
+        output = stacked(draws)
         output.sum().backward()  # type: ignore[no-untyped-call]
+        alone = torch.stack([module(*stacked.arguments) for module in modules])
     except Exception as error:
         raise StudyError(f"{file}: the model {settings.module} fails with {type(error).__name__}: {error}") from None
     if output.shape[1:] != shape or output.dtype != torch.float32:
         found = f"{tuple(output.shape[1:])} in {output.dtype}"
         raise StudyError(f"{file}: {settings.module} gives the shape {found}, and must give {shape} in torch.float32.")
+    if not _agree(output, alone):
+        raise StudyError(
+            f"{file}: {settings.module} draws a value that is neither a parameter nor a floating-point buffer, so all "
+            "replicas would share it. Store it with `register_buffer`, as a float."
+        )
+    if not _same_in_training_mode(stacked, draws.detach(), output):
+        raise StudyError(
+            f"{file}: {settings.module} behaves differently in training mode, as dropout does. "
+            "One pass gives both the training and the validation χ², so that cannot be honoured. Take those layers out."
+        )
+
+
+def _agree(first: Tensor, second: Tensor) -> bool:
+    """To far more than the rounding by which a batched call differs from a single one."""
+    first, second = first.nan_to_num(0, 0, 0), second.nan_to_num(0, 0, 0)
+    return bool((first - second).abs().max() <= 1e-3 * first.abs().max())
+
+
+def _same_in_training_mode(stacked: Stacked, draws: Tensor, output: Tensor) -> bool:
+    stacked.module.train()
+    try:
+        return _agree(output, stacked(draws.clone()))
+    except RuntimeError:  # vmap refuses random numbers
+        return False
 
 
 class CustomBatch(Batch):

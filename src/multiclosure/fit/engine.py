@@ -9,9 +9,9 @@ import torch
 
 from multiclosure.arrays import FloatArray
 from multiclosure.errors import StudyError
-from multiclosure.fit import custom, genetic, network, trainer
+from multiclosure.fit import custom, genetic, least_squares, network, trainer
 from multiclosure.fit.objective import single
-from multiclosure.fit.problem import Replica, Settings, Trained
+from multiclosure.fit.problem import LEAST_SQUARES, Replica, Settings, Trained
 from multiclosure.fit.quadratic import Compression
 
 CPU_BATCH, CPU_BYTES = 100, 2**31
@@ -101,7 +101,9 @@ def train(
         from multiclosure.fit.kernel import trainer as fused
 
         return fused.train(compression, replicas, settings, progress)
-    if device.type == "cuda":
+    if settings.optimiser == LEAST_SQUARES:
+        size = min(least_squares.batch_size(compression, len(replicas[0].parameters)), 1000)
+    elif device.type == "cuda":
         size = batch_size(compression, settings, torch.cuda.mem_get_info()[0])
     else:
         size = min(batch_size(compression, settings, CPU_BYTES), CPU_BATCH)
@@ -112,5 +114,9 @@ def train(
             progress(before + done)
 
         batch = replicas[start : start + size]
-        parts.append(vars(trainer.train(start_training(compression, batch, settings, device), batch, overall)))
+        if settings.optimiser == LEAST_SQUARES:
+            parts.append(vars(least_squares.train(compression, batch, settings, device)))
+            overall(len(batch) * settings.epochs)
+        else:
+            parts.append(vars(trainer.train(start_training(compression, batch, settings, device), batch, overall)))
     return Trained(**{field: np.concatenate([part[field] for part in parts]) for field in parts[0]})

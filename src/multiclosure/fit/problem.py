@@ -11,6 +11,8 @@ from multiclosure.arrays import BoolArray, FloatArray, IntArray
 from multiclosure.fit import network
 from multiclosure.theory.forward import Observable
 
+LEAST_SQUARES = "levenberg-marquardt"
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -21,6 +23,7 @@ class Settings:
     patience: float = 0.1
     warmup: float = 1 / 17
     chi2_threshold: float = 3.5
+    chi2_threshold_vetoes: bool = False
     positivity_threshold: float = 1e-6
     layers: tuple[int, ...] = (2, 25, 20, 8)
     activation: str = "tanh"
@@ -51,11 +54,13 @@ class Settings:
 
     @property
     def checkpoints(self) -> IntArray:
-        """The epochs whose training χ² is recorded: some thirty, each the last of its hundred."""
+        """The epochs whose training χ² is recorded: some thirty. In a long descent, each is the last of its hundred."""
+        if self.optimiser == LEAST_SQUARES:
+            return np.unique(np.geomspace(1, self.epochs, 40).round().astype(int))
         return np.unique(np.geomspace(1, max(self.epochs // 100, 1), 40).round().astype(int)) * 100 - 1
 
     def chi2_limit(self, replica: "Replica") -> float:
-        """The validation χ² that a replica must get below before an epoch is first accepted."""
+        """The validation χ² that a replica must get below before its training may stop early."""
         return self.chi2_threshold * max(int(np.count_nonzero(~replica.training)), 1)
 
 

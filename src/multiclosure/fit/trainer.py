@@ -69,7 +69,7 @@ class Trainer:
         self.chi2.copy_(evaluation.chi2_training)
         loss = evaluation.chi2_validation + evaluation.positivity.sum(dim=1)
         waiting = self.best_epoch >= self.epoch - self.settings.patience_epochs
-        eligible = torch.where(self.best_epoch > 0, waiting, evaluation.chi2_validation < self.chi2_limit)
+        eligible = waiting | (self.best_loss >= self.chi2_limit)
         positive = (evaluation.positivity < self.settings.positivity_threshold).all(dim=1)
         accepted = eligible & positive & (loss < self.best_loss) & (self.epoch > self.settings.warmup_epochs)
         self.best_loss.copy_(torch.where(accepted, loss, self.best_loss))
@@ -92,7 +92,8 @@ class Trainer:
     def retire(self, results: Trained, last: int) -> None:
         """Move the replicas that have stopped or diverged by epoch `last` from the batch into `results`."""
         accepted = self.best_epoch > 0
-        stop = torch.where(accepted, self.best_epoch + self.settings.patience_epochs, self.settings.epochs)
+        may_stop = self.best_loss < self.chi2_limit
+        stop = torch.where(may_stop, self.best_epoch + self.settings.patience_epochs, self.settings.epochs)
         stop.clamp_(max=self.settings.epochs)
         finished = (stop <= last) | ~self.parameters.isfinite().all(dim=1)
         # A new batch needs a new graph, which is worth it only for many. Those that wait can no longer change.

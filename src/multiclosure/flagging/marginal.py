@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from multiclosure.arrays import FloatArray, IntArray
+from multiclosure.arrays import FloatArray, IntArray, orientation
 from multiclosure.fit.chi2 import Metric
 
 NEGLIGIBLE = 1e-7
@@ -28,4 +28,5 @@ class Marginal:
         """An orthonormal basis (points, m) of the whitened directions, and their coordinates (m, n) in it."""
         basis, singular, right = np.linalg.svd(self.whiten(directions), full_matrices=False)
         kept = singular > NEGLIGIBLE * np.linalg.norm(self.metric.whiten(directions))
-        return basis[:, kept], singular[kept, None] * right[kept]
+        rotation = orientation(basis[:, kept])  # toys are drawn in this basis
+        return basis[:, kept] @ rotation, rotation.T @ (singular[kept, None] * right[kept])

@@ -4,7 +4,8 @@ import json
 import time
 
 from multiclosure import plan, provenance, store
-from multiclosure.jobs import anchors, existing, linear, logs, replicas
+from multiclosure.errors import StudyError
+from multiclosure.jobs import anchors, existing, linear, logs, own_modules, replicas
 from multiclosure.jobs.universes import Universes
 from multiclosure.layout import Layout
 from multiclosure.progress import Progress
@@ -22,11 +23,16 @@ def fit_block(layout: Layout, arm: plan.Arm, block: plan.Block) -> None:
         fitter = replicas.Fitter(layout.spec, inputs, arm, abc)
         progress = Progress(logs.TRAINING, len(block) * fitter.settings.epochs)
         rows = replicas.fit(fitter.compression(), *fitter.draw(block), fitter.settings, card["device"], progress.update)
+    model = layout.spec["model"]
+    if "imports" in model and own_modules.hashes(model["source"]) != model["imports"]:
+        raise StudyError("A module that the custom model imports changed during the run. Run the study again.")
     store.write(
         layout.block(arm, block),
         [row | {"fit": fit, "replica": replica} for row, (fit, replica) in zip(rows, block, strict=True)],
         store.BLOCK,
         made_from=layout.key,
+        points=str(inputs.covariance.n_points),
+        parameters=str(inputs.truth.size),
         seconds=f"{time.monotonic() - start:.1f}",
         provenance=json.dumps(provenance.here(card["device"])),
     )

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from multiclosure.sections import Section, read_section
+from multiclosure.sections import Section, Text, read_section
 
 
 class Cluster(Section):
-    account: str | None = None
-    partition: str | None = None
-    gpu_partition: str | None = None
+    account: Text | None = None
+    partition: Text | None = None
+    gpu_partition: Text | None = None
 
 
 def slurm_resources(path: Path, *, gpu: bool) -> dict[str, str]:

@@ -13,9 +13,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-from multiclosure import files
+from multiclosure import files, provenance
 from multiclosure.errors import StudyError
-from multiclosure.jobs import logs
+from multiclosure.jobs import logs, owners
 from multiclosure.jobs.devices import Where
 from multiclosure.layout import Layout
 from multiclosure.progress import Progress
@@ -26,7 +26,11 @@ REQUEST = "MULTICLOSURE_REQUEST"
 VIEW = "MULTICLOSURE_VIEW"
 """Jobs inherit the frozen view through this variable, and so never read the user's card."""
 
+CODE = "MULTICLOSURE_CODE"
+"""The hash of the code that planned the run, and that the view's hash covers."""
+
 _locks: list[IO[bytes]] = []
+_cards: list[Path] = []
 
 
 def inherited() -> Layout:
@@ -39,24 +43,37 @@ def requested(
     """The study that the command line asks for, given Snakemake's --configfile and --config."""
     from multiclosure.jobs.repair import repair
     from multiclosure.jobs.resolve import download, resolve
+    from multiclosure.sections import as_typed, parse_changes
     from multiclosure.study import read_study
 
     request = json.loads(os.environ.get(REQUEST, "{}"))
     cards = [*cards, *([request["card"]] if request else [])]
     if len(cards) > 1:
         raise StudyError(f"A study has one card, and {len(cards)} were given: {', '.join(map(str, cards))}.")
-    overrides = {**request.get("set", {}), **config}
-    results = Path(str(overrides.pop("results", request.get("results", "results"))))
-    study = read_study(Path(cards[0]) if cards else default, overrides)
+    overrides = {**parse_changes(request.get("set", [])), **config}
+    results = Path(str(as_typed(overrides.pop("results", request.get("results", "results")))))
+    card = Path(cards[0]) if cards else default
+    study = read_study(card, overrides)
     if not dry:
         download(study)
     layout = resolve(study, results, where, planning_only=dry)
-    os.environ[VIEW] = str(layout.view)
+    os.environ[VIEW], os.environ[CODE] = str(layout.view), provenance.code_hash()
+    _cards[:] = [card]
     if layout.root.is_dir():
         # Before planning, which goes by file names. If another run has the study, `start` refuses this one.
         with contextlib.suppress(BlockingIOError), files.lock(layout.lock, wait=False):
             repair(layout)
+            if not dry and layout.view.is_dir():  # `start` is not called if there is nothing to do
+                owners.record(layout, card)
     return layout
+
+
+def with_spellings(config: Mapping[str, Any], arguments: Sequence[str]) -> dict[str, Any]:
+    """Snakemake reads `--config name=1.10` as the number 1.1, so its numbers are read again from the `arguments`."""
+    from multiclosure.sections import parse_changes
+
+    numbers = {key for key, value in config.items() if type(value) in (int, float)}
+    return {**config, **parse_changes(each for each in arguments if each.partition("=")[0] in numbers)}
 
 
 def claim(layout: Layout) -> IO[bytes]:
@@ -67,21 +84,13 @@ def claim(layout: Layout) -> IO[bytes]:
         raise StudyError(f"{layout.root} is in use by another run. Wait for that run, or stop it.") from None
 
 
-def is_running(layout: Layout) -> bool:
-    try:
-        if layout.lock.exists():
-            files.lock(layout.lock, wait=False).close()
-    except BlockingIOError:
-        return True
-    return False
-
-
 def start(layout: Layout) -> None:
     from multiclosure.jobs.prepare import check_data
 
     _locks.append(claim(layout))
     check_data(layout)
     layout.freeze()
+    owners.record(layout, _cards[0])
     threading.Thread(target=_watch, args=[layout], daemon=True).start()
 
 

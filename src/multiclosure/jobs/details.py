@@ -8,6 +8,7 @@ import pandas as pd
 from multiclosure import plan, store
 from multiclosure.estimators.quantiles import ONE_SIGMA
 from multiclosure.jobs import shapes
+from multiclosure.jobs.faults import faults
 from multiclosure.jobs.inputs import Inputs
 from multiclosure.jobs.summaries import FittedArm
 from multiclosure.layout import Layout
@@ -20,7 +21,11 @@ CORRELATED_FLAVOURS = ("g", "Σ", "u", "ubar", "dbar")
 def write_details(layout: Layout) -> None:
     inputs, lambdas = Inputs.read(layout.view / "inputs.parquet"), layout.card["lambdas"]
     estimators = store.read(layout.pieces(min(lambdas))["estimators"]).to_pandas()
-    names, reference = featured(layout.card, estimators), FittedArm(layout, plan.Arm(layout.reference))
+    tables = {
+        "estimators": estimators,
+        "faults": pd.DataFrame([row for lam in layout.lambdas for row in faults(inputs, lam)]),
+    }
+    names, reference = featured(layout.card, tables), FittedArm(layout, plan.Arm(layout.reference))
     makers: dict[str, Callable[[], list[store.Row]]] = {
         "ellipses": lambda: _ellipses(layout, inputs, names),
         "samples": lambda: _samples(inputs, reference),
@@ -41,14 +46,16 @@ def _ellipses(layout: Layout, inputs: Inputs, names: list[str]) -> list[store.Ro
     closeness = np.abs(true / np.outer(sigma, sigma)) - 2 * np.eye(len(true))
     pair = np.array(np.unravel_index(closeness.argmax(), closeness.shape))
     index = next(data.index[pair] for data in inputs.data if data.name == name)
-    noise = [(inputs.level1(layout.card["seed"], fit) - inputs.level0) for fit in range(min(layout.card["fits"], 500))]
+    noise = [
+        inputs.level1(layout.card["seed"], fit, layout.card["level"]) - inputs.level0
+        for fit in range(min(layout.card["fits"], 500))
+    ]
     angle = np.linspace(0, 2 * np.pi, 73)
     curves = {"data": np.array(noise)[:, inputs.covariance.rows[name][pair]].T}
     for kind, matrix in ("true", true), ("given", given):
         variances, vectors = np.linalg.eigh(matrix[np.ix_(pair, pair)])
-        curves[kind] = (
-            vectors * np.sqrt(-2 * np.log(1 - ONE_SIGMA) * np.abs(variances)) @ [np.cos(angle), np.sin(angle)]
-        )
+        root = vectors * np.sqrt(np.abs(variances)) @ vectors.T
+        curves[kind] = np.sqrt(-2 * np.log(1 - ONE_SIGMA)) * root @ [np.cos(angle), np.sin(angle)]
     about = {"lambda": lam, "dataset": name, "index_a": index[0], "index_b": index[1]}
     return [
         row for kind, (a, b) in curves.items() for row in store.columns_to_rows(about | {"kind": kind, "a": a, "b": b})

@@ -19,11 +19,12 @@ from multiclosure.flagging.criteria import n_sigma
 from multiclosure.jobs import shapes
 from multiclosure.jobs.inputs import Inputs
 from multiclosure.jobs.summaries import FittedArm
+from multiclosure.jobs.universes import Universes
+from multiclosure.jobs.verdicts import Judgement
+from multiclosure.jobs.verification import require_fitted_data
 from multiclosure.layout import Layout
 from multiclosure.plan import Arm
 from multiclosure.theory import forward
-
-NEGLIGIBLE_VARIANCE = 1e-7
 
 
 def groups(inputs: Inputs) -> dict[str, list[str]]:
@@ -34,6 +35,7 @@ def groups(inputs: Inputs) -> dict[str, list[str]]:
 
 def estimate_lambda(layout: Layout, arm: Arm) -> None:
     inputs, fitted = Inputs.read(layout.view / "inputs.parquet"), FittedArm(layout, arm)
+    require_fitted_data(fitted, Universes(layout.spec, inputs.fitted(), arm))
     fits, seed, settings = range(layout.card["fits"]), layout.card["seed"], layout.card["estimators"]
     roles = {entry.dataset: entry.role for entry in inputs.entries}
     members = groups(inputs)
@@ -45,19 +47,25 @@ def estimate_lambda(layout: Layout, arm: Arm) -> None:
 
     chosen = {name: (points, name in TOTALS) for name, points in rows.items()}
     try:
-        ensembles = ensemble.reduce(predictions, inputs.level0, chosen, NEGLIGIBLE_VARIANCE)
+        ensembles = ensemble.reduce(predictions, inputs.level0, chosen, ensemble.NEGLIGIBLE_VARIANCE)
     except ensemble.NoSpreadError as error:
         raise StudyError(
             f"The replicas all predict the same for {error}, so there is no uncertainty to test."
         ) from None
-    noise = np.array([inputs.level1(seed, fit) - inputs.level0 for fit in fits]) * (layout.card["level"] > 0)
+    noise = np.array([inputs.level1(seed, fit, layout.card["level"]) - inputs.level0 for fit in fits])
     given, tables = inputs.rescaled(arm.lam), {name: list[store.Row]() for name in layout.pieces(arm.lam)}
     tables["parameters" if inputs.parameters else "pdfs"], pdf_shares = shapes.describe(fitted, inputs, ns)
+    spaces = {
+        name: DataSpace(group, _precision(inputs.covariance.select(members[name])), noise[:, rows[name]])
+        for name, group in ensembles.items()
+    }
+    judgement = Judgement(inputs, fitted, spaces)
+    tables |= judgement.tables()
     for name, group in ensembles.items():
-        covariance = inputs.covariance.select(members[name])
-        data = DataSpace(group, Metric(covariance.blocks()).weigh(np.eye(covariance.n_points)), noise[:, rows[name]])
+        covariance, data = inputs.covariance.select(members[name]), spaces[name]
         generator, kept = Streams(seed, 0).generator("bootstrap"), settings["explained_variance"]
         estimates = estimate(group, data, generator, explained_variance=kept, samples=settings["bootstrap"], ns=ns)
+        estimates |= judgement.checked.faithful[name]
         estimates |= over_fits(_data_shares(group, covariance, ns), ns, "data")
         estimates |= over_fits(pdf_shares, ns, "pdf") if name == "total" else {}
         components = Components(group, observed := group.observed(), kept)
@@ -89,6 +97,10 @@ def estimate_lambda(layout: Layout, arm: Arm) -> None:
         )
 
 
+def _precision(covariance: Covariance) -> FloatArray:
+    return Metric(covariance.blocks()).weigh(np.eye(covariance.n_points))
+
+
 def _data_shares(group: ensemble.Ensemble, covariance: Covariance, ns: list[int]) -> FloatArray:
     """Each fit's ξ_nσ in the eigenbasis of the data's covariance."""
     basis, offsets = np.empty_like(group.basis), np.empty_like(group.offsets)
@@ -101,7 +113,7 @@ def _data_shares(group: ensemble.Ensemble, covariance: Covariance, ns: list[int]
 
 def _points(inputs: Inputs, name: str, role: str, group: ensemble.Ensemble) -> list[store.Row]:
     data = next(each for each in inputs.data if each.name == name)
-    sigma = np.sqrt((group.basis @ group.observed().spread * group.basis).sum(axis=1))
+    sigma = group.sigma()
     bias = np.sqrt((group.offsets**2).mean(axis=0)) / np.where(sigma > 0, sigma, np.nan)
     columns = {"dataset": name, "role": role, "index": data.index, "truth": inputs.t0[name], "std": sigma, "R_b": bias}
     return store.columns_to_rows(columns | dict(zip(("x", "x_other", "Q2"), data.kinematics.T, strict=True)))

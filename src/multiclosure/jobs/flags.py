@@ -1,7 +1,6 @@
 """From the refits and the likelihood tests to each universe's flags, and to the rates of those."""
 
 from collections.abc import Collection, Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,17 +13,30 @@ from multiclosure.flagging.criteria import criteria, rate
 THRESHOLDS = np.arange(0, 51) / 10
 
 
-def statistics(refits: pd.DataFrame, likelihood: pd.DataFrame, threshold: float) -> pd.DataFrame:
-    """One row for each λ, universe and weighted dataset, with C3's `statistic`, and √q0 of each form."""
+def statistics(
+    refits: pd.DataFrame, likelihood: pd.DataFrame, tested: Collection[str], threshold: float
+) -> pd.DataFrame:
+    """One row for each λ, universe and tested dataset, with C3's `statistic`, and √q0 of each form.
+
+    A dataset that has no refit of its own has only its n_σ in the plain fit, and its √q0.
+    """
     keys = ["lambda", "weighted_dataset", "fit"]
     is_own = refits["dataset"] == refits["weighted_dataset"]
     others = refits[~is_own].assign(max_shift=refits["n_sigma_weighted"] - refits["n_sigma"])
     worst = others.loc[others.groupby(keys)["max_shift"].idxmax()].rename(columns={"dataset": "max_shift_dataset"})
     table = refits[is_own].merge(worst[[*keys, "max_shift", "max_shift_dataset"]], on=keys)
+    table = table.assign(statistic=table[["n_sigma_weighted", "max_shift"]].max(axis=1), **_criteria(table, threshold))
+    unweighted = refits[refits["dataset"].isin(set(tested) - set(table["dataset"]))]
+    if len(unweighted):
+        plain = unweighted.drop_duplicates(["lambda", "fit", "dataset"])[
+            ["lambda", "fit", "dataset", "n_points", "n_sigma"]
+        ]
+        table = pd.concat([table, plain], ignore_index=True)
+    points = pd.MultiIndex.from_frame(table[["lambda", "dataset", "fit"]])
     for form in "scale", "missing_source":
         own = likelihood[likelihood["form"] == form].set_index(["lambda", "group", "fit"])["q0"]
-        table[f"z_{form}"] = np.sqrt(own.reindex(pd.MultiIndex.from_frame(table[keys])).to_numpy(float))
-    return table.assign(statistic=table[["n_sigma_weighted", "max_shift"]].max(axis=1), **_criteria(table, threshold))
+        table[f"z_{form}"] = np.sqrt(own.reindex(points).to_numpy(float))
+    return table
 
 
 def calibrated(table: pd.DataFrame, nulls: pd.DataFrame | None, alpha: float) -> pd.DataFrame:
@@ -57,24 +69,22 @@ def calibrated(table: pd.DataFrame, nulls: pd.DataFrame | None, alpha: float) ->
         at = judged["fit"], wide[0][0].columns.get_indexer(pd.Index(judged["dataset"]))
         parts.append(judged.assign(**{key: values[at] for key, values in columns.items()}))
     whole = pd.concat(parts, ignore_index=True)
+    whole.loc[whole["statistic"].isna(), ["threshold", "p_value"]] = np.nan
     return whole.assign(flagged=whole["p_global"] <= alpha + 1e-12)
 
 
-def is_inconsistent(card: Mapping[str, Any], members: Collection[str], lam: float) -> bool:
-    """Whether the card gives any of these datasets a fault that the tests should find."""
-    entries = [entry for entry in card["datasets"] if entry["dataset"] in members]
-    shifted = any(entry["shift"] or entry["true_forward"] for entry in entries)
-    return shifted or (lam < 1 and any(entry["role"] == "inconsistent" for entry in entries))
+def _is_inconsistent(faults: pd.DataFrame, members: Collection[str], lam: float) -> bool:
+    return bool(faults.loc[(faults["lambda"] == lam) & faults["dataset"].isin(members), "inconsistent"].any())
 
 
-def flag_rates(table: pd.DataFrame, card: Mapping[str, Any]) -> list[store.Row]:
+def flag_rates(table: pd.DataFrame, faults: pd.DataFrame, threshold: float) -> list[store.Row]:
     """Against Z, the share of fits that flag an inconsistent dataset, or that leave a consistent one alone."""
     rows = []
     for _, fits in table.groupby(["lambda", "dataset"], sort=False):
         lam, dataset = fits["lambda"].iloc[0], fits["dataset"].iloc[0]
-        positive = is_inconsistent(card, [dataset], lam)
+        positive = _is_inconsistent(faults, [dataset], lam)
         about = {"lambda": lam, "dataset": dataset, "kind": "true_positive" if positive else "true_negative"}
-        for z in np.union1d(THRESHOLDS, [card["flagging"]["threshold"]]):
+        for z in np.union1d(THRESHOLDS, [threshold]):
             for criterion, flagged in _criteria(fits, z).items():
                 share = dict(zip(("rate", "low", "high"), rate(flagged == positive), strict=True))
                 rows.append(about | share | {"criterion": criterion, "threshold": z, "n_fits": len(fits)})
@@ -82,10 +92,10 @@ def flag_rates(table: pd.DataFrame, card: Mapping[str, Any]) -> list[store.Row]:
 
 
 def roc(
-    flags: pd.DataFrame, of_toys: pd.DataFrame, card: Mapping[str, Any], groups: Mapping[str, list[str]]
+    flags: pd.DataFrame, of_toys: pd.DataFrame, faults: pd.DataFrame, alpha: float, groups: Mapping[str, list[str]]
 ) -> pd.DataFrame:
     """Rates against α: the likelihood tests' from toys, and C3's and the verdict's from the fits."""
-    rows, alpha = [], card["flagging"]["alpha"]
+    rows = []
     judged = flags.dropna(subset="p_value")
     for (lam, name), fits in judged.groupby(["lambda", "dataset"], sort=False):
         for test, column in ("C3", "p_value"), ("flagged", "p_global"):
@@ -97,9 +107,9 @@ def roc(
         smallest = fits.groupby("fit")["p_global"].min().to_numpy(float)
         rows += [row | {"lambda": lam, "group": "total", "test": "flagged"} for row in power.roc(smallest, alpha)]
     table = pd.DataFrame([*rows, *of_toys.to_dict("records")])
-    members = {"total": [entry["dataset"] for entry in card["datasets"] if entry["role"] != "out"], **groups}
+    members = {"total": list(faults.loc[faults["role"] != "out", "dataset"]), **groups}
     faulty = [
-        is_inconsistent(card, members[name], lam) for name, lam in zip(table["group"], table["lambda"], strict=True)
+        _is_inconsistent(faults, members[name], lam) for name, lam in zip(table["group"], table["lambda"], strict=True)
     ]
     return table.assign(kind=np.where(faulty, "detection", "false_alarm"))
 

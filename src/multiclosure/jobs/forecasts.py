@@ -9,6 +9,7 @@ from multiclosure.fit.chi2 import Metric
 from multiclosure.jobs import linear
 from multiclosure.jobs.estimates import groups
 from multiclosure.jobs.inputs import Inputs
+from multiclosure.jobs.resolve import study_of
 from multiclosure.layout import Layout
 from multiclosure.plan import Arm
 from multiclosure.study import Study
@@ -16,7 +17,7 @@ from multiclosure.study import Study
 
 def rows(study: Study, inputs: Inputs) -> list[store.Row]:
     """The model is expanded about the truth. It trains on every point, and has the study's number of replicas."""
-    prior, fitted = inputs.require_prior(), inputs.names("in", "inconsistent")
+    fitted = inputs.names("in", "inconsistent")
     predictions, jacobian = inputs.linearise(inputs.truth)
     members, roles = groups(inputs), {entry.dataset: entry.role for entry in inputs.entries}
     points = {name: np.concatenate([inputs.covariance.rows[n] for n in each]) for name, each in members.items()}
@@ -29,7 +30,7 @@ def rows(study: Study, inputs: Inputs) -> list[store.Row]:
         # In units of the posterior, the central value's error comes from the data, the prior's mean, and the replicas.
         gain = metric.weigh(jacobian[inside] @ solver.root)
         errors = sum(gain[each].T @ matrix @ gain[each] for each, matrix in noise)
-        errors += np.diag((not prior.flat) / solver.precision + 1 / study.replicas)
+        errors += np.diag(inputs.prior_is_drawn / solver.precision + 1 / study.replicas)
         centre = solver.solve(values[inside], inputs.prior_centre())
         basis, offset = jacobian @ solver.root, jacobian @ centre - values
         for name, own in points.items():
@@ -47,5 +48,5 @@ def rows(study: Study, inputs: Inputs) -> list[store.Row]:
 
 
 def write_forecast(layout: Layout) -> None:
-    found = rows(Study.model_validate(layout.card), Inputs.read(layout.view / "inputs.parquet"))
+    found = rows(study_of(layout), Inputs.read(layout.view / "inputs.parquet"))
     store.write(layout.piece("forecast"), found, store.TABLES["forecast"], made_from=layout.view_hash)

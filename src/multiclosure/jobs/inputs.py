@@ -70,6 +70,8 @@ class Inputs:
 
     def rescaled(self, lam: float) -> Covariance:
         """C^λ of the in-sample data, and C of the others."""
+        if self.measured:
+            return self.covariance
         scaled = scaled_entries(self.entries, self.data)
         return self.covariance.rescaled(lam, {name: scaled[name] for name in scaled.keys() - self.names("out")})
 
@@ -80,10 +82,11 @@ class Inputs:
             return given.without(str(arm.dataset))
         return given if arm.weighted is None else given.weighted(arm.weighted)
 
-    def level1(self, seed: int, fit: int) -> FloatArray:
+    def level1(self, seed: int, fit: int, level: int = 2) -> FloatArray:
+        """The data of a universe. A study at `level` 0 has no noise in them."""
         if self.measured:
             return np.concatenate([data.values for data in self.data])
-        return pseudodata.level1(self.level0, self.noise, seed, fit)
+        return pseudodata.level1(self.level0, self.noise, seed, fit) if level else self.level0
 
     def template(self, name: str) -> FloatArray:
         """The shapes (points of the dataset, shapes) of a systematic that it may lack."""
@@ -95,10 +98,18 @@ class Inputs:
             raise ValueError("These inputs are those of a model that needs no prior.")
         return self.prior
 
+    @property
+    def prior_is_drawn(self) -> bool:
+        """Whether each universe has its own mean of the prior.
+
+        The prior of PDFs has no mean that a user chose, and one centred on the truth would make any method look
+        faithful. So its mean counts as one more measurement. A user's prior is tested as it is written.
+        """
+        return not (self.parameters or self.measured)
+
     def prior_centre(self) -> FloatArray:
-        """What a closure test's prior means scatter about: the truth, but for parameters that are kept at zero."""
-        prior = self.require_prior()
-        return prior.mean if prior.flat else self.truth.ravel() * (prior.root.any(axis=1) | (not self.parameters))
+        """The mean of the prior, averaged over the universes."""
+        return self.truth.ravel() if self.prior_is_drawn else self.require_prior().mean
 
     def linearise(self, pdf: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Predictions (points,) and their Jacobian (points, columns)."""

@@ -8,7 +8,7 @@ from scipy.special import ndtr
 
 from multiclosure import plan, store
 from multiclosure.arrays import FloatArray
-from multiclosure.data.covariance import Covariance, is_theory, square_root
+from multiclosure.data.covariance import Covariance, is_theory
 from multiclosure.data.streams import Streams
 from multiclosure.estimators.quantiles import ONE_SIGMA
 from multiclosure.flagging import calibration, limits, power
@@ -22,16 +22,21 @@ from multiclosure.layout import Layout
 LEVELS = {"68": ONE_SIGMA, "95": 0.95}
 
 
+def tested_datasets(flagging: Mapping[str, Any], inputs: Inputs) -> list[str]:
+    """These tests need no refits, so a diagnosis leaves no fitted dataset out."""
+    return inputs.names("in", "inconsistent") if inputs.measured else list(flagging["datasets"])
+
+
 def tested_groups(flagging: Mapping[str, Any], inputs: Inputs) -> dict[str, list[str]]:
     """Each tested dataset, and the card's groups or else those that share a systematic with a tested dataset."""
-    groups = flagging["groups"]
+    groups, tested = flagging["groups"], tested_datasets(flagging, inputs)
     if groups is None:
         groups = {}
         for members in inputs.covariance.experimental_groups():
-            if len(members) > 1 and not set(members).isdisjoint(flagging["datasets"]):
+            if len(members) > 1 and not set(members).isdisjoint(tested):
                 name = "+".join(members if inputs.parameters else dict.fromkeys(each.split("_")[0] for each in members))
                 groups[name if name not in {*groups, *inputs.t0} else f"{name} {len(groups) + 1}"] = members
-    return {name: [name] for name in flagging["datasets"]} | groups
+    return {name: [name] for name in tested} | groups
 
 
 class Tests:
@@ -42,6 +47,8 @@ class Tests:
         self.prior, self.given = inputs.require_prior(), inputs.given_covariance(plan.Arm(lam))
         self.predictions, self.jacobian = inputs.linearise(inputs.truth)
         self.design = self.jacobian @ self.prior.root
+        self.has_fixed_prior = not (self.prior.flat or inputs.prior_is_drawn)
+        self.drawn_design = self.design if inputs.prior_is_drawn else self.design[:, :0]
         self.marginal = Marginal(self.given.blocks(), self.design, flat=self.prior.flat)
         self.generator = Streams(spec["seed"], 0).generator("toys")
         self.shift = inputs.level0 - self._predict(inputs.prior_centre())
@@ -55,14 +62,9 @@ class Tests:
         return np.reshape(found, (count, self.given.n_points)).T
 
     def simulate(self, covariance: Covariance) -> FloatArray:
-        """Residuals of toy universes with this noise."""
-        found = (
-            self.design @ self.generator.standard_normal((self.design.shape[1], limits.TOYS)) * (not self.prior.flat)
-        )
-        for rows, matrix in covariance.blocks():
-            root = square_root(matrix)
-            found[rows] += root @ self.generator.standard_normal((root.shape[1], limits.TOYS))
-        return found
+        """The random part of the residuals of toy universes with this noise."""
+        of_prior = self.drawn_design @ self.generator.standard_normal((self.drawn_design.shape[1], limits.TOYS))
+        return covariance.draw(self.generator, limits.TOYS) + of_prior
 
     def forms(self) -> Iterator[tuple[str, str, Form]]:
         for group, members in tested_groups(self.card["flagging"], self.inputs).items():
@@ -78,10 +80,11 @@ class Tests:
 
     def excess(self) -> tuple[FloatArray, FloatArray]:
         """Whitened directions P and M, such that the true residuals' r·rᵀ has the expectation 1 + P·Pᵀ − M·Mᵀ."""
-        labels = sorted({label for part in self.given.parts.values() for label in part.labels})
-        true, given = self.inputs.noise.systematics(labels), self.given.systematics(labels)
+        true, given = (each.systematics(self.given.labels) for each in (self.inputs.noise, self.given))
         changed = (true != given).any(axis=0)
         plus, minus = np.column_stack([true[:, changed], self.shift]), given[:, changed]
+        if self.has_fixed_prior:
+            minus = np.hstack([minus, self.design])
         return self.marginal.whiten(plus), self.marginal.whiten(minus)
 
     def run(self, fits: int, nulls: int) -> dict[str, list[store.Row]]:
@@ -134,10 +137,13 @@ class Tests:
 
     def _oracle(self, toys: FloatArray) -> FloatArray:
         """The Neyman-Pearson test's p-values of the toys. Ties are broken at random, which leaves its size exact."""
-        true = Marginal(self.inputs.covariance.blocks(), self.design, flat=self.prior.flat)
-        both = (
-            power.neyman_pearson(self.marginal, true, self.shift, each) for each in (toys, self.simulate(self.given))
+        design = self.design * (not self.has_fixed_prior)  # the oracle knows how far such a prior is from the truth
+        given, true = (
+            Marginal(each.blocks(), design, flat=self.prior.flat) for each in (self.given, self.inputs.covariance)
         )
+        theory_error = self.inputs.level0 - self.predictions
+        about_the_truth = toys - (self.shift - theory_error)[:, None], self.simulate(self.given)
+        both = (power.neyman_pearson(given, true, theory_error, each) for each in about_the_truth)
         found, null = (each + 1e-7 * self.generator.random(len(each)) for each in both)
         return calibration.p_values(found, null)
 

@@ -10,6 +10,7 @@ from multiclosure.flagging import abc
 from multiclosure.jobs import anchors
 from multiclosure.jobs.summaries import FittedArm
 from multiclosure.jobs.universes import Universes
+from multiclosure.jobs.verification import require_fitted_data
 from multiclosure.layout import Layout
 from multiclosure.plan import Arm
 from multiclosure.theory import forward
@@ -30,6 +31,7 @@ def write_posterior(layout: Layout, arm: Arm) -> None:
 
     def residuals(of: Arm, count: int) -> FloatArray:
         fitted, universes = FittedArm(layout, of), Universes(layout.spec, inputs, of, settings)
+        require_fitted_data(fitted, universes)
         pdfs = (fitted.pdfs(fit, fitted.survivors[fit][: flagging["replicas"]]) for fit in range(count))
         found = [
             universes.level1(fit) - forward.predict(inputs.observables, each).mean(axis=0)

@@ -1,15 +1,19 @@
 """Prepare a study's inputs, and refuse those that cannot be fitted."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
+from multiclosure import files
 from multiclosure.arrays import FloatArray
 from multiclosure.card.data import DatasetInput
+from multiclosure.card.model import Prior
 from multiclosure.data import catalogue, own_tables, sheets
-from multiclosure.data.covariance import Covariance
+from multiclosure.data.covariance import Covariance, is_theory
 from multiclosure.data.datasets import Dataset, load_dataset
 from multiclosure.data.inconsistency import scaled_entries
 from multiclosure.errors import StudyError, nearest
@@ -18,7 +22,7 @@ from multiclosure.fit.chi2 import Metric
 from multiclosure.fit.linear import Gaussian
 from multiclosure.jobs import linear, replicas
 from multiclosure.jobs.inputs import Inputs
-from multiclosure.jobs.resolve import NOT_HERE, fitted_entries, resolve
+from multiclosure.jobs.resolve import NOT_HERE, fitted_entries, input_files, resolve, study_of
 from multiclosure.layout import Layout
 from multiclosure.plan import Arm
 from multiclosure.progress import track
@@ -47,9 +51,11 @@ def load_data(study: Study, entries: Sequence[DatasetInput]) -> list[Dataset]:
 
 def check_data(layout: Layout) -> list[Dataset]:
     """Read the card's files, and make sure that every covariance it uses can be inverted."""
-    study = Study.model_validate(layout.card)
+    study = study_of(layout)
     data = load_data(study, study.datasets)
-    covariance, scaled = Covariance.of(data), scaled_entries(study.datasets, data)
+    covariance, scaled = Covariance.of(data), {} if study.truth.measured else scaled_entries(study.datasets, data)
+    if study.theory_covariance and not any(map(is_theory, covariance.labels)):
+        raise StudyError(f"{study.theory_covariance} does nothing: it is zero at every point that passes the cuts.")
     covariance.require_positive_definite("as published")
     fitted = covariance.select([entry.dataset for entry in study.in_sample])
     for lam in sorted({arm.lam for arm in layout.arms} - {1.0}):
@@ -57,6 +63,7 @@ def check_data(layout: Layout) -> list[Dataset]:
     if all(len(fitted.rows[entry.dataset]) * (entry.frac or 1) < 1 for entry in study.in_sample):
         raise StudyError("With these values of frac, no dataset is sure to have a training point.")
     _templates(study.datasets, data)
+    _require_templates_tested(study, fitted)
     shape: tuple[int, ...] = len(grid.FLAVOURS), grid.NODES
     if study.has_tables:
         inputs = assemble(study, study.datasets).fitted()
@@ -109,13 +116,31 @@ def _templates(entries: Sequence[DatasetInput], data: Sequence[Dataset]) -> dict
     return {each.name: own_tables.read_template(Path(path), each.index) for path, each in declared if path}
 
 
+def _require_templates_tested(study: Study, covariance: Covariance) -> None:
+    """With no `flagging`, `multiclosure likelihood` tests every dataset, and so does a diagnosis."""
+    flagging = study.flagging
+    if flagging is None or study.truth.measured:
+        return
+    tested = set(study.refitted)
+    if flagging.groups is None:
+        groups = [members for members in covariance.experimental_groups() if not tested.isdisjoint(members)]
+    else:
+        groups = list(map(list, flagging.groups.values()))
+    tested.update(*groups, (flagging.abc and flagging.abc.datasets) or ())
+    if idle := [entry.dataset for entry in study.datasets if entry.template and entry.dataset not in tested]:
+        raise StudyError(f"'template' of {idle[0]} does nothing here: flagging.datasets leaves that dataset untested.")
+
+
+def pdf_prior(chosen: Prior) -> Gaussian:
+    """It takes its envelope from the built-in truth, whatever the study's is."""
+    centre = pdfs.builtin_truth()
+    return functions.pdf_prior(grid.X, grid.QUADRATURE, centre, chosen.kernel, chosen.length, chosen.amplitude)
+
+
 def _prior(study: Study, names: list[str]) -> Gaussian:
-    """That of PDFs takes its envelope from the built-in truth, whatever the study's is."""
     chosen = study.model.prior
     if chosen and not study.has_tables:
-        return functions.pdf_prior(
-            grid.X, grid.QUADRATURE, pdfs.builtin_truth(), chosen.kernel, chosen.length, chosen.amplitude
-        )
+        return pdf_prior(chosen)
     keys = list(map(sheets.key, names))
     for name in study.model.parameters or ():
         if sheets.key(name) not in keys:
@@ -130,20 +155,26 @@ def _prior(study: Study, names: list[str]) -> Gaussian:
 
 
 def prepare_fit_inputs(layout: Layout) -> None:
-    """They hold nothing that is not in the key."""
-    study = _study(layout)
-    inputs = assemble(study, fitted_entries(study))
+    """Write the inputs of the fits. They may hold only what the key covers: later cards with that key reuse them."""
+    study = study_of(layout)
+    with _as_planned(layout, study, "key"):
+        inputs = assemble(study, fitted_entries(study))
     prior = inputs.prior if study.model.kind == "linear" else None
     replace(inputs, templates={}, prior=prior).write(layout.fits / "inputs.parquet", layout.key)
 
 
 def prepare_analysis_inputs(layout: Layout) -> None:
-    study = _study(layout)
-    assemble(study, study.datasets).write(layout.view / "inputs.parquet", layout.view_hash)
+    study = study_of(layout)
+    with _as_planned(layout, study, "view_hash"):
+        inputs = assemble(study, study.datasets)
+    inputs.write(layout.view / "inputs.parquet", layout.view_hash)
 
 
-def _study(layout: Layout) -> Study:
-    study = Study.model_validate(layout.card)
-    if resolve(study, layout.root.parent).key != layout.key:
+@contextlib.contextmanager
+def _as_planned(layout: Layout, study: Study, which_hash: Literal["key", "view_hash"]) -> Iterator[None]:
+    """What is stored under a hash is never checked again, so it must come from the very files that gave the hash."""
+    before = files.states(input_files(study))
+    if getattr(resolve(study, layout.root.parent), which_hash) != getattr(layout, which_hash):
         raise StudyError("A file of the data, the theory or the truth changed during the run. Run the study again.")
-    return study
+    yield
+    files.require_unchanged(before)

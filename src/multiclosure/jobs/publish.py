@@ -5,7 +5,7 @@ import json
 import pandas as pd
 
 from multiclosure import files, products, provenance, store
-from multiclosure.jobs.repair import checksum
+from multiclosure.jobs import copies
 from multiclosure.layout import Layout
 
 
@@ -44,11 +44,19 @@ def write_report(layout: Layout) -> None:
 
 
 def publish(layout: Layout) -> None:
-    """Copy the view out. Of the files that are there, it removes only another view's products."""
+    """Copy the view out, in place of another view's products. Nothing that a user wrote there is lost."""
+    left_alone = set()
+    for name in products.files(None):
+        if copies.is_edited(layout.root, name):
+            if copies.edit_still_applies(layout, name):
+                left_alone.add(name)
+            else:
+                copies.keep_edit(layout.root / name)
     for stamp in layout.root.glob(".shown-*"):
         stamp.unlink()
     for name in set(products.files(None)) - set(layout.products):
         (layout.root / name).unlink(missing_ok=True)
-    for name in layout.products:
+    for name in set(layout.products) - left_alone:
         files.write(layout.root / name, (layout.view / name).read_bytes())
-    files.write(layout.stamp, json.dumps({name: checksum(layout.root / name) for name in layout.products}))
+    checksums = {name: copies.checksum(layout.view / name) for name in [*layout.products, "provenance.json"]}
+    files.write(layout.stamp, json.dumps(checksums))

@@ -8,21 +8,24 @@ from multiclosure.flagging.criteria import n_sigma
 from multiclosure.jobs import anchors
 from multiclosure.jobs.summaries import FittedArm
 from multiclosure.jobs.universes import Universes
+from multiclosure.jobs.verification import require_fitted_data
 from multiclosure.layout import Layout
 from multiclosure.plan import Arm
 from multiclosure.theory import forward
 
 
 def compare_refit(layout: Layout, arm: Arm) -> None:
-    inputs = anchors.load(layout, arm)
+    inputs = anchors.load(layout, arm, whole=True).fitted()
     both = FittedArm(layout, layout.baseline(arm)), FittedArm(layout, arm)
     universes = Universes(layout.spec, inputs, arm)
+    for each in both:
+        require_fitted_data(each, Universes(layout.spec, inputs, each.arm))
     fits = range(layout.size(arm)[0])
     counts, residuals = [], []
     for fit in fits:
-        common = both[0].common(both[1], fit)
-        counts.append(len(common))
-        central = [forward.predict(inputs.observables, each.pdfs(fit, common)).mean(axis=0) for each in both]
+        pdfs = both[0].paired_pdfs(both[1], fit)
+        counts.append(len(pdfs[0]))
+        central = [forward.predict(inputs.observables, each).mean(axis=0) for each in pdfs]
         residuals += list(central - universes.level1(fit))
     covariance, stacked, rows = inputs.given_covariance(Arm(arm.lam)), np.array(residuals).T, []
     for name, points in covariance.rows.items():

@@ -1,16 +1,13 @@
 """Find the damaged files that a run would use, and clear them away, so that Snakemake makes them again."""
 
-import hashlib
 import json
 import sys
 from pathlib import Path
 
 from multiclosure import store
+from multiclosure.jobs import copies
+from multiclosure.jobs.resolve import portable
 from multiclosure.layout import Layout
-
-
-def checksum(path: Path) -> str | None:
-    return hashlib.sha256(path.read_bytes()).hexdigest() if path.exists() else None
 
 
 def repair(layout: Layout) -> None:
@@ -26,11 +23,33 @@ def repair(layout: Layout) -> None:
     for path in [*layout.fits.glob("*.parquet"), *layout.view.rglob("*.parquet")]:
         if not store.is_sound(path):
             _set_aside(path)
+    if layout.view.is_dir():
+        _check_frozen(layout)
     if layout.stamp.exists():
-        _check_products(layout)
+        _check_view(layout)
+    _check_copies(layout)
 
 
-def _check_products(layout: Layout) -> None:
+def _check_frozen(layout: Layout) -> None:
+    """The card is written afresh in any case: its paths change when a project is moved."""
+    for path, content in layout.frozen.items():
+        try:
+            found = json.loads(path.read_bytes())
+            is_sound = portable(found) == portable(content) if path.name == "card.json" else found == _as_json(content)
+        except FileNotFoundError:
+            continue
+        except (ValueError, LookupError, TypeError):
+            is_sound = False
+        if not is_sound:
+            _set_aside(path)
+    layout.freeze()
+
+
+def _as_json(content: object) -> object:
+    return json.loads(json.dumps(content))
+
+
+def _check_view(layout: Layout) -> None:
     """Figures, CSV files and the report have no checksums of their own, so the stamp holds them."""
     try:
         expected = json.loads(layout.stamp.read_bytes())
@@ -38,9 +57,15 @@ def _check_products(layout: Layout) -> None:
         layout.stamp.unlink()
         return
     for name, digest in expected.items():
-        for path in layout.view / name, layout.root / name:
-            if checksum(path) not in (digest, None):
-                _set_aside(path)
+        if copies.checksum(layout.view / name) not in (digest, None):
+            _set_aside(layout.view / name)
+
+
+def _check_copies(layout: Layout) -> None:
+    """Snakemake deletes the copies before it publishes a view, so any that a user has changed is moved first."""
+    for name in layout.products:
+        if not copies.is_latex(name) and copies.is_edited(layout.root, name):
+            copies.keep_edit(layout.root / name)
 
 
 def _set_aside(path: Path) -> None:

@@ -25,13 +25,16 @@ from multiclosure.theory import grid
 
 def settings_of(model: Mapping[str, Any]) -> Settings:
     """The trainer's settings for a card's `model`."""
-    chosen = Model(**{key: value for key, value in model.items() if key not in ("source", "prior")})
+    chosen = Model(**{key: value for key, value in model.items() if key not in ("source", "imports", "prior")})
+    chosen = chosen.completed(has_tables=False)
     given = (chosen.preprocessing.get(flavour) for flavour in typing.get_args(Flavour))
     exponents = tuple(
         (each.alpha, each.beta) if each else usual for each, usual in zip(given, network.EXPONENTS, strict=True)
     )
-    shared = chosen.model_dump(include={field.name for field in fields(Settings)} - {"layers", "module", "options"})
-    own = {
+    same_keys = {field.name for field in fields(Settings)} - {"layers", "module", "options"}
+    shared = chosen.model_dump(include=same_keys, exclude_none=True)
+    own: dict[str, Any] = {
+        "chi2_threshold_vetoes": chosen.chi2_threshold is not None,
         "source": model.get("source", ""),
         "module": (chosen.module or "").rpartition(":")[2],
         "options": json.dumps(chosen.options),
@@ -130,7 +133,10 @@ def fit(
         split = forms.Forms(compression, opened).chi2(replicas, predictions, metric)
         whole = (metric.whiten((predictions - level1).T) ** 2).mean(axis=0)
         for k, (row, replica) in enumerate(zip(rows, replicas, strict=True)):
-            row["chi2_training"], row["chi2_validation"] = split[k] / np.bincount(~replica.training, minlength=2)
+            row["chi2_training"], row["chi2_validation"] = (
+                chi2 / count if count else None
+                for chi2, count in zip(split[k], np.bincount(~replica.training, minlength=2), strict=True)
+            )
             row.update(chi2_level1=whole[k], best_epoch=trained.best_epoch[k] or None, stop_epoch=trained.stop_epoch[k])
             row.update(
                 history=trained.history[k] / replica.training.sum(),
@@ -138,8 +144,12 @@ def fit(
             )
             if not np.isfinite([whole[k], *row["arc_lengths"], *row["small_x_sums"]]).all():
                 row["status"] = vetoes.NOT_FINITE
+            elif not row["best_epoch"] or (
+                settings.chi2_threshold_vetoes and split[k, 1] >= settings.chi2_limit(replica)
+            ):
+                row["status"] = vetoes.NEVER_ACCEPTED
             else:
-                row["status"] = vetoes.OK if row["best_epoch"] else vetoes.NEVER_ACCEPTED
+                row["status"] = vetoes.OK
     return rows
 
 

@@ -1,22 +1,22 @@
 """From a validated card to its place in the results: what goes into the fits' key and the view's hash."""
 
-import hashlib
+import copy
 import importlib.util
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import multiclosure
-from multiclosure import cache, plan
+from multiclosure import cache, plan, products, provenance
 from multiclosure.card.data import DatasetInput
+from multiclosure.card.model import Prior
 from multiclosure.data import catalogue
 from multiclosure.data.datasets import own_hashes
 from multiclosure.errors import StudyError
-from multiclosure.jobs import devices
+from multiclosure.jobs import devices, own_modules
 from multiclosure.layout import Layout
-from multiclosure.study import Study
+from multiclosure.study import Study, with_paths
 from multiclosure.theory import pdfs, shelves, sources
 
 MAX_JOBS = 100_000
@@ -30,7 +30,7 @@ def download(study: Study) -> None:
     catalogue.check_names(study)
     for theory in {study.theory, study.truth.theory or "builtin"} - {"builtin", "tables"}:
         shelves.theory_folder(theory, download=True)
-    for name in filter(None, [study.truth.lhapdf, *(name for each in (study.sets or {}).values() for name in each)]):
+    for name in _set_names(study):
         shelves.set_folder(name, download=True)
 
 
@@ -57,10 +57,12 @@ def resolve(study: Study, results: Path, where: devices.Where = "here", *, plann
         raise StudyError(f"The results folder {results} has braces in its path, which Snakemake takes for a pattern.")
     card = study.model_dump(mode="json")
     if study.flagging is not None:
-        card["flagging"] |= dict(zip(("fits", "replicas"), study.refit_size, strict=True), datasets=study.refitted)
+        fits, replicas = study.refit_size
+        card["flagging"] |= {"fits": None if study.truth.measured else fits, "replicas": replicas}
+        card["flagging"]["datasets"] = list(study.refitted)
         if abc := card["flagging"]["abc"]:
             templates = {entry.dataset: _hash(entry.template) for entry in study.datasets}
-            abc["datasets"] = abc["datasets"] or study.refitted
+            abc["datasets"] = abc["datasets"] or list(study.refitted)
             abc["digests"] = {name: plan.digest([abc["form"], abc["max"], templates[name]]) for name in abc["datasets"]}
     positivity, integrability = catalogue.constraints(study)
     # Out-of-sample data, the order of datasets, the places of files and the vetoes change no replica, and so stay
@@ -74,7 +76,7 @@ def resolve(study: Study, results: Path, where: devices.Where = "here", *, plann
         "truth": of_files(lambda: _truth(study, fitted)),
         "theory_covariance": _hash(study.theory_covariance),
         "level": study.level,
-        "datasets": [entry.model_dump(mode="json", exclude=FILES) | {"files": own_hashes(entry)} for entry in fitted],
+        "datasets": [_dataset(study, entry) for entry in fitted],
         "hadronic_rows": sum(
             int(catalogue.metadata(entry)["ndata"]) for entry in fitted if not (entry.data or catalogue.is_dis(entry))
         ),
@@ -83,21 +85,20 @@ def resolve(study: Study, results: Path, where: devices.Where = "here", *, plann
         "integrability": integrability,
         "model": _model(study),
     }
+    if "builtin" in (study.theory, study.truth.theory):
+        spec["hoppet"] = version("hoppet")
     if study.truth.measured:  # every fit depends on the anchors, and so on the replicas that make those
         spec["anchors"] = [study.t0_iterations, study.replicas, {k: v for k, v in card["model"].items() if "veto" in k}]
     if study.sets is not None:
         files = {repr(lam): list(map(pdfs.replica_files, names)) for lam, names in study.sets.items()}
         card["sets"] = {repr(lam): list(names) for lam, names in study.sets.items()}
         card["replicas"] = min(study.replicas, max(len(members) for each in files.values() for members in each))
-        spec["sets"] = {
-            lam: [plan.digest(list(map(cache.file_hash, members))) for members in each] for lam, each in files.items()
-        }
+        spec["sets"] = {lam: list(map(pdfs.members_hash, each)) for lam, each in files.items()}
     predicted = [spec["theory"] == NOT_HERE or sources.fingerprint(study, others), *map(own_hashes, others)]
     predicted += [of_files(lambda: _truth(study, others)), *(_hash(entry.template) for entry in study.datasets)]
     predicted.append(_hash(study.model.prior.file if study.model.prior else None))
-    # How the work is run changes no table, so every command finds the same view, whatever the profile was.
-    view_hash = plan.digest([card | {"device": None, "replicas_per_job": None}, spec, predicted, _code_hash()])
-    card["device"] = "cpu" if study.model.kind == "linear" else devices.choose(study.device, where)
+    view_hash = plan.digest([portable(card), spec, predicted, provenance.code_hash()])
+    card["device"] = "cpu" if study.model.kind == "linear" or study.sets else devices.choose(study.device, where)
     card["replicas_per_job"] = study.replicas_per_job or devices.replicas_per_job(
         study.model.kind, card["device"], tables=study.has_tables
     )
@@ -105,11 +106,61 @@ def resolve(study: Study, results: Path, where: devices.Where = "here", *, plann
     jobs = sum(fits * replicas for fits, replicas in map(layout.size, layout.arms)) // card["replicas_per_job"]
     if jobs > MAX_JOBS:
         raise StudyError(f"The study needs {jobs:,} jobs, and the limit is {MAX_JOBS:,}. Raise replicas_per_job.")
+    published = {(layout.root / name).resolve() for name in products.files(None)}
+    if clash := published.intersection(named_files(study)):
+        raise StudyError(f"{min(clash)} is an input, and the results would be written over it. Use another --results.")
     return layout
+
+
+def portable(card: Mapping[str, Any]) -> dict[str, Any]:
+    """A resolved card without what changes no result: how the work is run, and the folders that its files lie in."""
+
+    def last_part(path: str) -> str:
+        return Path(path).name
+
+    return with_paths(card, last_part, last_part) | {"device": None, "replicas_per_job": None}
+
+
+def study_of(layout: Layout) -> Study:
+    """The typed card, back from the resolved one."""
+    card = copy.deepcopy(layout.card)
+    if card["flagging"] and card["flagging"]["abc"]:
+        del card["flagging"]["abc"]["digests"]
+    return Study.model_validate(card)
+
+
+def named_files(study: Study) -> list[Path]:
+    """The files that the card names one by one."""
+    names = [study.theory_covariance, study.truth.parameters, (study.model.prior or Prior()).file]
+    names.append((study.model.module or "").rpartition(":")[0])
+    names += [name for entry in study.datasets for name in (entry.forward, entry.true_forward, entry.template)]
+    return [*map(Path, filter(None, names)), *(path for e in study.datasets for path in catalogue.own_files(e))]
+
+
+def input_files(study: Study) -> list[Path]:
+    """Those, and the files of its theories and LHAPDF sets."""
+    found = named_files(study)
+    for each in study, sources.of_truth(study):
+        if each and each.theory not in ("builtin", "tables"):
+            entries = [*study.datasets, *(sources.constraint_entries(study) if each is study else ())]
+            found += [path for entry in entries for path in sources.real_files(each, entry)]
+    for name in _set_names(study):
+        found += pdfs.with_info(list(pdfs.members(name).values()))
+    return found
+
+
+def _set_names(study: Study) -> list[str]:
+    return list(filter(None, [study.truth.lhapdf, *(name for each in (study.sets or {}).values() for name in each)]))
 
 
 def _hash(path: str | None) -> str | None:
     return path and cache.file_hash(Path(path))
+
+
+def _dataset(study: Study, entry: DatasetInput) -> dict[str, Any]:
+    """Which datasets a diagnosis suspects changes no replica."""
+    role = "in" if study.truth.measured else entry.role
+    return entry.model_dump(mode="json", exclude=FILES) | {"role": role, "files": own_hashes(entry)}
 
 
 def _truth(study: Study, entries: list[DatasetInput]) -> str:
@@ -130,15 +181,11 @@ def _model(study: Study) -> dict[str, Any]:
         if not Path(file).is_file():
             raise StudyError(f"The file {file} is missing.")
         model |= {"module": f"model.py:{name}", "source": importlib.util.decode_source(Path(file).read_bytes())}
+        if imports := own_modules.hashes(model["source"]):
+            model["imports"] = imports
     return model
 
 
 def fitted_entries(study: Study) -> list[DatasetInput]:
     """The in-sample datasets in the order of a replica's points."""
     return sorted(study.in_sample, key=lambda entry: entry.dataset)
-
-
-def _code_hash() -> str:
-    package = Path(multiclosure.__file__).parent
-    sources = sorted([*package.rglob("*.py"), *package.glob("report/templates/*.html")])
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()

@@ -13,8 +13,10 @@ REAL_TABLES = 3
 """How much larger a real theory's hadronic tables are allowed to be than the built-in ones."""
 SECONDS_PER_TORCH_EPOCH = 2e-4
 SECONDS_PER_LINEAR_REPLICA = {False: 5e-4, True: 0.02}
+SECONDS_PER_LEAST_SQUARES_REPLICA = 0.02
 SHARE_OF_EPOCHS_USED = 0.7
 SECONDS_PER_RESAMPLED_REPLICA = 2e-4
+SAMPLES_OF_A_VERDICT = 100
 SLOW_CORE = 3
 START_MINUTES = 10
 CUDA_MEGABYTES = 4000  # of the host, for the libraries
@@ -30,6 +32,8 @@ def fit_seconds(replicas: int, spec: Mapping[str, Any]) -> float:
     model = spec["model"]
     if "sets" in spec or model["kind"] == "linear":
         return replicas * (0.1 if "sets" in spec else SECONDS_PER_LINEAR_REPLICA[model["prior"] is not None])
+    if model.get("optimiser") == "levenberg-marquardt":
+        return replicas * SECONDS_PER_LEAST_SQUARES_REPLICA
     if model["kind"] == "network":
         epoch = SECONDS_PER_REPLICA_EPOCH + _hadronic(spec) * SECONDS_PER_HADRONIC_ROW
     else:
@@ -49,7 +53,7 @@ def fit_megabytes(replicas: int, spec: Mapping[str, Any], device: str, attempt: 
 
 
 def estimate_minutes(card: Mapping[str, Any], attempt: int) -> int:
-    resampled = card["fits"] * (card["replicas"] + 20) * card["estimators"]["bootstrap"]
+    resampled = card["fits"] * (card["replicas"] + 20) * (card["estimators"]["bootstrap"] + SAMPLES_OF_A_VERDICT)
     return _minutes(resampled * SECONDS_PER_RESAMPLED_REPLICA, attempt)
 
 
@@ -59,7 +63,8 @@ def estimate_megabytes(card: Mapping[str, Any], spec: Mapping[str, Any], attempt
 
 
 def test_minutes(card: Mapping[str, Any], attempt: int) -> int:
-    return _minutes(10 * len(card["flagging"]["datasets"]), attempt)
+    tested = card["datasets"] if card["truth"]["measured"] else card["flagging"]["datasets"]
+    return _minutes(10 * len(tested), attempt)
 
 
 def _minutes(seconds: float, attempt: int) -> int:

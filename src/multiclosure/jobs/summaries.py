@@ -3,10 +3,12 @@
 import functools
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.special import chdtri, ndtr
 
 from multiclosure import store
 from multiclosure.arrays import FloatArray
@@ -29,7 +31,8 @@ def vetoed_fits(
     fits, replicas = layout.size(arm)
     found: dict[int, dict[int, store.Row]] = defaultdict(dict)
     for block in blocks:
-        for row in store.read(layout.block(arm, block), [*OUTCOME, *more]).to_pylist():
+        table = store.read(layout.block(arm, block), [*OUTCOME, *more])
+        for row in table.to_pylist():
             if row["fit"] < fits and row["replica"] < replicas:
                 found[row["fit"]].setdefault(row["replica"], row | {"block": str(block)})
     model = layout.card["model"]
@@ -42,8 +45,23 @@ def vetoed_fits(
         chi2, arcs, small_x = (
             np.array([row[key] for row in rows]) for key in ("chi2_level1", "arc_lengths", "small_x_sums")
         )
-        status = vetoes.apply([row["status"] for row in rows], chi2, arcs, small_x, limits)
+        if layout.card["theory"] == "tables":
+            limits = replace(limits, chi2_by_chance=_chi2_by_chance(limits.chi2_sigmas, store.notes(table)))
+        status = [row["status"] for row in rows]
+        if model["chi2_threshold"] is None:  # one that the card sets is a veto, whatever the cause
+            status = vetoes.blame_the_data(status, chi2)
+        status = vetoes.apply(status, chi2, arcs, small_x, limits)
         yield [row | {"status": each} for row, each in zip(rows, status, strict=True)]
+
+
+def _chi2_by_chance(sigmas: float, block_notes: Mapping[str, str]) -> float:
+    """The rise in χ²/N that an exact replica exceeds as rarely as a Gaussian does this many standard deviations.
+
+    The rise follows a χ² distribution with a degree of freedom for each parameter. With few of them its tail is long,
+    and a cut at the sample's mean plus 4σ would take out good replicas, and so narrow the uncertainty.
+    """
+    parameters, points = int(block_notes["parameters"]), int(block_notes["points"])
+    return float(chdtri(min(parameters, points), ndtr(-sigmas))) / points
 
 
 def checked_fits(layout: Layout, arm: Arm, more: Sequence[str]) -> Iterator[list[store.Row]]:
@@ -110,14 +128,16 @@ class FittedArm:
         values = np.array([self.value("pdf", fit, replica) for replica in chosen], dtype=float)
         return values.reshape(len(chosen), 1 if self.layout.card["theory"] == "tables" else len(grid.FLAVOURS), -1)
 
-    def common(self, other: "FittedArm", fit: int) -> list[int]:
-        """The replicas that survive in both. They share their noise, which then drops out of a difference."""
-        found = sorted(set(self.survivors[fit]).intersection(other.survivors[fit]))
-        if len(found) < 2:
-            raise StudyError(
-                f"In fit {fit} at {describe(other.arm)}, too few replicas pass the vetoes in the plain fit too."
-            )
-        return found
+    def paired_pdfs(self, other: "FittedArm", fit: int) -> tuple[FloatArray, FloatArray]:
+        """The PDFs of the replicas that survive in both arms. They share their noise, which drops out of a difference.
+
+        Among very few replicas, the two arms may have lost different ones. Each then gives as many of its own.
+        """
+        ours, theirs = self.survivors[fit], other.survivors[fit]
+        if len(common := sorted(set(ours).intersection(theirs))) >= 2:
+            ours = theirs = common
+        count = min(len(ours), len(theirs))
+        return self.pdfs(fit, ours[:count]), other.pdfs(fit, theirs[:count])
 
     def _read_column(self, name: str, column: str) -> dict[tuple[int, int], Any]:
         block = Block.parse(name)

@@ -9,8 +9,9 @@ import pyarrow as pa
 
 from multiclosure import files, plan, store
 from multiclosure.fit import vetoes
-from multiclosure.jobs import anchors, diagnosis, flags, replicas
-from multiclosure.jobs.likelihoods import tested_groups
+from multiclosure.jobs import anchors, diagnosis, faults, flags, replicas
+from multiclosure.jobs.inputs import Inputs
+from multiclosure.jobs.likelihoods import tested_datasets, tested_groups
 from multiclosure.layout import Layout
 
 
@@ -24,8 +25,10 @@ def write_tables(layout: Layout) -> None:
     tables["replicas"], tables["other_replicas"] = every[every["kind"] == ""], every[every["kind"] != ""]
     if "history" in layout.tables:
         tables["history"] = _frame(_history(layout, every), "history")
+    inputs = anchors.load(layout, plan.Arm(1.0), whole=True)
+    tables["faults"] = _frame([row for lam in layout.lambdas for row in faults.faults(inputs, lam)], "faults")
     if card["flagging"]:
-        tables |= _flagging(layout)
+        tables |= _flagging(layout, inputs.fitted(), tables["faults"])
     for name in layout.tables:
         path = layout.view / "tables" / f"{name}.parquet"
         store.write(path, tables[name], store.TABLES[name], made_from=layout.view_hash)
@@ -55,8 +58,9 @@ def _history(layout: Layout, every: pd.DataFrame) -> list[store.Row]:
     return rows
 
 
-def _flagging(layout: Layout) -> dict[str, pd.DataFrame]:
-    card, settings, inputs = layout.card, layout.card["flagging"], anchors.load(layout, plan.Arm(1.0)).fitted()
+def _flagging(layout: Layout, inputs: Inputs, true_faults: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    settings = layout.card["flagging"]
+    tested, threshold = tested_datasets(settings, inputs), settings["threshold"]
     tables = {name: _join(layout.tests(lam)[name] for lam in layout.lambdas) for name in store.PIECES}
     compared = {
         kind: [layout.comparison(arm) for arm in layout.compared if arm.kind == kind]
@@ -64,17 +68,19 @@ def _flagging(layout: Layout) -> dict[str, pd.DataFrame]:
     }
     tables["refits"] = _join(compared[""])
     if compared[plan.NULL]:
-        tables["nulls"] = flags.statistics(_join(compared[plan.NULL]), tables["null_likelihood"], settings["threshold"])
+        tables["nulls"] = flags.statistics(_join(compared[plan.NULL]), tables["null_likelihood"], tested, threshold)
     if compared[plan.ABC]:
         tables["abc"] = _join(compared[plan.ABC])
-    observed = flags.statistics(tables["refits"], tables["likelihood"], settings["threshold"])
+    observed = flags.statistics(tables["refits"], tables["likelihood"], tested, threshold)
     tables["flags"] = flags.calibrated(observed, tables.get("nulls"), settings["alpha"])
     if inputs.measured:
         tables["removals"] = _frame(diagnosis.removals(layout, inputs), "removals")
         return tables | {
             "diagnosis": _frame(diagnosis.diagnose(tables, _join(compared[plan.NULL]), settings["alpha"]), "diagnosis")
         }
-    tables["flag_rates"] = _frame(flags.flag_rates(tables["flags"], card), "flag_rates")
-    tables["roc"] = flags.roc(tables["flags"], tables["roc"], card, tested_groups(settings, inputs))
+    tables["flag_rates"] = _frame(flags.flag_rates(tables["flags"], true_faults, threshold), "flag_rates")
+    tables["roc"] = flags.roc(
+        tables["flags"], tables["roc"], true_faults, settings["alpha"], tested_groups(settings, inputs)
+    )
     tables["power"] = tables["roc"][tables["roc"]["alpha"] == settings["alpha"]]
     return tables | {"sensitivity": _frame(flags.sensitivity(tables["power"]), "sensitivity")}

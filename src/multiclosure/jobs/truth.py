@@ -9,7 +9,6 @@ import numpy as np
 from multiclosure import files
 from multiclosure.arrays import FloatArray
 from multiclosure.card.data import DatasetInput
-from multiclosure.card.model import Model
 from multiclosure.data import catalogue, labels
 from multiclosure.data.covariance import Covariance
 from multiclosure.data.datasets import kept_rows, load_dataset
@@ -44,9 +43,7 @@ def _fit(inputs: Inputs, covariance: Covariance) -> FloatArray:
     fitter = replicas.Fitter({"seed": 0, "level": 1, "model": {}}, replace(inputs, measured=True), Arm(1.0))
     compression = Compression(replicas.problem(inputs, covariance))
     rows = replicas.fit(compression, *fitter.draw((0, k) for k in range(BATCH)), fitter.settings)
-    good = [
-        row for row in rows if row["status"] == vetoes.OK and row["small_x_sums"].max() <= Model().veto_integrability
-    ]
+    good = [row for row in rows if row["status"] == vetoes.OK and row["small_x_sums"].max() <= vetoes.SMALL_X_LIMIT]
     good.sort(key=lambda row: row["chi2_level1"])
     print("χ²/N against the measured values:", *(f"{row['chi2_level1']:.3f}" for row in good), flush=True)
     return np.array([row["pdf"] for row in good], dtype=float).reshape(-1, *inputs.truth.shape)

@@ -26,8 +26,8 @@ class Universes:
         self.level = int(arm.kind[-1]) if arm.kind in plan.LEVELS else spec.get("level", 2)
         self.covariance, self.unweighted = inputs.given_covariance(arm), inputs.given_covariance(plan.Arm(arm.lam))
         self.predicted = forward.predict(inputs.observables, inputs.truth) if arm.kind in FIRST_SIMULATED else None
-        self.draws_prior = not inputs.measured or (spec["model"].get("kind") == "linear" and self.predicted is not None)
-        self.own_prior_mean = spec["model"].get("kind") == "linear"
+        # A trained model of measured PDF data has no prior. Its likelihood tests expand about the anchor.
+        self.has_own_prior = spec["model"].get("kind") == "linear" or bool(inputs.parameters)
 
     def streams(self, fit: int, replica: int | None = None) -> Streams:
         first = FIRST_SIMULATED.get(self.arm.kind)
@@ -36,7 +36,7 @@ class Universes:
     def level1(self, fit: int) -> FloatArray:
         """A null universe has the covariance that its fit is given, and no theory error beyond that."""
         if self.predicted is None:
-            return self.inputs.level1(self.seed, fit) if self.level else self.inputs.level0
+            return self.inputs.level1(self.seed, fit, self.level)
         covariance, values, name = self.unweighted, self.predicted.copy(), str(self.arm.dataset)
         if self.arm.kind == plan.ABC and self.abc["form"] == "scale":
             covariance = covariance.rescaled(self.abc_parameter(fit), {name: np.array(True)})
@@ -57,14 +57,16 @@ class Universes:
         return data, pseudodata.training_mask(self.covariance, fractions, streams)
 
     def prior_mean(self, fit: int) -> FloatArray:
-        """It counts as one more measurement: a prior centred on the truth would make any method look faithful.
-
-        For measured data it is the card's, or the anchor where the model has no prior of its own.
-        """
-        prior = self.inputs.require_prior()
-        if prior.flat or (self.own_prior_mean and not self.draws_prior):
+        """The mean of the prior with which this universe is fitted and tested."""
+        inputs, prior = self.inputs, self.inputs.require_prior()
+        if prior.flat:
             return prior.mean
-        return self.inputs.prior_centre() + self.draws_prior * self.prior_noise(fit)
+        if inputs.measured and not self.has_own_prior:
+            return inputs.truth.ravel()
+        # The null hypothesis of a diagnosis is that the prior is right too, so its simulated universes draw the mean.
+        if inputs.prior_is_drawn or (inputs.measured and self.predicted is not None):
+            return inputs.truth.ravel() + self.prior_noise(fit)
+        return prior.mean
 
     def prior_noise(self, fit: int, replica: int | None = None) -> FloatArray:
         prior = self.inputs.require_prior()

@@ -9,7 +9,7 @@ import jinja2
 from markupsafe import Markup, escape
 
 from multiclosure.report import choices, summaries, typeset
-from multiclosure.report.verdict import verdicts
+from multiclosure.report.verdict import openings
 
 
 def prior_words(card: choices.Card) -> str:
@@ -40,6 +40,7 @@ def render(
         lstrip_blocks=True,
     )
     environment.filters["subscripts"] = lambda text: Markup(typeset.SUBSCRIPT.sub(r"<sub>\1</sub>", str(escape(text))))
+    environment.filters["label"] = choices.label
     environment.globals |= {
         "card": card,
         "card_text": json.dumps(card, indent=1, ensure_ascii=False),
@@ -52,12 +53,16 @@ def render(
         "shown": shown,
         "images": {name: base64.b64encode(image).decode() for name, image in images.items()},
         "provenance": provenance,
+        "not_positive": len(tables["replicas"].query("status == 'ok' and best_epoch.isna() and stop_epoch.notna()")),
     }
     if card["truth"]["measured"]:
-        return environment.get_template("diagnosis.html").render(ranked=tables["diagnosis"].to_dict("records"))
+        return environment.get_template("diagnosis.html").render(
+            ranked=tables["diagnosis"].to_dict("records"), unfitted=choices.named(card, "out")
+        )
     return environment.get_template("closure.html").render(
         inconsistent=choices.named(card, "inconsistent"),
-        verdicts=verdicts(tables["estimators"], "total"),
+        openings=openings(card, tables) if "verdicts" in tables else [],
+        correlation=tables["verdicts"]["replica_correlation"].max() if "verdicts" in tables else 0,
         blamed=sorted((row[:5] for row in shown.get("verdicts", typeset.Table([])).rows), key=lambda row: -int(row[4])),
         chi2=tables["universes"].query("group == 'in_sample'")["chi2"].mean(),
     )

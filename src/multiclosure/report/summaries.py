@@ -1,14 +1,14 @@
 """The report's tables. Each is a function of the card and of the study's tables."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import pandas as pd
 
 from multiclosure.fit import vetoes
-from multiclosure.report.choices import TESTS, TOTALS, Card, Tables, label, named
+from multiclosure.report.choices import TESTS, TOTALS, Card, Tables, faulty, label, named
 from multiclosure.report.typeset import Table, number, with_error
-from multiclosure.report.verdict import verdicts as bias_verdicts
+from multiclosure.report.verdict import WORDS, name_of
 
 
 def _by_group(card: Card, tables: Tables, estimator: str) -> Table:
@@ -17,12 +17,58 @@ def _by_group(card: Card, tables: Tables, estimator: str) -> Table:
     table = Table(["Dataset", "Points", *(f"λ = {lam:g}" for lam in found["lambda"].unique())])
     split = ["in_sample", *named(card, "out"), "out_of_sample"] if named(card, "out") else []
     for i, group in enumerate([*named(card, "in"), *named(card, "inconsistent"), *split, "total"]):
-        rows, name = found[found["group"] == group], label(group) + " *" * (group in named(card, "inconsistent"))
+        rows, name = found[found["group"] == group], label(group) + " *" * (group in faulty(tables["faults"]))
         table.rows.append([name, str(rows["n_points"].iloc[0]), *map(with_error, rows["value"], rows["error"])])
         table.totals |= {i} if group in TOTALS else set()
-        kinds = (each.kind for each in bias_verdicts(tables["estimators"], group))
-        table.bold |= {(i, k) for k, kind in enumerate(kinds, 2) if kind == "too small" and estimator == "R_b"}
+        if "checks" in tables:
+            failed = tables["checks"].query("name == @group and estimator == @estimator and failure == 'too small'")
+            table.bold |= {(i, k) for k, lam in enumerate(rows["lambda"], 2) if lam in set(failed["lambda"])}
     return table
+
+
+def faithfulness(card: Card, tables: Tables) -> Table:
+    place = "parameter" if card["theory"] == "tables" else "region"
+    table = Table(
+        ["λ", "Verdict", "Total ratio", "Worst dataset", "Its ratio", f"Worst {place}", "Its ratio"], (1, 3, 5)
+    )
+    for verdict in tables["verdicts"].sort_values("lambda", ascending=False).to_dict("records"):
+        row = [
+            f"{verdict['lambda']:g}",
+            WORDS[verdict["verdict"]],
+            with_error(verdict["ratio"], verdict["ratio_error"]),
+        ]
+        for kind in "dataset", "place":
+            checks = tables["checks"][(tables["checks"]["kind"] == kind)]
+            worst = checks[checks["name"] == verdict[f"worst_{kind}"]].to_dict("records")
+            row += [name_of(worst[0]) if worst else "–", number(verdict[f"worst_{kind}_ratio"])]
+        table.rows.append(row)
+    return table
+
+
+def setup(card: Card, tables: Tables) -> Table:
+    table = Table(["Dataset", "Use", "Share that trains", "What is wrong with it"], (0, 1, 3))
+    for entry in card["datasets"]:
+        is_fitted, faults = entry["role"] != "out", tables["faults"][tables["faults"]["dataset"] == entry["dataset"]]
+        use = ["fitted", f"{entry['frac']:g}"] if is_fitted else ["predicted", "–"]
+        table.rows.append([label(entry["dataset"]), *use, " ".join(_what_is_wrong(card, entry, faults)) or "Nothing."])
+    return table
+
+
+def _what_is_wrong(card: Card, entry: Card, faults: pd.DataFrame) -> Iterator[str]:
+    """`faults` are the dataset's own rows."""
+    for fault in "understated systematics", "overstated systematics":
+        if lambdas := list(faults.loc[faults["fault"].str.contains(fault, na=False), "lambda"]):
+            cause = ""
+            if fault.startswith("over") and min(lambdas) <= 1:
+                cause = ": it is given a theory covariance, and no random theory error is drawn"
+            elif entry["role"] != "inconsistent":
+                cause = ", which it shares with an inconsistent dataset"
+            yield f"{fault.capitalize()} at λ = {', '.join(f'{lam:g}' for lam in lambdas)}{cause}."
+    if faults["fault"].str.contains("theory error", na=False).any():
+        causes = ["come from another theory"] if entry["true_forward"] or card["truth"]["theory"] else []
+        causes += [f"have a shift of {100 * entry['shift']:+g}%"] if entry["shift"] else []
+        size = number(faults["theory_error"].iloc[0], 3, "g")
+        yield f"A theory error of {size} σ per point: its true values {' and '.join(causes)}."
 
 
 def bias(card: Card, tables: Tables) -> Table:
@@ -105,18 +151,19 @@ def interval(row: Any, symbol: str) -> str:
 def sizes(card: Card, tables: Tables) -> Table:
     table = Table(["Dataset", "Scale s", "Missing source τ", "In tension with", "Largest shift without it"], (0, 3, 4))
     for row in tables["diagnosis"].to_dict("records"):
-        tensions = ", ".join(map(label, filter(None, row["tensions"].split("; ")))) or "none"
-        shift = f"{with_error(row['removal_shift'], row['removal_error'], 1)} σ in {row['removal_place']}"
+        tensions = shift = "not refitted"
+        if pd.notna(row["tensions"]):
+            tensions = ", ".join(map(label, filter(None, row["tensions"].split("; ")))) or "none"
+            shift = f"{with_error(row['removal_shift'], row['removal_error'], 1)} σ in {row['removal_place']}"
         table.rows.append([label(row["dataset"]), interval(row, "scale"), interval(row, "tau"), tensions, shift])
     return table
 
 
 def training(card: Card, tables: Tables) -> Table:
     table = Table(["Fits", "λ", "Replicas", "Vetoed", "Best epoch", "χ²/N training", "validation", "level 1"], (0, 3))
+    weighted = tables["replicas"]["weighted_dataset"]
     own = tables["replicas"].assign(
-        about=tables["replicas"]["weighted_dataset"]
-        .map(lambda name: f"{label(name)} weighted", na_action="ignore")
-        .fillna("plain")
+        about=["plain" if pd.isna(name) else f"{label(name)} weighted" for name in weighted]
     )
     others = [each.assign(about=each["kind"]) for name, each in tables.items() if name == "other_replicas"]
     for (about, lam), arm in pd.concat([own, *others]).groupby(["about", "lambda"], sort=False):
@@ -142,5 +189,6 @@ def training(card: Card, tables: Tables) -> Table:
 
 
 SUMMARIES: dict[str, Callable[[Card, Tables], Table]] = {
-    each.__name__: each for each in (bias, quantiles, totals, verdicts, criteria, detection, ranking, sizes, training)
+    each.__name__: each
+    for each in (faithfulness, setup, bias, quantiles, totals, verdicts, criteria, detection, ranking, sizes, training)
 }

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from multiclosure import cache
+from multiclosure import cache, plan
 from multiclosure.arrays import FloatArray
 from multiclosure.card.data import Truth
 from multiclosure.data import catalogue
@@ -28,7 +28,17 @@ def truth_hash(truth: Truth) -> str:
     """What stands for the truth in a key: a hash of its file's content, wherever that lies."""
     if truth.parameters:
         return cache.file_hash(Path(truth.parameters))
-    return cache.file_hash(BUILTIN_TRUTH if truth.lhapdf is None else member_file(truth))
+    return cache.file_hash(BUILTIN_TRUTH) if truth.lhapdf is None else members_hash([member_file(truth)])
+
+
+def with_info(members: list[Path]) -> list[Path]:
+    """These members of one set, and its `.info` file, which says how they are read."""
+    folder = members[0].parent
+    return [*members, folder / f"{folder.name}.info"]
+
+
+def members_hash(members: list[Path]) -> str:
+    return plan.digest(list(map(cache.file_hash, with_info(members))))
 
 
 def member_file(truth: Truth) -> Path:

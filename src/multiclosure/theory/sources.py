@@ -1,5 +1,6 @@
 """A study's theory, built-in or real, as forward maps."""
 
+from importlib.metadata import version
 from pathlib import Path
 
 from multiclosure import cache, plan, store
@@ -8,7 +9,7 @@ from multiclosure.card.data import DatasetInput
 from multiclosure.data import catalogue, datasets, labels
 from multiclosure.errors import StudyError, nearest
 from multiclosure.study import Study
-from multiclosure.theory import bilinear, fktables, forward, grid, regrid, shelves
+from multiclosure.theory import fktables, forward, grid, regrid, shelves
 
 
 def constraint_entries(study: Study) -> list[DatasetInput]:
@@ -48,13 +49,13 @@ def fingerprint(study: Study, entries: list[DatasetInput]) -> str:
     if study.theory == "builtin":
         check_builtin(study, entries)
         return "builtin"
-    folder = shelves.theory_folder(study.theory)
-    found = {entry.dataset: fktables.files(entry, folder) for entry in entries}
-    paths = {
-        name: [path for operand in each for table, factors in operand for path in (table, *factors)]
-        for name, each in found.items()
-    }
-    return plan.digest({name: list(map(cache.file_hash, each)) for name, each in paths.items()})
+    return plan.digest({entry.dataset: list(map(cache.file_hash, real_files(study, entry))) for entry in entries})
+
+
+def real_files(study: Study, entry: DatasetInput) -> list[Path]:
+    """The FK tables and C-factors of a set."""
+    operands = fktables.files(entry, shelves.theory_folder(study.theory))
+    return [path for operand in operands for table, factors in operand for path in (table, *factors)]
 
 
 def load(study: Study, entries: list[DatasetInput]) -> dict[str, forward.Observable]:
@@ -76,7 +77,13 @@ def _real(study: Study, entry: DatasetInput, index: IntArray) -> forward.Observa
             raise StudyError(f"{path}: row {index[~filled][0]} of {entry.dataset} is empty, and the cuts keep it.")
         return [forward.to_row(observable)]
 
-    code = cache.source_hash(fktables.__file__, regrid.__file__, bilinear.__file__, forward.__file__, grid.__file__)
-    depends_on = [fingerprint(study, [entry]), catalogue.metadata(entry)["theory"], index.tolist(), code]
-    table = cache.fetch(f"theory/{entry.dataset}", store.CACHED_THEORY, depends_on, build)
+    depends_on = [
+        catalogue.metadata(entry)["theory"],
+        entry.cfac,
+        index.tolist(),
+        version("nnpdf-data"),
+        version("pineappl"),
+    ]
+    reads = real_files(study, entry)
+    table = cache.fetch(f"theory/{entry.dataset}", store.CACHED_THEORY, depends_on, build, reads)
     return forward.from_row(store.rows(table)[0])

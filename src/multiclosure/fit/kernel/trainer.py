@@ -116,9 +116,9 @@ class Kernel:
             used, (epochs, chi2, penalties) = self.current, self.advance(first, count)
             noted = [self.training_chi2()] if first + count - 1 in checkpoints else []
             holds = self.stretch(first + count)
-            # Validation χ² steers nothing while it is too large for an epoch to be accepted.
+            # Validation χ² steers nothing while it is too large for the training to stop.
             lowest = chi2.min(initial=self.surrogate.exact[1] if self.surrogate else np.inf)
-            decides = first + count > settings.warmup_epochs and lowest < (best_loss if best else limit)
+            decides = first + count > settings.warmup_epochs and lowest < min(best_loss, limit)
             if count > 1 and self._went_back(used, first, before, validation=decides):
                 holds, trusted = self.stretch(first), count // 2
                 if self.surrogate and self.surrogate.gives_up():
@@ -126,9 +126,10 @@ class Kernel:
                 continue
             losses = chi2 + penalties.sum(axis=1)
             for k in np.flatnonzero((losses < best_loss) & (penalties < settings.positivity_threshold).all(axis=1)):
-                if losses[k] < best_loss and settings.warmup_epochs < epochs[k] <= stop and (best or chi2[k] < limit):
+                if losses[k] < best_loss and settings.warmup_epochs < epochs[k] <= stop:
                     best, best_loss, saved = int(epochs[k]), losses[k], (first, before, used)
-                    stop = min(best + settings.patience_epochs, settings.epochs)
+                    if best_loss < limit:
+                        stop = min(best + settings.patience_epochs, settings.epochs)
             first, trusted = first + count, min(trusted + 1 + trusted // 8, longest)
             self.history += noted
             if not np.isfinite(self.step.state[0]).all():
@@ -138,7 +139,7 @@ class Kernel:
             self.use(used)
             self.step.advance(first, best - first)
             self.stretch(best)
-            if best > first and self._went_back(used, first, start, validation=True):
+            if best > first and best_loss < limit and self._went_back(used, first, start, validation=True):
                 return self.train(max(longest // 4, 1))
         return best, stop
 

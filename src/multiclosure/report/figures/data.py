@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib import cm, colors
 
-from multiclosure.report.choices import Card, Tables, featured
+from multiclosure.report.choices import Card, Tables, featured, shown_role
 from multiclosure.report.figures.pdfs import along_x
 from multiclosure.report.figures.style import COLOURS, GREY, Drawer, Drawing, flavour, legend, panels, plain_ticks, text
 
@@ -14,6 +14,7 @@ PLANE = {"xscale": "log", "yscale": "log", "xlabel": "$x$", "ylabel": "$Q^2$ (Ge
 def _in_plane(tables: Tables) -> pd.DataFrame:
     """At the smallest λ. A hadronic point is there twice, with the x of each hadron."""
     table = tables["points"][tables["points"]["lambda"] == tables["points"]["lambda"].min()]
+    table = table.assign(role=shown_role(table, "dataset", tables["faults"]))
     both = pd.concat([table, table.assign(x=table["x_other"])]).dropna(subset=["x", "Q2"])
     return both[["lambda", "dataset", "role", "index", "x", "Q2", "R_b"]]
 
@@ -30,7 +31,7 @@ def coverage(card: Card, tables: Tables) -> Drawing:
 
 
 def points(card: Card, tables: Tables) -> Drawing:
-    names, table = featured(card, tables["estimators"]), _in_plane(tables)
+    names, table = featured(card, tables), _in_plane(tables)
     table = table[table["dataset"].isin(names)]
     figure, axes = panels(len(names), 2, 3.4)
     scale = colors.Normalize(*((table["R_b"].min(), table["R_b"].max()) if len(table) else (0, 1)))

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from scipy import stats
 
 from multiclosure.estimators.quantiles import ONE_SIGMA
-from multiclosure.report.choices import MAX_PANELS, Card, Tables, featured, named, some_lambdas
+from multiclosure.report.choices import MAX_PANELS, Card, Tables, featured, named, shown_role, some_lambdas
 from multiclosure.report.figures.style import (
     COLOURS,
     GREY,
@@ -72,6 +72,7 @@ def estimators(card: Card, tables: Tables) -> Drawing:
 def datasets(card: Card, tables: Tables) -> Drawing:
     """Inconsistent datasets first, then those with the largest R_b."""
     rows = tables["estimators"].query("estimator == 'R_b' and role != 'total'")
+    rows = rows.assign(role=shown_role(rows, "group", tables["faults"]))
     rows = rows.assign(made=rows["role"] == "inconsistent").sort_values(["made", "value"], ascending=False)
     roles = dict(list(dict(zip(rows["group"], rows["role"], strict=True)).items())[:MAX_PANELS])
     figure, axes = panels(len(roles), 4, 2.2, sharey=True)
@@ -139,7 +140,7 @@ def spreads(card: Card, tables: Tables) -> Drawing:
 
 
 def conditioning(card: Card, tables: Tables) -> Drawing:
-    table, groups = tables["conditioning"], [*featured(card, tables["estimators"]), "total"]
+    table, groups = tables["conditioning"], [*featured(card, tables), "total"]
     table = table[
         (table["lambda"] == some_lambdas(table, 1)[0])
         & table["group"].isin(groups)

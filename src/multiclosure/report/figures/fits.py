@@ -12,6 +12,7 @@ from multiclosure.report.figures.style import Drawer, Drawing, histogram, legend
 def fits(card: Card, tables: Tables) -> Drawing:
     table, drawn = tables["replicas"], []
     table = table[table["weighted_dataset"].isna() & (table["status"] == vetoes.OK)]
+    table = table.assign(best_epoch=table["best_epoch"].fillna(table["stop_epoch"]))
     figure, axes = panels(2, 2, 2.7)
     columns = {"best_epoch": "best epoch", "chi2_level1": "χ²/N of a replica against its universe's data"}
     for each, (column, label) in zip(axes, columns.items(), strict=True):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from multiclosure.report.choices import MAX_PANELS, TESTS, Card, Tables, named
+from multiclosure.report.choices import MAX_PANELS, TESTS, Card, Tables, faulty, named
 from multiclosure.report.figures.style import (
     COLOURS,
     GREY,
@@ -31,11 +31,13 @@ def _cases(table: pd.DataFrame, *keys: str) -> list[tuple[Any, pd.DataFrame]]:
 
 
 def n_sigma(card: Card, tables: Tables) -> Drawing:
-    order = [*named(card, "inconsistent"), *named(card, "in")][:MAX_PANELS]
+    inconsistent = faulty(tables["faults"], min(card["lambdas"]))
+    fitted = [*named(card, "inconsistent"), *named(card, "in")]
+    order = sorted(fitted, key=lambda name: name not in inconsistent)[:MAX_PANELS]
     table, drawn = tables["universes"][tables["universes"]["lambda"] == min(card["lambdas"])], []
     figure, axes = panels(len(order), 4, 2.1)
     for each, name in zip(axes, order, strict=True):
-        values, made = table.loc[table["group"] == name, "n_sigma"], name in named(card, "inconsistent")
+        values, made = table.loc[table["group"] == name, "n_sigma"], name in inconsistent
         low, high = min(values.min(), -3.5), max(values.quantile(0.95), 4.5)
         style = {
             "color": COLOURS[made],

@@ -1,13 +1,17 @@
 """Figures of the fitted PDFs, or of a table's parameters."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from multiclosure.estimators.quantiles import ONE_SIGMA
 from multiclosure.report.choices import MAX_PANELS, Card, Tables, some_lambdas
 from multiclosure.report.figures.style import (
     COLOURS,
     GREY,
+    LINES,
     MARKERS,
     Drawer,
     Drawing,
@@ -63,6 +67,40 @@ def pdfs(card: Card, tables: Tables) -> Drawing:
 
 def flavours(card: Card, tables: Tables) -> Drawing:
     return _ratios(tables, FLAVOURS)
+
+
+def pulls(card: Card, tables: Tables) -> Drawing:
+    """Two rows of flavours, each with the pulls above the coverage. Lines are faint where nothing is judged."""
+    table = tables["pulls"][tables["pulls"]["x"].between(1e-5, 0.9) & tables["pulls"]["flavour"].isin(EVOLUTION)]
+    lambdas, columns = some_lambdas(table, 2), 4
+    table = table[table["lambda"].isin(lambdas)]
+    figure, axes = panels(2 * len(EVOLUTION), columns, 1.75, sharex=True, sharey="row")
+    sizes = table.loc[table["judged"], "rms_pull"].to_numpy()
+    reach = 1.4 * sizes[np.isfinite(sizes)].max(initial=1.5)
+    for position, name in enumerate(EVOLUTION):
+        first = position + position // columns * columns
+        above, below = axes[first], axes[first + columns]
+        above.axhspan(-1, 1, color=GREY, alpha=0.15, lw=0, label="within the uncertainty")
+        below.axhline(ONE_SIGMA, color=GREY, ls=":", label="68%")
+        for k, lam in enumerate(lambdas):
+            rows = table[(table["lambda"] == lam) & (table["flavour"] == name)]
+            judged = rows[["pull", "rms_pull", "coverage"]].where(rows["judged"])
+            scatter = np.sqrt((judged["rms_pull"] ** 2 - judged["pull"] ** 2).clip(lower=0))
+            style: dict[str, Any] = styled(2 * k) | {"ls": LINES[k]}
+            low, high = judged["pull"] - scatter, judged["pull"] + scatter
+            above.fill_between(rows["x"], low, high, facecolor="none", edgecolor=style["color"], lw=0.5)
+            for each, column in (above, "pull"), (below, "coverage"):
+                each.plot(rows["x"], rows[column], alpha=0.25, lw=1, **style)
+                each.plot(rows["x"], judged[column], label=f"λ = {lam:g}", **style)
+        above.set(title=f"{flavour(name)} at 1.65 GeV", ylim=(-reach, reach))
+        below.set(xscale="log", xlim=(1e-5, 1), ylim=(-0.04, 1.04), xticks=[1e-4, 1e-2, 1])
+        if position % columns == 0:
+            above.set_ylabel("(fit − truth)/σ")
+            below.set_ylabel("coverage")
+    for each in axes[-columns:]:
+        each.set_xlabel("$x$")
+    legend(figure)
+    return figure, table.drop(columns="parameter")
 
 
 def distances(card: Card, tables: Tables) -> Drawing:
@@ -171,7 +209,8 @@ def levels(card: Card, tables: Tables) -> Drawing:
 
 
 def removals(card: Card, tables: Tables) -> Drawing:
-    names, table = list(tables["diagnosis"]["dataset"][:MAX_PANELS]), tables["removals"]
+    table = tables["removals"]
+    names = [name for name in tables["diagnosis"]["dataset"] if name in set(table["dataset"])][:MAX_PANELS]
     table = table[table["dataset"].isin(names) & table["judged"]]
     figure, axes = panels(len(names), 4, 2.5, sharey=True)
     for each, name in zip(axes, names, strict=True):
@@ -185,11 +224,11 @@ def removals(card: Card, tables: Tables) -> Drawing:
             along_x(each, "")
         each.set_title(f"without\n{text(name)}")
     for each in axes[::4]:
-        each.set_ylabel("shift, in the fit's σ")
+        each.set_ylabel("shift, in σ of the fit without it")
     legend(figure)
     return figure, table
 
 
 FIGURES: dict[str, Drawer] = {
-    each.__name__: each for each in (pdfs, flavours, distances, samples, parameters, levels, removals)
+    each.__name__: each for each in (pulls, pdfs, flavours, distances, samples, parameters, levels, removals)
 }

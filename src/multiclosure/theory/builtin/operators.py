@@ -61,8 +61,7 @@ def load() -> Operators:
         arrays = isolated.run(__name__, PROGRESS, {})
         return [{"name": name, "values": each.ravel(), "shape": each.shape} for name, each in arrays.items()]
 
-    depends_on = [version("hoppet"), cache.source_hash(__file__, sm.__file__, grid.__file__)]
-    rows = store.rows(cache.fetch("theory/operators", store.CACHED_ARRAYS, depends_on, build))
+    rows = store.rows(cache.fetch("theory/operators", store.CACHED_ARRAYS, version("hoppet"), build))
     return Operators(**{row["name"]: row["values"].reshape(row["shape"]) for row in rows})
 
 

@@ -3,14 +3,13 @@
 import functools
 from collections.abc import Iterable
 from importlib.metadata import version
-from pathlib import Path
 
 import numpy as np
 
 from multiclosure import cache, store
 from multiclosure.arrays import FloatArray
 from multiclosure.card.data import DatasetInput
-from multiclosure.data import cuts, labels
+from multiclosure.data import labels
 from multiclosure.data.datasets import kept_rows, load_points
 from multiclosure.progress import track
 from multiclosure.theory import bilinear, forward, grid, pdfs
@@ -28,10 +27,7 @@ def load(names: Iterable[str]) -> dict[str, forward.Observable]:
 
 def load_unnormalised(names: Iterable[str]) -> dict[str, forward.Observable]:
     """The tables as computed, which owe nothing to the built-in truth."""
-    code: list[Path | str] = [*sorted(Path(__file__).parent.glob("*.py")), cuts.__file__]
-    code.remove(Path(normalisation.__file__))
-    code += grid.__file__, forward.__file__, bilinear.__file__
-    depends_on, builder, found = [version("nnpdf-data"), version("hoppet"), cache.source_hash(*code)], _Builder(), {}
+    depends_on, builder, found = [version("nnpdf-data"), version("hoppet")], _Builder(), {}
     for name in track(list(names), "Preparing the built-in theory's sets"):
         table = cache.fetch(f"theory/builtin/{name}", store.CACHED_THEORY, depends_on, functools.partial(builder, name))
         found[name] = forward.from_row(store.rows(table)[0])

@@ -1,0 +1,43 @@
+"""The copies of a view's products at the top of the study's folder, which users may edit."""
+
+import contextlib
+import hashlib
+import itertools
+import json
+from pathlib import Path
+
+from multiclosure.layout import Layout, views_on_show
+
+
+def checksum(path: Path) -> str | None:
+    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
+
+
+def is_latex(name: str) -> bool:
+    return name.startswith("latex/")
+
+
+def is_edited(root: Path, name: str) -> bool:
+    """Whether the file at the top is neither as it was published, nor a copy of any view's."""
+    if (found := checksum(root / name)) is None:
+        return False
+    for stamp in root.glob(".shown-*"):
+        with contextlib.suppress(ValueError):
+            if json.loads(stamp.read_bytes()).get(name) == found:
+                return False
+    return found not in map(checksum, root.glob(f"views/*/{name}"))
+
+
+def keep_edit(path: Path) -> None:
+    """Move a user's edit out of the way, to a name that no run and no `clean` touches."""
+    names = (path.with_stem(f"{path.stem}.edited{number or ''}") for number in itertools.count())
+    kept = path.rename(next(name for name in names if not name.exists()))
+    print(f"{path} has been changed. It is kept as {kept.name}, and the results take its place.", flush=True)
+
+
+def edit_still_applies(layout: Layout, name: str) -> bool:
+    """An edited LaTeX table stays in its place for as long as the table that it was made from is the same."""
+    if not (is_latex(name) and name in layout.products):
+        return False
+    earlier = (view / name for view in views_on_show(layout.root))
+    return all(path.exists() and path.read_bytes() == (layout.view / name).read_bytes() for path in earlier)

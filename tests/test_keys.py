@@ -1,0 +1,294 @@
+"""Every key of the card, changed in every kind of study, has an effect or is refused.
+
+An effect is a difference in what the study does or gives, and never just in a hash. The cheapest is looked for first.
+"""
+
+import functools
+import hashlib
+import json
+import re
+
+import in_process
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from lhapdf_sets import write_set
+from linear_problem import NAMES, POINTS, Problem
+from own_data import uncertainties
+from studies import HERA, OUT, ROOT, SLAC, Workspace
+
+from multiclosure.data import catalogue
+from multiclosure.errors import StudyError
+from multiclosure.jobs import prepare, replicas
+from multiclosure.jobs.resolve import study_of
+from multiclosure.jobs.universes import Universes
+from multiclosure.sections import sections_in
+from multiclosure.study import Study
+from multiclosure.theory import pdfs
+
+POSITIVITY, INTEGRABILITY = "NNPDF_POS_2P24GEV_F2S", catalogue.INTEGRABILITY[0]
+OTHER_HERA = "HERA_CC_318GEV_EP-SIGMARED"
+TRAINING = {"epochs": 100, "patience": 1.0, "positivity_threshold": 1e30}
+OF_PDFS = {
+    "name": "keys",
+    "positivity": [POSITIVITY],
+    "integrability": [INTEGRABILITY],
+    "datasets": [
+        {"dataset": HERA, "variant": "legacy", "role": "inconsistent", "cuts": {"index": {"max": 60}}},
+        {"dataset": SLAC, "variant": "legacy"},
+        {"dataset": OTHER_HERA, "variant": "legacy", "cuts": {"index": {"max": 7}}},
+        {"dataset": OUT, "variant": "legacy", "role": "out"},
+    ],
+}
+OF_TABLES = {
+    "name": "keys",
+    "theory": "tables",
+    "truth": {"parameters": "truth.csv"},
+    "datasets": [
+        {"dataset": name, "data": f"{name}.csv", "forward": f"{name}_forward.csv", "role": role}
+        for name, role in {"first": "inconsistent", "second": "in", "third": "in", "unseen": "out"}.items()
+    ],
+}
+SIZES = {"lambdas": [0.5], "fits": 2, "replicas": 6, "estimators": {"bootstrap": 3}}
+NETWORK = TRAINING | {"learning_rate": 0.1}
+OWN_MODEL = {"kind": "custom", "module": "free.py:Free"}
+DIAGNOSIS = {"truth": "measured", "replicas": 6, "flagging": {"alpha": 0.5}}
+NO_CONSTRAINTS = {"positivity": [], "integrability": []}
+MODES = {
+    "network": OF_PDFS | SIZES | {"model": NETWORK},
+    "genetic": OF_PDFS | SIZES | {"model": TRAINING | {"kind": "genetic", "mutants": 2}},
+    "custom": OF_PDFS | SIZES | {"model": NETWORK | {"kind": "custom", "module": "polynomial.py:Polynomial"}},
+    "linear": OF_PDFS | SIZES | NO_CONSTRAINTS | {"model": {"kind": "linear"}},
+    "level 0": OF_PDFS | SIZES | {"model": NETWORK, "level": 0},
+    "sets": OF_PDFS | NO_CONSTRAINTS | {"sets": {0.5: ["./set0", "./set1"]}, "estimators": {"bootstrap": 3}},
+    "diagnosis": OF_PDFS | DIAGNOSIS | {"model": NETWORK, "theory": "theory_sample"},
+    "tables, linear": OF_TABLES | SIZES | {"model": {"kind": "linear"}},
+    "tables, least squares": OF_TABLES | SIZES | {"model": OWN_MODEL},
+    "tables, nadam": OF_TABLES | SIZES | {"model": OWN_MODEL | {"epochs": 100, "patience": 1.0, "learning_rate": 3}},
+    "tables, diagnosis": OF_TABLES | DIAGNOSIS | {"model": {"kind": "linear"}},
+}
+
+# With `slow`, its slopes are far too steep, so that a least-squares fit needs all the epochs that it is given.
+FREE = """import torch
+class Free(torch.nn.Module):
+    def __init__(self, degree=1, slow=False):
+        super().__init__()
+        self.weights, self.slow = torch.nn.Parameter(degree * torch.randn(10)), slow
+    def forward(self):
+        return self.weights.detach() + 300 * (self.weights - self.weights.detach()) if self.slow else self.weights
+class Other(Free):
+    def forward(self):
+        return 2 * self.weights
+"""
+
+
+def changes(card):
+    """By key: its new value, and the keys that are set before and after, so that it has something to act on."""
+    tables, model = card.get("theory") == "tables", card.get("model", {})
+    first, second, third, _ = (entry["dataset"] for entry in card["datasets"])
+    flagging = {"flagging.alpha": 0.5, "flagging.lambdas": [1.0], "flagging.datasets": [first]}
+    abc = flagging | {"flagging.replicas": 2, "flagging.abc": {"max": 2, "universes": 100, "datasets": [first]}}
+    spread = {"replicas": 30}
+    is_least_squares = model == OWN_MODEL
+    plain = {
+        "name": "other",
+        "datasets": card["datasets"][:3],
+        "theory": "builtin" if tables or "theory" in card else "theory_sample",
+        "truth": {"parameters": "other_truth.csv"} if tables else {"lhapdf": "./set0"},
+        "theory_covariance": "theory_tables.csv" if tables else "theory_pdfs.csv",
+        "positivity": ["NNPDF_POS_2P24GEV_XGL"],
+        "integrability": [catalogue.INTEGRABILITY[1]],
+        "lambdas": [1.0, 0.5],
+        "fits": 4,
+        "replicas": 4,
+        "seed": 2,
+        "level": 1,
+        "components": True,
+        "t0_iterations": 1,
+        "flagging": None if "flagging" in card else {"alpha": 0.5},
+        "sets": {0.5: ["./set1", "./set0"]},
+        "device": "cuda",
+        "replicas_per_job": 1,
+        "datasets.1.dataset": "renamed" if tables else "HERA_CC_318GEV_EM-SIGMARED",
+        "datasets.1.variant": "legacy_dw",
+        "datasets.1.role": "inconsistent",
+        "datasets.1.frac": 0.5,
+        "datasets.3.frac": 0.5,
+        "datasets.1.cfac": ["MAS"],
+        "datasets.1.folder": "nowhere",
+        "datasets.1.uncertainties": ["errors.yaml"],
+        "datasets.1.data": "third.csv",
+        "datasets.1.forward": "third_forward.csv",
+        "datasets.1.true_forward": "third_forward.csv",
+        "datasets.1.shift": 0.1,
+        "datasets.1.template": "template.csv",
+        "datasets.3.template": "template.csv",
+        "datasets.0.inconsistency.systematics": ["shared"] if tables else ["HC_delta_rel"],
+        "datasets.0.inconsistency.treatments": ["MULT"] if tables else ["ADD"],
+        "datasets.0.inconsistency.points": [55],
+        "datasets.0.inconsistency.shared": "everywhere",
+        "datasets.1.cuts.index.min": 100,
+        "datasets.1.cuts.index.max": 150,
+        "truth.lhapdf": "./set0",
+        "truth.member": 2,
+        "truth.parameters": "other_truth.csv",
+        "truth.theory": "theory_sample",
+        "truth.measured": card.get("truth") != "measured",
+        "cuts.q2min": 10,
+        "cuts.w2min": 20,
+        "model.kind": "linear" if model.get("kind") != "linear" else "genetic",
+        "model.patience": 0.01,
+        "model.warmup": 0.999,
+        "model.chi2_threshold": 1e-9,
+        "model.layers": [4],
+        "model.activation": "relu",
+        "model.optimiser": "adam",
+        "model.learning_rate": 0.05,
+        "model.beta1": 0.5,
+        "model.beta2": 0.5,
+        "model.epsilon": 1e-5,
+        "model.clip_norm": 1.0,
+        "model.positivity_start": 1e8,
+        "model.integrability_start": 1e8,
+        "model.mutants": 3,
+        "model.mutation_rate": 0.5,
+        "model.mutation_size": 1.0,
+        "model.module": "free.py:Other",
+        "model.options.degree": 3,
+        "model.parameters": NAMES[:5],
+        "model.prior.kernel": "matern32",
+        "model.prior.length": 2,
+        "model.prior.amplitude": 0.1,
+        "model.prior.file": "prior.csv",
+        "model.veto_integrability": 1e-30,
+        "estimators.explained_variance": 0.5,
+        "estimators.bootstrap": 4,
+        "estimators.sigmas": [3],
+        "report.datasets": [third],
+    }
+    longer = {"model.epochs": 200} if "epochs" in model else {}
+    ranges = {"model.preprocessing.g": {"alpha": [0.8, 1.0], "beta": [3, 5]}}
+    return {key: (value, {}) for key, value in plain.items()} | {
+        "model.epochs": (200, {"model.epochs": 100, "model.options.slow": True} if is_least_squares else {}),
+        "model.positivity_end": ({POSITIVITY: 1e20}, longer | {"model.positivity_start": 1e-6}),
+        "model.positivity_threshold": (1e-30, {"model.learning_rate": 1e-9} if "learning_rate" in model else {}),
+        "model.integrability_end": (1e12, longer),
+        "model.preprocessing.g.alpha": ([0.1, 0.2], ranges),
+        "model.preprocessing.g.beta": ([1, 2], ranges),
+        "model.veto_chi2_sigmas": (0.01, spread),
+        "model.veto_arc_length_sigmas": (0.01, {}),
+        "model.veto_min_survivors": (1.0, spread | {"model.veto_chi2_sigmas": 0.01, "model.veto_min_survivors": 0.01}),
+        "flagging.datasets": ([second], {"flagging.alpha": 0.5}),
+        "flagging.lambdas": ([0.3], {"flagging.alpha": 0.5}),
+        "flagging.threshold": (-100, flagging),
+        "flagging.alpha": (0.25, flagging),
+        "flagging.null_fits": (5, flagging),
+        "flagging.fits": (2, flagging | {"fits": 3}),
+        "flagging.replicas": (3, flagging),
+        "flagging.groups": ({"pair": [first, second]}, flagging),
+        "flagging.abc.max": (3, abc),
+        "flagging.abc.form": ("scale", abc),
+        "flagging.abc.datasets": ([second], abc),
+        "flagging.abc.universes": (101, abc),
+        "flagging.abc.keep": (0.5, abc),
+    }
+
+
+def every_key(section=Study, prefix=""):
+    for name, field in section.model_fields.items():
+        inner = sections_in(field.annotation)
+        yield from every_key(inner[0], f"{prefix}{name}.") if inner else [prefix + name]
+
+
+def test_the_changes_cover_every_key():
+    changed = {re.sub(r"\.(\d+|index|g|degree)\b", "", key) for key in changes(MODES["network"])}
+    assert set(every_key()) - changed == set()
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory, reference):
+    problem = Problem(tmp_path_factory.mktemp("keys"))
+    problem.save("other_truth", pd.DataFrame({"parameter": NAMES, "value": 1.0}))
+    problem.save("prior", pd.DataFrame({"parameter": NAMES, "mean": 0.0, "sigma": 10.0}))
+    problem.save("template", pd.DataFrame({"index": range(4 * POINTS), "shape": 1.0}))
+    for name, dataset in ("tables", "first"), ("pdfs", HERA):
+        problem.save(f"theory_{name}", pd.DataFrame({"dataset": [dataset], "index": 55, f"{dataset}:55": 0.01}))
+    (problem.folder / "errors.yaml").write_text(yaml.safe_dump(uncertainties(211)))
+    (problem.folder / "free.py").write_text(FREE)
+    (problem.folder / "polynomial.py").write_text((ROOT / "config/polynomial.py").read_text())
+    (problem.folder / "theory_sample").symlink_to(reference / "theory_sample")
+    generator, truth = np.random.default_rng(0), pdfs.builtin_truth()
+    for fit in range(2):
+        write_set(problem.folder / f"set{fit}", truth * generator.normal(1, 0.05, (6, len(truth), 1)))
+    return problem.folder
+
+
+def digest(*arrays):
+    return hashlib.sha256(b"".join(np.asarray(each, dtype=float).tobytes() for each in arrays)).hexdigest()
+
+
+def jobs(layout):
+    sizes = {str(arm): layout.size(arm) for arm in layout.arms}
+    return layout.root, sizes, layout.card["device"], layout.card["replicas_per_job"] < 2
+
+
+def problem_and_pseudodata(layout):
+    prepare.check_data(layout)
+    study = study_of(layout)
+    inputs = prepare.assemble(study, study.datasets)
+    forward = [each.numerator for each in (*inputs.observables, *inputs.positivity, *inputs.integrability)]
+    found = [inputs.truth, *forward, *inputs.templates.values(), inputs.prior.root, inputs.prior.mean]
+    for arm in layout.arms if not layout.card["sets"] else ():
+        universes = Universes(layout.spec, inputs.fitted(), arm, (layout.card["flagging"] or {}).get("abc"))
+        found += universes.replica(universes.level1(0), 0, 0)
+    return digest(*found, inputs.level1(study.seed, 0, study.level), inputs.rescaled(study.lambdas[0]).matrix())
+
+
+def one_replica(layout):
+    if layout.card["sets"] or layout.card["model"]["kind"] == "linear":
+        return None
+    study = study_of(layout)
+    fitter = replicas.Fitter(layout.spec, prepare.assemble(study, study.datasets).fitted(), layout.arms[0])
+    (row,) = replicas.fit(fitter.compression(), *fitter.draw([(0, 0)]), fitter.settings)
+    return row["status"], row["stop_epoch"], digest(row["pdf"])
+
+
+def tables_and_page(layout):
+    tables = in_process.analyse(layout)
+    page = in_process.report(layout, tables).partition('<h2 id="made">')[0]  # the rest repeats the card
+    return page, {name: table.to_csv() for name, table in tables.items()}
+
+
+@pytest.fixture
+def shortcuts(monkeypatch):
+    """Only whether two results differ matters here, and not how precise they are."""
+    monkeypatch.setattr(catalogue, "read_yaml", functools.cache(catalogue.read_yaml))
+    monkeypatch.setattr("multiclosure.fit.engine.has_kernel", lambda *_: False)  # compiling takes longer than the fit
+    monkeypatch.setattr("multiclosure.estimators.exact.BATCHES", 2)
+    monkeypatch.setattr("multiclosure.estimators.holdout.FOLDS", 2)
+    monkeypatch.setattr("multiclosure.flagging.limits.NULL_TOYS", 2000)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_every_key_acts_or_is_refused(folder, mode, shortcuts):
+    study, seen = Workspace(folder).write(MODES[mode]), {}
+
+    def observe(look, overrides):
+        if (label := (look, json.dumps(overrides))) not in seen:
+            try:
+                seen[label] = look(study.layout(**json.loads(label[1])))
+            except StudyError as error:
+                seen[label] = error
+        return seen[label]
+
+    def has_an_answer(key, value, others):
+        for look in jobs, problem_and_pseudodata, one_replica, tables_and_page:
+            after = observe(look, others | {key: value})
+            if isinstance(after, StudyError) or after != observe(look, others):
+                return True
+        return False
+
+    assert not isinstance(observe(tables_and_page, {}), StudyError), seen
+    assert tables_and_page(study.layout()) == observe(tables_and_page, {})  # so a difference is the key's doing
+    assert [key for key, change in changes(MODES[mode]).items() if not has_an_answer(key, *change)] == []
