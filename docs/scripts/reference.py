@@ -20,8 +20,8 @@ TEXT = """# Card and command reference
 
 <!-- `make docs` writes this page. Edit the docstrings in src/multiclosure/card, or docs/scripts/reference.py. -->
 
-A card is a YAML file. An unknown key is an error, and paths are relative to the card. Where no default is listed, the
-meaning gives it, or the key does nothing until it is set.
+A card is a YAML file. An unknown key is an error, and so is one that would do nothing in the study at hand. Paths are
+relative to the card. Where no default is listed, the meaning gives it, or the key does nothing until it is set.
 
 {keys}
 
@@ -38,7 +38,8 @@ Input past a limit is refused at once.
 
 ## Commands
 
-STUDY is a card's path, or a shipped card's name. `multiclosure COMMAND --help` explains the options.
+STUDY is a card's path, or a shipped card's name. `compare` and `export` also take the folder of a finished study.
+`multiclosure COMMAND --help` explains the options.
 
 | Command | Options | What it does |
 |---|---|---|

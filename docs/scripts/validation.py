@@ -183,7 +183,7 @@ def measured() -> Rows:
             f"{row.p_value:.2f}",
             f"{row.scale:.1f} ({row.scale_low:.1f}–{row.scale_high:.1f})",
             f"{100 * row.tau:.1f} ({100 * row.tau_low:.1f}–{100 * row.tau_high:.1f})",
-            f"{abs(row.removal_shift):.1f} σ in {row.removal_place}",
+            f"{abs(row.removal_shift):.1f} ± {row.removal_error:.1f} σ in {row.removal_place}",
         ]
 
 
