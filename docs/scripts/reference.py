@@ -83,7 +83,8 @@ def _default(field: FieldInfo) -> str:
 
 
 def _keys(section: type[Section], path: str = "") -> Iterator[str]:
-    fields = {name: field for name, field in section.model_fields.items() if field.description}
+    own_first = sorted(section.model_fields, key=lambda name: name not in section.__annotations__)
+    fields = {name: section.model_fields[name] for name in own_first}
     yield f"## `{path}`\n" if path else "## Top-level keys\n"
     yield "| Key | Default | Limits | Meaning |\n|---|---|---|---|"
     for name, field in fields.items():

@@ -12,6 +12,7 @@ from multiclosure.card import relevance
 from multiclosure.card.analysis import Estimators, Flagging, Report
 from multiclosure.card.data import DatasetInput, DisCuts, Truth
 from multiclosure.card.model import LEAST_SQUARES, Model, Prior
+from multiclosure.card.tables import DATA_FILES, FORWARD_FILES
 from multiclosure.card.values import Count, File, Integer, Lambda, Lambdas, Names, Theory, refuse_repeats
 from multiclosure.errors import StudyError, nearest
 from multiclosure.layout import SHARE
@@ -316,7 +317,7 @@ def with_paths(card: Mapping[str, Any], of_path: Callable[[str], str], of_set: C
     places += [(each, "theory") for each in (content, content["truth"]) if each["theory"] not in ("builtin", "tables")]
     places += [(content["model"]["prior"] or {}, "file")]
     for entry in content["datasets"]:
-        places += [(entry, key) for key in ("folder", "data", "forward", "true_forward", "template")]
+        places += [(entry, key) for key in ("folder", "template", *DATA_FILES, *FORWARD_FILES)]
         entry["uncertainties"] = entry["uncertainties"] and list(map(of_path, entry["uncertainties"]))
     for section, key in places:
         if isinstance(section.get(key), str):

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from multiclosure.card.tables import TableKeys
 from multiclosure.card.values import File, Integer, Label, Names, Number, Share, SomeNames, Theory
 from multiclosure.sections import Section, Text
 
@@ -33,7 +34,7 @@ class Inconsistency(Section):
     """`own` scales only this dataset's part of a shared systematic. `everywhere` scales it in the others too."""
 
 
-class DatasetInput(Section):
+class DatasetInput(TableKeys):
     dataset: Label
     """Its name in nnpdf-data, or your own name for it."""
     variant: Text | None = None
@@ -56,12 +57,6 @@ class DatasetInput(Section):
     """Your own measurement, in NNPDF's commondata format."""
     uncertainties: SomeNames | None = None
     """Files in that format, which replace the dataset's uncertainties."""
-    data: File | None = None
-    """With `theory: tables`, the table of values and uncertainties."""
-    forward: File | None = None
-    """With `theory: tables`, the table that takes the parameters to these points."""
-    true_forward: File | None = None
-    """The same for the truth, if it has another theory than the fit."""
     shift: Number = 0.0
     """A theory error: the true values are 1 + `shift` times the truth's predictions."""
     template: File | None = None

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from multiclosure.card.model import STEP_KEYS
+from multiclosure.card.tables import TableKeys
 
 AS_PUBLISHED = "a diagnosis takes the measured data as they are published, and has no truth"
 
@@ -27,7 +28,8 @@ IDLE_KEYS = {
         "it is for PDFs, and not for 'theory: tables'",
     ),
     "pdfs": Idle(
-        "datasets.data datasets.forward datasets.true_forward truth.parameters model.parameters model.prior.file",
+        "".join(f"datasets.{key} " for key in TableKeys.model_fields)
+        + "truth.parameters model.parameters model.prior.file",
         "it needs 'theory: tables'",
     ),
     "diagnosis": Idle(

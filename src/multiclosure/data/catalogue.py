@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import importlib.util
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import yaml
 
 from multiclosure.card.data import DatasetInput
+from multiclosure.card.tables import DATA_FILES
 from multiclosure.data.labels import DIS, HADRONIC
 from multiclosure.errors import StudyError, nearest
 from multiclosure.study import Study
@@ -35,6 +37,13 @@ def package() -> Path:
 def folder(entry: DatasetInput) -> Path:
     """The folder that holds a dataset's files: the user's own, or nnpdf-data's."""
     return Path(entry.folder) if entry.folder else package() / "commondata" / entry.dataset.rpartition("_")[0]
+
+
+def theory_card(theory: int | str) -> dict[str, str] | None:
+    """The parameters of an NNPDF theory, as text, if nnpdf-data has them. A folder's name may give its id."""
+    named = re.fullmatch(r"(?:.*theory_)?(\d+)", str(theory))
+    path = package() / "theory_cards" / f"{named and named[1]}.yaml"
+    return read_yaml(path) if path.exists() else None
 
 
 def read_yaml(path: Path) -> Any:
@@ -99,7 +108,7 @@ def metadata(entry: DatasetInput) -> dict[str, Any]:
 def own_files(entry: DatasetInput) -> list[Path]:
     """The user's files that a dataset's measurements are read from."""
     if not entry.folder:
-        return [Path(name) for name in entry.uncertainties or filter(None, [entry.data])]
+        return [Path(name) for name in entry.uncertainties or filter(None, (getattr(entry, key) for key in DATA_FILES))]
     about = metadata(entry)
     with reading(folder(entry) / "metadata.yaml"):
         names = "metadata.yaml", about["kinematics"]["file"], about["data_central"], *about["data_uncertainties"]

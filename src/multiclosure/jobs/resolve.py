@@ -11,6 +11,7 @@ from typing import Any
 from multiclosure import cache, plan, products, provenance
 from multiclosure.card.data import DatasetInput
 from multiclosure.card.model import Prior
+from multiclosure.card.tables import DATA_FILES, FORWARD_FILES
 from multiclosure.data import catalogue
 from multiclosure.data.datasets import own_hashes
 from multiclosure.errors import StudyError
@@ -21,7 +22,7 @@ from multiclosure.theory import pdfs, shelves, sources
 
 MAX_JOBS = 100_000
 NOT_HERE = "not downloaded"
-FILES = {"cfac", "folder", "uncertainties", "data", "forward", "true_forward", "template"}
+FILES = {"cfac", "folder", "uncertainties", "template", *DATA_FILES, *FORWARD_FILES}
 """A dataset's keys that count through the content of files, wherever those lie."""
 
 
@@ -158,9 +159,12 @@ def _hash(path: str | None) -> str | None:
 
 
 def _dataset(study: Study, entry: DatasetInput) -> dict[str, Any]:
-    """Which datasets a diagnosis suspects changes no replica."""
+    """A key at its default is left out, so that a new one changes no key. Nor do the suspects of a diagnosis."""
     role = "in" if study.truth.measured else entry.role
-    return entry.model_dump(mode="json", exclude=FILES) | {"role": role, "files": own_hashes(entry)}
+    return entry.model_dump(mode="json", exclude=FILES, exclude_defaults=True) | {
+        "role": role,
+        "files": own_hashes(entry),
+    }
 
 
 def _truth(study: Study, entries: list[DatasetInput]) -> str:
