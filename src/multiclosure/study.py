@@ -10,7 +10,7 @@ from pydantic import Field, field_validator, model_validator
 
 from multiclosure.card import relevance
 from multiclosure.card.analysis import Estimators, Flagging, Report
-from multiclosure.card.data import DatasetInput, DisCuts, Truth
+from multiclosure.card.data import Cuts, DatasetInput, Selection, Truth
 from multiclosure.card.model import LEAST_SQUARES, Model, Prior
 from multiclosure.card.tables import DATA_FILES, FORWARD_FILES
 from multiclosure.card.values import Count, File, Integer, Lambda, Lambdas, Names, Theory, refuse_repeats
@@ -32,10 +32,12 @@ class Study(Section):
     """`builtin`, `measured`, or the keys below."""
     theory_covariance: File | None = None
     """A table of the theory's covariance, which is added to the data's."""
-    cuts: DisCuts = DisCuts()
-    """The cuts on DIS data."""
+    cuts: Cuts = Cuts()
+    """The cuts that hold for all datasets."""
     positivity: Names | None = None
     """The positivity sets, if not all. `[]` is none."""
+    positivity_cuts: dict[Text, Selection] = Field(default={})
+    """By positivity set, changes to NNPDF4.0's cuts."""
     integrability: Names | None = None
     """The integrability sets, if not both."""
     lambdas: Lambdas = (1.0, 0.4, 0.0)

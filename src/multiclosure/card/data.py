@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from multiclosure.card.tables import TableKeys
-from multiclosure.card.values import File, Integer, Label, Names, Number, Share, SomeNames, Theory
+from multiclosure.card.values import File, Integer, Label, Names, Number, Rows, Share, SomeNames, Theory
 from multiclosure.sections import Section, Text
 
 
@@ -16,11 +16,23 @@ class Bounds(Section):
     """The highest."""
 
 
-class DisCuts(Section):
+class Cuts(Section):
     q2min: Number = 3.49
     """DIS points need Q² above this, in GeV²."""
     w2min: Number = 12.5
     """They need Q²(1 − x)/x above this."""
+    theory: Annotated[Integer, Field(ge=0)] | None = None
+    """The NNPDF theory whose order and scheme choose each dataset's cuts, if not the study's own. Without either, they
+    are NNPDF4.0's, at NNLO."""
+
+
+class Selection(Section):
+    nnpdf_cuts: bool = True
+    """`false` lifts the cuts that NNPDF has for this set. Those on Q² and W² of all DIS data stay."""
+    cuts: dict[Text, Bounds] | None = None
+    """Further bounds, as in `{Q2: {min: 10}, index: {max: 40}}`."""
+    drop: Rows = ()
+    """Further rows to leave out, counted from 0 in the uncut set."""
 
 
 class Inconsistency(Section):
@@ -34,11 +46,11 @@ class Inconsistency(Section):
     """`own` scales only this dataset's part of a shared systematic. `everywhere` scales it in the others too."""
 
 
-class DatasetInput(TableKeys):
+class DatasetInput(Selection, TableKeys):
     dataset: Label
     """Its name in nnpdf-data, or your own name for it."""
-    variant: Text | None = None
-    """Its variant in nnpdf-data. NNPDF4.0 uses those in the shipped cards."""
+    variant: Text | SomeNames | None = None
+    """Its variant in nnpdf-data, or a list that is applied in turn. NNPDF4.0 uses those in the shipped cards."""
     role: Literal["in", "out", "inconsistent"] = "in"
     """`in` is fitted. `inconsistent` is fitted with its systematics times λ. `out` is only predicted. A diagnosis
     has no λ: there `inconsistent` marks a suspect, and only the suspects are refitted."""
@@ -50,9 +62,6 @@ class DatasetInput(TableKeys):
     stand for, and applies none twice."""
     inconsistency: Inconsistency | None = None
     """What λ multiplies, if not every correlated systematic on every point."""
-    cuts: dict[Text, Bounds] | None = None
-    """Bounds on top of NNPDF4.0's cuts, as in `{Q2: {min: 10}, index: {max: 40}}`. A dataset of nnpdf-data that is not
-    in NNPDF4.0 needs this key, if only as `{}`."""
     folder: File | None = None
     """Your own measurement, in NNPDF's commondata format."""
     uncertainties: SomeNames | None = None
@@ -67,6 +76,10 @@ class DatasetInput(TableKeys):
         if self.inconsistency is not None and self.role != "inconsistent":
             raise ValueError(f"{self.dataset} has the key 'inconsistency', which needs 'role: inconsistent'")
         return self
+
+    @property
+    def variants(self) -> tuple[str, ...]:
+        return (self.variant,) if isinstance(self.variant, str) else self.variant or ()
 
 
 class Truth(Section):

@@ -23,6 +23,7 @@ class Idle:
 IDLE_KEYS = {
     "tables": Idle(
         "datasets.variant datasets.cfac datasets.cuts datasets.folder datasets.uncertainties truth.lhapdf truth.theory "
+        "datasets.nnpdf_cuts datasets.drop positivity_cuts.* "
         "cuts.* positivity integrability sets.* model.prior.kernel model.prior.length model.prior.amplitude "
         "model.positivity_* model.integrability_* model.veto_arc_length_sigmas model.veto_integrability",
         "it is for PDFs, and not for 'theory: tables'",
@@ -39,16 +40,16 @@ IDLE_KEYS = {
         but="truth.measured",
     ),
     "closure": Idle("t0_iterations", "in a closure test t0 is the truth"),
-    "sets": Idle("model.* device", "a card with 'sets' fits nothing", but="model.prior.*"),
+    "sets": Idle("model.* positivity_cuts.* device", "a card with 'sets' fits nothing", but="model.prior.*"),
     "linear": Idle(
-        "model.veto_* positivity integrability device",
+        "model.veto_* positivity positivity_cuts.* integrability device",
         "a linear model is solved exactly on the CPU, with no penalties and no vetoes",
     ),
     "least squares": Idle(
         " ".join(f"model.{key}" for key in STEP_KEYS), "a least-squares fit chooses its own steps, and when to stop"
     ),
     "no truth set": Idle("truth.member", "it needs truth.lhapdf"),
-    "no positivity": Idle("model.positivity_*", "the card has no positivity sets"),
+    "no positivity": Idle("model.positivity_* positivity_cuts.*", "the card has no positivity sets"),
     "no integrability": Idle("model.integrability_*", "the card has no integrability sets"),
     "no hidden layer": Idle("model.activation", "the network has no hidden layer"),
     "white kernel": Idle("model.prior.length", "the white kernel has no length"),

@@ -28,7 +28,7 @@ def predict(study: Study, pdf: str, out: Path) -> None:
     rows = [
         np.arange(int(catalogue.metadata(entry)["ndata"]))
         if catalogue.is_constraint(entry.dataset)
-        else datasets.kept_rows(entry, study.cuts)
+        else datasets.kept_rows(entry, sources.conditions(study))
         for entry in entries
     ]
     if study.theory != "builtin":

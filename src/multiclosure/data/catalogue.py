@@ -39,11 +39,16 @@ def folder(entry: DatasetInput) -> Path:
     return Path(entry.folder) if entry.folder else package() / "commondata" / entry.dataset.rpartition("_")[0]
 
 
-def theory_card(theory: int | str) -> dict[str, str] | None:
-    """The parameters of an NNPDF theory, as text, if nnpdf-data has them. A folder's name may give its id."""
+def theory_id(theory: int | str) -> int | None:
+    """The id of an NNPDF theory, if nnpdf-data has its card. A folder's name may give it."""
     named = re.fullmatch(r"(?:.*theory_)?(\d+)", str(theory))
-    path = package() / "theory_cards" / f"{named and named[1]}.yaml"
-    return read_yaml(path) if path.exists() else None
+    return int(named[1]) if named and (package() / f"theory_cards/{int(named[1])}.yaml").exists() else None
+
+
+def theory_card(theory: int | str) -> dict[str, str] | None:
+    """The parameters of an NNPDF theory, as text, if nnpdf-data has them."""
+    number = theory_id(theory)
+    return None if number is None else read_yaml(package() / f"theory_cards/{number}.yaml")
 
 
 def read_yaml(path: Path) -> Any:
@@ -84,21 +89,41 @@ def known(prefix: str = "") -> list[str]:
     return [name for path in package().glob(f"commondata/{prefix}*/metadata.yaml") for name in _shipped(path.parent)]
 
 
+@functools.cache
+def _old_names() -> dict[str, Any]:
+    return dict(read_yaml(package() / "commondata/dataset_names.yml"))
+
+
+def renamed(name: str) -> dict[str, str]:
+    """A set's present name as `dataset`, with any `variant` that an old name implies."""
+    found = _old_names().get(name, name)
+    return {"dataset": found} if isinstance(found, str) else dict(found)
+
+
+def _hint(name: str, names: list[str]) -> str:
+    if (present := renamed(name))["dataset"] == name:
+        return nearest(name, names)
+    variant = f", with the variant {present['variant']}" if "variant" in present else ""
+    return f"It is the old name of {present['dataset']}{variant}."
+
+
 def metadata(entry: DatasetInput) -> dict[str, Any]:
-    """A dataset's entry in its `metadata.yaml`, with what its variant and the card replace."""
+    """A dataset's entry in its `metadata.yaml`, with what its variants and the card replace."""
     name, place = entry.dataset, folder(entry)
     if entry.folder:
         found = _observables(place)
         if name not in found:
             raise StudyError(f"{place / 'metadata.yaml'} has no dataset '{name}'. {nearest(name, found)}")
     elif name not in (found := _shipped(place) if (place / "metadata.yaml").is_file() else {}):
-        raise StudyError(f"Unknown dataset '{name}'. {nearest(name, known())}")
+        raise StudyError(f"Unknown dataset '{name}'. {_hint(name, known())}")
     about = found[name]
     variants = about.get("variants") or {}
-    if entry.variant is not None:
-        if entry.variant not in variants:
-            raise StudyError(f"{name} has no variant '{entry.variant}'. {nearest(entry.variant, variants)}".strip())
-        about = about | variants[entry.variant]
+    for variant in entry.variants:
+        if variant not in variants:
+            raise StudyError(f"{name} has no variant '{variant}'. {nearest(variant, variants)}".strip())
+        about = about | variants[variant]
+    if "theory" not in about and not entry.folder:
+        raise StudyError(f"nnpdf-data names no FK tables for {name}, so no theory can predict it.")
     needed = ["ndata", "kinematics", "theory", *([] if is_constraint(name) else ["data_central"])]
     if missing := [key for key in needed if key not in about]:
         raise StudyError(f"{place / 'metadata.yaml'} lacks the key '{missing[0]}' for {name}.")
@@ -119,8 +144,22 @@ def label(name: str) -> str:
     return DATASETS.get(name, name)
 
 
+def process(entry: DatasetInput) -> str:
+    return str(metadata(entry).get("process_type", ""))
+
+
 def is_dis(entry: DatasetInput) -> bool:
-    return metadata(entry).get("process_type", "").startswith("DIS") and not is_constraint(entry.dataset)
+    return process(entry).startswith("DIS") and not is_constraint(entry.dataset)
+
+
+def require_unpolarised(entry: DatasetInput) -> None:
+    if process(entry).endswith(("_POL", "SHP_ASY")) or entry.dataset.endswith("-POLARIZED") or _is_of_spin(entry):
+        raise StudyError(f"{entry.dataset} is polarised, and only unpolarised PDFs are fitted.")
+
+
+def _is_of_spin(entry: DatasetInput) -> bool:
+    """The spin asymmetries of W production have the process of the unpolarised ones."""
+    return entry.dataset.startswith("STAR") and entry.dataset.endswith("-AL")
 
 
 def is_constraint(name: str) -> bool:
@@ -144,6 +183,7 @@ def check_names(study: Study) -> None:
     """Refuse a card that names a dataset, variant or constraint that does not exist."""
     for entry in () if study.has_tables else study.datasets:
         about = metadata(entry)
+        require_unpolarised(entry)
         if not about["data_uncertainties"] and not is_constraint(entry.dataset):
             variants = ", ".join(about.get("variants") or ["there is none"])
             raise StudyError(f"{entry.dataset} has uncertainties only with a variant. Choose from: {variants}.")
@@ -151,6 +191,10 @@ def check_names(study: Study) -> None:
     for kind, names, prefix in ("positivity", positivity, "NNPDF_POS"), ("integrability", integrability, "NNPDF_INTEG"):
         for name in names:
             if name not in known(prefix):
-                raise StudyError(f"Unknown {kind} set '{name}'. {nearest(name, known(prefix))}")
-    for name in study.model.positivity_end.keys() - set(positivity):
-        raise StudyError(f"model.positivity_end: '{name}' is not a positivity set in use. {nearest(name, positivity)}")
+                raise StudyError(f"Unknown {kind} set '{name}'. {_hint(name, known(prefix))}")
+            require_unpolarised(DatasetInput(dataset=name))
+    for key, by_set in ("model.positivity_end", study.model.positivity_end), ("positivity_cuts", study.positivity_cuts):
+        for name in by_set.keys() - set(positivity):
+            raise StudyError(f"{key}: '{name}' is not a positivity set in use. {nearest(name, positivity)}")
+    if study.cuts.theory is not None and theory_card(study.cuts.theory) is None:
+        raise StudyError(f"cuts.theory: nnpdf-data has no theory {study.cuts.theory}.")

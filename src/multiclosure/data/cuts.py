@@ -1,16 +1,39 @@
-"""The kinematic cuts of NNPDF4.0 at NNLO, and those that a card adds."""
+"""The kinematic cuts that validphys 4.1.5 makes, NNPDF4.0's on positivity, and those that a card adds."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from multiclosure.arrays import BoolArray, FloatArray, IntArray
-from multiclosure.card.data import DatasetInput, DisCuts
+from multiclosure.card.data import Cuts, DatasetInput
 from multiclosure.data import catalogue
 from multiclosure.errors import StudyError, nearest
 
 Points = Mapping[str, FloatArray]
 """The kinematic variables of every row, with its `index` and, for a measurement, its `value`."""
+Rule = Callable[[Points], BoolArray]
+
+NNLO = 2
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """What a study's cuts depend on: the bounds on DIS, and the theory's order and heavy-quark scheme."""
+
+    q2min: float = Cuts().q2min
+    w2min: float = Cuts().w2min
+    order: int = NNLO
+    scheme: str = "FONLL-C"
+    fitted_charm: bool = True
+
+    @classmethod
+    def of(cls, cuts: Cuts, theory: int | str) -> Self:
+        card = catalogue.theory_card(theory if cuts.theory is None else cuts.theory)
+        if card is None:
+            return cls(cuts.q2min, cuts.w2min)
+        return cls(cuts.q2min, cuts.w2min, int(card["PTO"]), card["FNS"], card["IC"] == "1")
 
 
 def _fixed_target(p: Points) -> BoolArray:
@@ -18,53 +41,77 @@ def _fixed_target(p: Points) -> BoolArray:
     return (tau <= 0.08) & (np.abs(p["y"]) / (-np.log(tau) / 2) <= 0.663)
 
 
-_RULES: list[tuple[str, Callable[[Points], BoolArray]]] = [
-    ("HERA_NC_318GEV_EAVG_CHARM-SIGMARED", lambda p: p["Q2"] > 8),
+def _by_name(*rules: tuple[str, Rule]) -> dict[str, Rule]:
+    return {name: rule for names, rule in rules for name in names.split()}
+
+
+_NORMALISED = {
+    "ATLAS_TTBAR_8TEV_LJ": "PTT YT YTTBAR MTTBAR",
+    "ATLAS_TTBAR_8TEV_2L": "YTTBAR MTTBAR",
+    "ATLAS_TTBAR_13TEV_HADR": "MTTBAR YTTBAR MTTBAR-YTTBAR",
+    "ATLAS_TTBAR_13TEV_LJ": "MTTBAR-PTT PTT-YT MTTBAR PTT YT YTTBAR",
+    "CMS_TTBAR_8TEV_LJ": "YT YTTBAR",
+    "CMS_TTBAR_13TEV_LJ": "MTTBAR YTTBAR MTTBAR-YTTBAR PTT YT",
+}
+_ALWAYS = _by_name(
     ("DYE866_Z0_800GEV_PXSEC DYE605_Z0_38P8GEV_DW_PXSEC", _fixed_target),
-    ("D0_WPWM_1P96TEV_ASY", lambda p: np.abs(p["value"]) >= 0.03),
     ("ATLAS_Z0_7TEV_49FB_HIMASS", lambda p: p["m_ll"] <= 200),
     ("ATLAS_Z0_8TEV_LOWMASS_M-Y", lambda p: np.sqrt(p["m_Z2"]) <= 116),
     ("ATLAS_WJ_8TEV_WP-PT ATLAS_WJ_8TEV_WM-PT ATLAS_Z0J_8TEV_PT-M", lambda p: p["pT"] >= 30),
-    ("ATLAS_Z0J_8TEV_PT-Y", lambda p: (p["pT"] >= 30) & (p["pT"] <= 150)),
-    # One bin of a normalised distribution follows from the others.
-    ("ATLAS_TTBAR_8TEV_LJ_DIF_YT-NORM ATLAS_TTBAR_8TEV_LJ_DIF_YTTBAR-NORM", lambda p: p["index"] != 4),
-    ("ATLAS_TTBAR_8TEV_2L_DIF_YTTBAR-NORM", lambda p: p["index"] != 4),
-    ("CMS_TTBAR_8TEV_LJ_DIF_YTTBAR-NORM", lambda p: p["index"] != 9),
-    ("CMS_TTBAR_8TEV_2L_DIF_MTTBAR-YT-NORM", lambda p: p["index"] != 8),
+    ("ATLAS_Z0J_8TEV_PT-Y ATLAS_Z0J_13TEV_PT_LL", lambda p: (p["pT"] >= 30) & (p["pT"] <= 150)),
     ("CMS_Z0_7TEV_DIMUON_2D", lambda p: (np.sqrt(p["m_Z2"]) <= 200) & (p["y"] <= 2.2)),
+    ("CMS_Z0_13TEV_AFB", lambda p: (p["m_ll"] < 86) | (p["m_ll"] > 96)),
     ("CMS_Z0J_8TEV_PT-Y", lambda p: (p["pT"] >= 30) & (p["pT"] <= 170) & (p["abs_y"] <= 1.6)),
+    ("CMS_Z0J_13TEV_PT-M", lambda p: (p["pT"] >= 30) & (p["pT"] <= 170) & (p["m_ll"] >= 76)),
     ("CMS_1JET_8TEV_PTY", lambda p: p["pT"] >= 74),
-    ("LHCB_WPWM_7TEV_MUON_Y LHCB_Z0_7TEV_MUON_Y LHCB_DY_7TEV_MUON_Y", lambda p: p["y"] >= 2.25),
-    ("LHCB_WPWM_8TEV_MUON_Y LHCB_Z0_8TEV_MUON_Y LHCB_DY_8TEV_MUON_Y", lambda p: p["y"] >= 2.25),
-    ("LHCB_Z0_13TEV_DIMUON-Y LHCB_Z0_13TEV_DIELECTRON-Y", lambda p: p["y"] >= 2.2),
+    ("H1_1JET_319GEV_290PB-1_DIF_PTQ2 H1_2JET_319GEV_290PB-1_DIF_PTQ2", lambda p: p["pT"] ** 2 + p["Q2"] > 100),
+    # One bin of a normalised distribution follows from the others.
+    (
+        " ".join(
+            f"{group}_DIF_{each}-NORM" for group, observables in _NORMALISED.items() for each in observables.split()
+        ),
+        lambda p: p["index"] < p["index"].max(),
+    ),
+    ("CMS_TTBAR_8TEV_2L_DIF_MTTBAR-YT-NORM", lambda p: p["index"] != 8),
     ("NNPDF_POS_2P24GEV_FLL", lambda p: p["x"] > 5e-7),
     ("NNPDF_POS_2P24GEV_F2C", lambda p: p["x"] < 0.74),
     (" ".join(name for name in catalogue.POSITIVITY if "_X" in name), lambda p: p["x"] > 0.1),
-]
-RULES = {name: rule for names, rule in _RULES for name in names.split()}
+)
+_FROM_NNLO = _by_name(
+    ("D0_WPWM_1P96TEV_ASY", lambda p: np.abs(p["value"]) >= 0.03),
+    ("LHCB_WPWM_7TEV_MUON_Y LHCB_Z0_7TEV_MUON_Y LHCB_DY_7TEV_MUON_Y", lambda p: p["y"] >= 2.25),
+    ("LHCB_WPWM_8TEV_MUON_Y LHCB_Z0_8TEV_MUON_Y LHCB_DY_8TEV_MUON_Y", lambda p: p["y"] >= 2.25),
+    ("LHCB_Z0_13TEV_DIMUON-Y LHCB_Z0_13TEV_DIELECTRON-Y", lambda p: p["y"] >= 2.2),
+)
+_BELOW_NNLO = _by_name(
+    ("CMS_Z0_7TEV_DIMUON_2D", lambda p: np.sqrt(p["m_Z2"]) >= 30), ("ATLAS_Z0_7TEV_LOMASS_M", lambda p: p["index"] >= 2)
+)
+CHARM = "HERA_NC_318GEV_EAVG_CHARM-SIGMARED"
 
-UNCUT = ("ATLAS_DY_13TEV_TOT", "ATLAS_DY_7TEV_36PB_ETA", "ATLAS_DY_7TEV_46FB_CC")
-"""W and Z sets of NNPDF4.0 that nnpdf-data also has in one piece, and that it uses whole."""
+
+def _nnpdf_rules(name: str, conditions: Conditions) -> list[Rule]:
+    of_this_order = _FROM_NNLO if conditions.order >= NNLO else _BELOW_NNLO
+    rules = [table[name] for table in (_ALWAYS, of_this_order) if name in table]
+    if name == CHARM and conditions.scheme in ("FONLL-C", "FONLL-E") and conditions.fitted_charm:
+        rules.append(lambda p: p["Q2"] > 8)
+    if name == CHARM and conditions.scheme == "FONLL-A":
+        rules.append(lambda p: (p["Q2"] > 4) & ((p["Q2"] > 10) | (p["x"] > 1e-3)))
+    return rules
 
 
-def are_known(name: str) -> bool:
-    return name in RULES or name in UNCUT or name in catalogue.DATASETS or catalogue.is_constraint(name)
-
-
-def kept_rows(entry: DatasetInput, dis: DisCuts, points: Points) -> IntArray:
-    """The rows of a dataset or constraint set that pass NNPDF4.0's cuts and the card's."""
-    name, keep = entry.dataset, np.ones(len(points["index"]), dtype=bool)
-    if not (are_known(name) or entry.folder or entry.cuts is not None):
-        raise StudyError(
-            f"{name} is not in NNPDF4.0, so its cuts are unknown. Give it `cuts: {{}}` to keep every point, or bounds "
-            f"as in `cuts: {{{next(iter(points))}: {{min: 1, max: 2}}}}` on any of: {', '.join(points)}."
-        )
+def passing(entry: DatasetInput, conditions: Conditions, points: Points) -> BoolArray:
+    """Whether each row of a dataset or constraint set passes NNPDF's cuts and the card's."""
+    name, count = entry.dataset, len(points["index"])
+    if entry.drop and max(entry.drop) >= count:
+        raise StudyError(f"drop: {name} has no row {max(entry.drop)}. Its rows run from 0 to {count - 1}.")
+    keep = ~np.isin(points["index"], entry.drop)
     if catalogue.is_dis(entry):
         if not {"x", "Q2"} <= points.keys():
             raise StudyError(f"{name} is a DIS dataset, and its kinematics lack x or Q2, which the DIS cuts need.")
-        keep &= (points["Q2"] > dis.q2min) & (points["Q2"] * (1 - points["x"]) / points["x"] > dis.w2min)
-    if name in RULES:
-        keep &= RULES[name](points)
+        w2 = points["Q2"] * (1 - points["x"]) / points["x"]
+        keep &= (points["Q2"] > conditions.q2min) & (w2 > conditions.w2min)
+    for rule in _nnpdf_rules(name, conditions) if entry.nnpdf_cuts else ():
+        keep &= rule(points)
     for variable, bounds in (entry.cuts or {}).items():
         if variable not in points:
             raise StudyError(f"{name} has no variable '{variable}' to cut on. {nearest(variable, points)}")
@@ -72,6 +119,10 @@ def kept_rows(entry: DatasetInput, dis: DisCuts, points: Points) -> IntArray:
             keep &= points[variable] >= bounds.min
         if bounds.max is not None:
             keep &= points[variable] <= bounds.max
-    if not keep.any():
-        raise StudyError(f"No point of {name} passes the cuts. Loosen them, or leave the dataset out.")
+    return keep
+
+
+def kept_rows(entry: DatasetInput, conditions: Conditions, points: Points) -> IntArray:
+    if not (keep := passing(entry, conditions, points)).any():
+        raise StudyError(f"No point of {entry.dataset} passes the cuts. Loosen them, or leave the dataset out.")
     return np.flatnonzero(keep)

@@ -1,5 +1,6 @@
 """Read a dataset in the commondata format, after cuts."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -10,11 +11,11 @@ import numpy as np
 
 from multiclosure import cache, store
 from multiclosure.arrays import FloatArray, IntArray
-from multiclosure.card.data import DatasetInput, DisCuts
+from multiclosure.card.data import DatasetInput, Selection
 from multiclosure.data import catalogue, cuts, kinematics
 from multiclosure.errors import StudyError
 
-NNPDF40_CUTS = DisCuts()
+NNPDF40_CUTS = cuts.Conditions()
 UNCORRELATED, CORRELATED = ("UNCORR", "THEORYUNCORR"), ("CORR", "THEORYCORR")
 THEORY = "Theory covariance "
 """How the names start of the systematics that stand for one."""
@@ -49,12 +50,16 @@ class Dataset:
     kinematics: FloatArray
 
     def systematics(self) -> dict[str, int]:
-        """The position of each correlated source, by a label that is the same in the datasets that share it."""
-        labels: dict[str, int] = {}
+        """The position of each correlated source, by a label that is the same in the datasets that share it.
+
+        If several sources have one shared name, the second is shared with the second of another dataset, and so on.
+        """
+        labels, seen = dict[str, int](), Counter[str]()
         for position, source in enumerate(self.sources):
             if source.type not in (*UNCORRELATED, "SKIP"):
                 label = f"{self.name}:{source.name}" if source.type in CORRELATED else source.type
-                labels[f"{label}:{position}" if label in labels else label] = position
+                seen[label] += 1
+                labels[label if seen[label] == 1 else f"{label}:{seen[label]}"] = position
         return labels
 
 
@@ -82,18 +87,18 @@ def load_points(entry: DatasetInput) -> dict[str, FloatArray]:
     return points
 
 
-def kept_rows(entry: DatasetInput, dis: DisCuts = NNPDF40_CUTS) -> IntArray:
-    return cuts.kept_rows(entry, dis, load_points(entry))
+def kept_rows(entry: DatasetInput, conditions: cuts.Conditions = NNPDF40_CUTS) -> IntArray:
+    return cuts.kept_rows(entry, conditions, load_points(entry))
 
 
-def load_dataset(entry: DatasetInput, dis: DisCuts = NNPDF40_CUTS) -> Dataset:
+def load_dataset(entry: DatasetInput, conditions: cuts.Conditions = NNPDF40_CUTS) -> Dataset:
     """A dataset with every source of uncertainty, after cuts. Parsing is slow, so it is cached."""
-    chosen = entry.model_dump(mode="json", include={"dataset", "variant", "cuts"})
+    chosen = entry.model_dump(mode="json", include={"dataset", "variant", *Selection.model_fields})
     table = cache.fetch(
         f"data/{entry.dataset}",
         store.CACHED_DATASET,
-        depends_on=[chosen, dis.model_dump(), version("nnpdf-data")],
-        build=lambda: [to_row(_parse(entry, dis))],
+        depends_on=[chosen, vars(conditions), version("nnpdf-data")],
+        build=lambda: [to_row(_parse(entry, conditions))],
         reads=catalogue.own_files(entry),
     )
     return from_row(store.rows(table)[0])
@@ -120,9 +125,9 @@ def from_row(row: store.Row) -> Dataset:
     return Dataset(row["dataset"], row["index"], row["measured"], sources, sizes, row["kinematics"].reshape(-1, 3))
 
 
-def _parse(entry: DatasetInput, dis: DisCuts) -> Dataset:
+def _parse(entry: DatasetInput, conditions: cuts.Conditions) -> Dataset:
     points = load_points(entry)
-    index, sources, sizes = cuts.kept_rows(entry, dis, points), [], []
+    index, sources, sizes = cuts.kept_rows(entry, conditions, points), [], []
     for name in catalogue.metadata(entry)["data_uncertainties"]:
         with catalogue.reading(path := catalogue.folder(entry) / name) as content:
             definitions, bins = content["definitions"], _counted(content["bins"], len(points["index"]), path)
@@ -133,7 +138,7 @@ def _parse(entry: DatasetInput, dis: DisCuts) -> Dataset:
                     raise ValueError(f"the type of {key} is '{about['type']}'; write {about['type'].upper()}")
                 sources.append(Source(key, about["treatment"], about["type"]))
             shipped = path.is_relative_to(catalogue.package())
-            rows = [_sizes(bins[row], definitions, row, by_position=shipped) for row in index]
+            rows = [_sizes(bins[row], definitions, row, may_be_renamed=shipped) for row in index]
             sizes.append(_finite(np.array(rows, float), path))
     return Dataset(
         entry.dataset,
@@ -145,13 +150,16 @@ def _parse(entry: DatasetInput, dis: DisCuts) -> Dataset:
     )
 
 
-def _sizes(row: dict[str, str], definitions: dict[str, Any], number: int, *, by_position: bool) -> list[str]:
-    """Some of nnpdf-data's files name a source differently in the bins, and its own reader goes by position."""
-    if by_position:
-        return list(row.values())
-    if odd := row.keys() ^ definitions.keys():
+def _sizes(row: dict[str, str], definitions: dict[str, Any], number: int, *, may_be_renamed: bool) -> list[str]:
+    """A bin's uncertainties, matched to the definitions by name.
+
+    Some of nnpdf-data's files give a source another name in the bins. Those sources are matched in their order.
+    """
+    odd = row.keys() ^ definitions.keys()
+    if odd and not (may_be_renamed and len(row) == len(definitions)):
         raise ValueError(f"'{min(odd)}' is in only one of the definitions and bin {number}, counted from 0")
-    return [row[key] for key in definitions]
+    renamed = (size for key, size in row.items() if key in odd)
+    return [next(renamed) if key in odd else row[key] for key in definitions]
 
 
 def _number(bounds: dict[str, str], key: str) -> float:

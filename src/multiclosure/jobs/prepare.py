@@ -34,7 +34,9 @@ from multiclosure.theory import own_tables as own_theory
 def load_data(study: Study, entries: Sequence[DatasetInput]) -> list[Dataset]:
     def load(entry: DatasetInput) -> Dataset:
         return (
-            own_tables.read_dataset(entry.dataset, Path(entry.data)) if entry.data else load_dataset(entry, study.cuts)
+            own_tables.read_dataset(entry.dataset, Path(entry.data))
+            if entry.data
+            else load_dataset(entry, sources.conditions(study))
         )
 
     data = [load(entry) for entry in track(entries, "Reading the datasets")]

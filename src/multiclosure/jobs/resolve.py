@@ -81,7 +81,8 @@ def resolve(study: Study, results: Path, where: devices.Where = "here", *, plann
         "hadronic_rows": sum(
             int(catalogue.metadata(entry)["ndata"]) for entry in fitted if not (entry.data or catalogue.is_dis(entry))
         ),
-        "cuts": card["cuts"],
+        "cuts": vars(sources.conditions(study)),
+        "positivity_cuts": card["positivity_cuts"],
         "positivity": positivity,
         "integrability": integrability,
         "model": _model(study),

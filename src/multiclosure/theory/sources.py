@@ -6,20 +6,33 @@ from pathlib import Path
 from multiclosure import cache, plan, store
 from multiclosure.arrays import IntArray
 from multiclosure.card.data import DatasetInput
-from multiclosure.data import catalogue, datasets, labels
+from multiclosure.data import catalogue, cuts, datasets, labels
 from multiclosure.errors import StudyError, nearest
 from multiclosure.study import Study
 from multiclosure.theory import fktables, forward, grid, regrid, shelves
 
+NNPDF40 = 40_000_000
+"""The id of its theory."""
+
 
 def constraint_entries(study: Study) -> list[DatasetInput]:
-    return [DatasetInput(dataset=name) for names in catalogue.constraints(study) for name in names]
+    names = (name for kind in catalogue.constraints(study) for name in kind)
+    return [DatasetInput(dataset=name, **dict(study.positivity_cuts.get(name, ()))) for name in names]
+
+
+def conditions(study: Study) -> cuts.Conditions:
+    return cuts.Conditions.of(study.cuts, study.theory)
 
 
 def of_truth(study: Study) -> Study | None:
     """The study as its truth sees it, if that has a theory of its own."""
     theory = study.truth.theory
-    return None if theory in (None, study.theory) else study.model_copy(update={"theory": theory})
+    if theory in (None, study.theory):
+        return None
+    same_cuts = study.cuts.model_copy(
+        update={"theory": study.cuts.theory or catalogue.theory_id(study.theory) or NNPDF40}
+    )
+    return study.model_copy(update={"theory": theory, "cuts": same_cuts})
 
 
 def check_builtin(study: Study, entries: list[DatasetInput]) -> None:
@@ -36,6 +49,14 @@ def check_builtin(study: Study, entries: list[DatasetInput]) -> None:
             raise StudyError(
                 f"With the built-in theory, {name} has no cfac '{factor}'. {nearest(factor, known)}".strip()
             )
+        is_looser = not entry.nnpdf_cuts or conditions(study).order < cuts.NNLO
+        if name in labels.HADRONIC and is_looser:
+            kept, usual = datasets.kept_rows(entry, conditions(study)), datasets.kept_rows(DatasetInput(dataset=name))
+            if extra := sorted(set(kept) - set(usual)):
+                raise StudyError(
+                    f"The card keeps row {extra[0]} of {name}, and the built-in theory has only the hadronic points "
+                    "that pass NNPDF4.0's cuts. Use a real theory, or `drop` the others."
+                )
     if study.cuts.q2min < grid.Q0**2 * (1 - 1e-9):
         raise StudyError(f"cuts.q2min is {study.cuts.q2min:g}, and the built-in theory starts at {grid.Q0**2:g} GeV².")
 
@@ -60,7 +81,7 @@ def real_files(study: Study, entry: DatasetInput) -> list[Path]:
 
 def load(study: Study, entries: list[DatasetInput]) -> dict[str, forward.Observable]:
     """The forward map of each of these sets, after cuts."""
-    rows = {entry.dataset: datasets.kept_rows(entry, study.cuts) for entry in entries}
+    rows = {entry.dataset: datasets.kept_rows(entry, conditions(study)) for entry in entries}
     if study.theory == "builtin":
         from multiclosure.theory.builtin import tables
 

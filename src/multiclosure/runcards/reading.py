@@ -1,0 +1,39 @@
+"""Read a runcard, and find its sections."""
+
+from pathlib import Path
+from typing import Any
+
+from multiclosure.errors import StudyError
+from multiclosure.sections import MAX_BYTES, as_typed, parse_yaml, without_spellings
+
+Settings = dict[str, Any]
+
+NAME_KEYS = {
+    *("dataset", "variant", "sys", "cfac", "fakepdf", "t0pdfset", "rule"),
+    *("drop_internal_rules", "inconsistent_datasets", "names_uncertainties"),
+}
+"""The keys whose values are text, even where they look like numbers."""
+
+
+def read_runcard(path: Path) -> Settings:
+    if path.stat().st_size > MAX_BYTES:
+        raise StudyError(f"{path} is too large: the limit is {MAX_BYTES:,} bytes.")
+    content = parse_yaml(path.read_bytes(), str(path))
+    if not isinstance(content, dict) or not isinstance(content.get("dataset_inputs"), list):
+        raise StudyError(f"{path} is not an n3fit runcard: it has no list called 'dataset_inputs'.")
+    return dict(without_spellings(_with_names_as_typed(content, key="")))
+
+
+def _with_names_as_typed(node: Any, key: str) -> Any:
+    if isinstance(node, dict):
+        return {inner: _with_names_as_typed(value, inner) for inner, value in node.items()}
+    if isinstance(node, list):
+        return [_with_names_as_typed(each, key) for each in node]
+    return as_typed(node) if key in NAME_KEYS else node
+
+
+def section(runcard: Settings, dotted: str) -> Settings:
+    """The mapping at a dotted key, or an empty one."""
+    for key in filter(None, dotted.split(".")):
+        runcard = runcard.get(key) or {}
+    return runcard
