@@ -2,7 +2,6 @@
 
 import io
 import json
-import re
 import sys
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
@@ -37,15 +36,13 @@ class Qcd:
     @classmethod
     def of(cls, theory: int | str) -> Self:
         """The parameters in an NNPDF theory's card. Any other theory is taken to have NNPDF4.0's."""
-        named = re.fullmatch(r"(?:.*theory_)?(\d+)", str(theory))
-        path = catalogue.package() / "theory_cards" / f"{named and named[1]}.yaml"
-        if not path.exists():
+        card = catalogue.theory_card(theory)
+        if card is None:
             if theory != "builtin":
                 print(
                     f"The theory {theory} has no card in nnpdf-data, so the evolution is NNPDF4.0's.", file=sys.stderr
                 )
             return cls()
-        card = catalogue.read_yaml(path)
         usual = {"QED": 0, "XIF": 1, "kcThr": 1, "kbThr": 1}
         odd = [key for key, value in usual.items() if float(card.get(key, value)) != value]
         if odd or int(card["PTO"]) > 2 or card.get("HQ", "POLE") != "POLE":

@@ -1,8 +1,9 @@
 """Find NNPDF's theories and LHAPDF sets where an NNPDF installation keeps them, or download them once."""
 
+import glob
 import os
-import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import platformdirs
@@ -11,7 +12,7 @@ from pydantic import ConfigDict
 from multiclosure import files
 from multiclosure.errors import StudyError, nearest
 from multiclosure.sections import Section, read_section
-from multiclosure.theory import downloads
+from multiclosure.theory import downloads, usable
 
 
 class NotHereError(StudyError):
@@ -53,49 +54,85 @@ def _downloads() -> Path:
     return Path(os.environ.get("MULTICLOSURE_DOWNLOADS") or platformdirs.user_data_dir("multiclosure"))
 
 
+def require_usable(theory: int | str) -> None:
+    """Refuse a theory that no study can use, as far as its card and its folder's listing tell. Nothing is downloaded.
+
+    `theory` is an NNPDF id or a folder, and need not be on this machine. 'builtin' and 'tables' pass.
+    """
+    if theory in ("builtin", "tables"):
+        return
+    folder = Path(theory) if isinstance(theory, str) else _first(f"theory_{theory}", _theory_places(), Path.is_dir)
+    usable.require(theory, folder)
+
+
 def theory_folder(theory: int | str, *, download: bool = False) -> Path:
+    """The folder of a usable theory, given as that or by its NNPDF id."""
+    if isinstance(theory, str) and not Path(theory).is_dir():
+        raise StudyError(f"The theory {theory} is not a folder. A theory is 'builtin', an NNPDF id, or a folder.")
+    require_usable(theory)
     if isinstance(theory, str):
-        if not Path(theory).is_dir():
-            raise StudyError(f"The theory {theory} is not a folder. A theory is 'builtin', an NNPDF id, or a folder.")
         return Path(theory)
-    profile, name = _profile(), f"theory_{theory}"
-    shares = [Path(profile.nnpdf_share).expanduser()]
-    if profile.nnpdf_share == "RELATIVE_TO_PYTHON":
-        shares = [prefix / "share/NNPDF" for prefix in _prefixes()]
-    places = [*(share / Path(profile.theories_path).expanduser() for share in shares), _downloads() / "theories"]
-    return _find(
-        f"theory {theory}", name, places, [(url, profile.theory_index) for url in profile.theory_urls], download
-    )
+    name, places = f"theory_{theory}", _theory_places()
+    if found := _first(name, places, Path.is_dir):
+        return found
+    profile = _profile()
+    servers = [(url, profile.theory_index) for url in profile.theory_urls]
+    folder = _fetch(f"theory {theory}", name, places, servers, download)
+    usable.require(theory, folder)
+    return folder
 
 
 def set_folder(name: str, *, download: bool = False) -> Path:
     """The folder of an LHAPDF set, given as that or by name."""
-    listed = os.environ.get("LHAPDF_DATA_PATH", "").split(os.pathsep)
-    places = [
-        *map(Path, filter(None, listed)),
-        *(prefix / "share/LHAPDF" for prefix in _prefixes()),
-        _downloads() / "LHAPDF",
-    ]
-    if not re.fullmatch(r"\w[\w.+-]*", name):
+    if os.sep in name or name in ("", os.curdir, os.pardir):
         if not Path(name).is_dir():
             raise StudyError(f"The LHAPDF set {name} is not a folder.")
         return Path(name).resolve()
+    places = _set_places()
+    if found := _first(name, places, _has_files_of_set):
+        return found
     profile = _profile()
     servers = [
         *((url, "") for url in profile.lhapdf_urls),
         *((url, profile.nnpdf_pdfs_index) for url in profile.nnpdf_pdfs_urls),
     ]
     try:
-        return _find(f"LHAPDF set '{name}'", name, places, servers, download)
+        return _fetch(f"LHAPDF set '{name}'", name, places, servers, download)
     except StudyError as error:
         hint = nearest(name, [info.parent.name for place in places for info in place.glob("*/*.info")])
         raise type(error)(f"{error} Other folders can be added to LHAPDF_DATA_PATH. {hint}".strip()) from None
 
 
-def _find(what: str, name: str, places: list[Path], servers: list[tuple[str, str]], download: bool) -> Path:
-    """The first place that has it. A download goes to the last. A server is an address, and any index it has."""
-    if found := next((place / name for place in places if (place / name).is_dir()), None):
-        return found
+def _theory_places() -> list[Path]:
+    profile = _profile()
+    shares = [Path(profile.nnpdf_share).expanduser()]
+    if profile.nnpdf_share == "RELATIVE_TO_PYTHON":
+        shares = [prefix / "share/NNPDF" for prefix in _prefixes()]
+    return [*(share / Path(profile.theories_path).expanduser() for share in shares), _downloads() / "theories"]
+
+
+def _set_places() -> list[Path]:
+    """Where LHAPDF looks, in its order, and then our downloads.
+
+    LHAPDF reads LHAPATH only if LHAPDF_DATA_PATH is not set. A list that ends in '::' leaves out the installed sets.
+    """
+    listed = os.environ.get("LHAPDF_DATA_PATH", os.environ.get("LHAPATH", ""))
+    named = [Path(folder).absolute() for folder in listed.split(":") if folder]
+    installed = [] if listed.endswith("::") else [prefix / "share/LHAPDF" for prefix in _prefixes()]
+    return [*named, *installed, _downloads() / "LHAPDF"]
+
+
+def _has_files_of_set(folder: Path) -> bool:
+    """LHAPDF looks for files, so a folder that only has a set's name does not hide the set in a later place."""
+    return (folder / f"{folder.name}.info").is_file() or any(folder.glob(f"{glob.escape(folder.name)}_*.dat"))
+
+
+def _first(name: str, places: list[Path], counts: Callable[[Path], bool]) -> Path | None:
+    return next((place / name for place in places if counts(place / name)), None)
+
+
+def _fetch(what: str, name: str, places: list[Path], servers: list[tuple[str, str]], download: bool) -> Path:
+    """Download what is in none of the `places` into the last one. A server is an address, and any index it has."""
     absent = f"The {what} is not in {' or '.join(map(str, places))}"
     if not download:
         raise NotHereError(f"{absent}. A run downloads it.")
