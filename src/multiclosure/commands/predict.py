@@ -45,7 +45,7 @@ def predict(study: Study, pdf: str, out: Path) -> None:
             [[entry.dataset], index.tolist(), list(members)], names=["dataset", "index", "member"]
         )
         frames.append(pd.DataFrame({"prediction": values.T.ravel()}, keys).reset_index())
-    made_from = plan.digest([theory, plan.METHOD, *map(cache.file_hash, members.values())])
+    made_from = plan.digest([theory, plan.METHOD, *map(cache.file_hash, pdfs.with_info(list(members.values())))])
     output.write(out, pd.concat(frames, ignore_index=True), made_from)
 
 

@@ -1,80 +1,137 @@
-"""Read members of an LHAPDF set at Q0. neopdf aborts on a malformed file, so it runs in a process of its own."""
+"""Read members of an LHAPDF set at Q0, with the values that LHAPDF 6.5 gives."""
 
-import json
-import subprocess
+import re
 import sys
-import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from multiclosure.arrays import FloatArray
 from multiclosure.errors import StudyError
-from multiclosure.theory import grid
+from multiclosure.theory import grid, lhapdf_files
+from multiclosure.theory.lhapdf_files import Key, Knots
+from multiclosure.theory.lhapdf_interpolation import EXTRAPOLATORS, INTERPOLATORS, Interpolator
 
-SMALLEST_X_NEEDED = 1e-6
+GLUON = 21
+Q0_SQUARED = grid.Q0 * grid.Q0
+
+FLOORS = {0: -np.inf, 1: 0.0, 2: 1e-10}
+"""The smallest value of x·f for each setting of `ForcePositive`."""
+
+SMALLEST_X_OF_DATA = 1e-6
+"""Few data feel a PDF below this x, so extrapolating there is not worth a remark."""
 
 
 def read(members: Sequence[Path]) -> FloatArray:
-    """PDFs (members, flavours, nodes). Charm and anticharm are averaged."""
+    """PDFs (members, flavours, nodes) from these members' files. Charm and anticharm are averaged."""
     return grid.FROM_PARTONS @ read_partons(members, grid.PARTONS, grid.X)
 
 
 def read_partons(members: Sequence[Path], codes: Sequence[int], x: FloatArray) -> FloatArray:
-    """x·f (members, codes, x)."""
-    paths = json.dumps([list(map(str, members)), codes, x.tolist()])
-    lines = subprocess.run(
-        [sys.executable, "-m", __name__], input=paths, capture_output=True, text=True
-    ).stdout.splitlines()
-    if len(lines) < len(members):
-        raise StudyError(f"{members[len(lines)]}, or the .info file beside it, is cut short or is not valid LHAPDF.")
-    pdfs = []
-    for path, (x_min, q2_min, partons) in zip(members, map(json.loads, lines), strict=True):
-        # Beyond the edge of a grid, neopdf repeats the edge without a word.
-        if q2_min > grid.Q0**2 * (1 + 1e-6):
-            raise StudyError(f"{path} starts at Q = {q2_min**0.5:.4g} GeV, above Q0 = {grid.Q0} GeV.")
-        if x_min > SMALLEST_X_NEEDED * (1 + 1e-6):
-            raise StudyError(f"{path} starts at x = {x_min:.3g}, and is needed from {SMALLEST_X_NEEDED:g}.")
-        if not np.isfinite(partons).all():
-            raise StudyError(f"{path} has values at Q0 = {grid.Q0} GeV that are not finite.")
-        pdfs.append(partons)
-    return np.array(pdfs)
+    """x·f (members, codes, x) at Q0, from these members' files. A parton that a set does not have is zero.
+
+    `codes` are PDG codes, with 21 for the gluon.
+    """
+    infos = {path: lhapdf_files.read_info(path) for path in set(map(lhapdf_files.info_file, members))}
+    partons = np.empty((len(members), len(codes), len(x)))
+    for position, path in enumerate(members):
+        header, knots = lhapdf_files.read_member(path)
+        keys = infos[lhapdf_files.info_file(path)] | header
+        partons[position] = _partons(path, keys, knots, codes, x)
+        if position == 0:
+            _remark_on_extrapolation(path, knots, x)
+    return partons
 
 
-def _continued(edge: FloatArray, steps: FloatArray) -> FloatArray:
-    """LHAPDF's default continuation of values (codes, 2) at the first two knots, to so many of their steps in ln x:
-    a power law where both exceed 1e-3, and otherwise a straight line."""
-    first, second = edge[:, :1], edge[:, 1:]
-    positive = (edge > 1e-3).all(axis=1, keepdims=True)
-    growth = np.divide(second, first, out=np.ones_like(first), where=positive)
-    return np.where(positive, first * growth**steps, first + (second - first) * steps)
+def _partons(path: Path, keys: Mapping[str, Key], knots: Knots, codes: Sequence[int], x: FloatArray) -> FloatArray:
+    """One member's x·f (codes, x)."""
+    flavours, floor = _flavours(path, keys, knots), _floor(keys)
+    with np.errstate(all="ignore"):  # what is not finite is refused below, if it is among the values asked for
+        columns = _columns(path, keys, knots, x)
+    partons = np.zeros((len(codes), len(x)))
+    for row, code in enumerate(codes):
+        if code in flavours:
+            values = columns[:, knots.codes.index(code)] if code in knots.codes else 0.0
+            partons[row] = np.maximum(values, floor)
+    if not np.isfinite(partons).all():
+        raise StudyError(f"{path} has values at Q0 = {grid.Q0} GeV that are not finite.")
+    return partons
 
 
-def _completed(member: Path, scratch: Path) -> str:
-    """The member in a set whose .info has the keys that neopdf insists on, and that LHAPDF lets a set leave out."""
-    name = member.parent.name
-    info = (member.parent / f"{name}.info").read_bytes()
-    added = (b"%s %s\n" % pair for pair in ((b"SetIndex:", b"0"), (b"SetDesc:", b"none")) if pair[0] not in info)
-    (folder := scratch / name).mkdir()
-    (folder / f"{name}.info").write_bytes(info + b"\n" + b"".join(added))
-    (folder / member.name).symlink_to(member)
-    return str(folder / member.name)
+def _columns(path: Path, keys: Mapping[str, Key], knots: Knots, x: FloatArray) -> FloatArray:
+    """x·f (x, the grid's partons) at Q0."""
+    interpolator = Interpolator(knots, _choice(keys, "Interpolator", INTERPOLATORS))
+    extrapolator = _choice(keys, "Extrapolator", EXTRAPOLATORS)
+    fewest_x = 4 if interpolator.is_cubic else 2
+    fewest_q = 4 if interpolator.name == "cubic" else 2
+    if len(knots.x) < fewest_x or len(knots.q2) < fewest_q:
+        raise StudyError(
+            f"{path} has {len(knots.x)} x knots and {len(knots.q2)} Q knots, and the Interpolator "
+            f"'{interpolator.name}' needs at least {fewest_x} and {fewest_q}."
+        )
+    if extrapolator == "nearest":
+        return interpolator.nearest(x, Q0_SQUARED)
+    if x.max() > knots.x[-1]:
+        raise StudyError(
+            f"{path} ends at x = {knots.x[-1]:.8g} and is needed up to {x.max():.8g}, "
+            f"where the Extrapolator '{extrapolator}' gives no value."
+        )
+    if extrapolator == "error" and (x.min() < knots.x[0] or not knots.q2[0] <= Q0_SQUARED <= knots.q2[-1]):
+        raise StudyError(
+            f"{path} {_extent(knots)}, and is needed from x = {x.min():.8g} at Q0 = {grid.Q0} GeV. "
+            f"'Extrapolator: error' in {keys['Extrapolator'].path.name} forbids going beyond the grid."
+        )
+    return interpolator.continued(x, Q0_SQUARED)
 
 
-def _print_members() -> None:
-    from neopdf.pdf import PDF, GridParams
-
-    paths, codes, xs = json.load(sys.stdin)
-    for path in paths:
-        with tempfile.TemporaryDirectory() as scratch:
-            member = PDF.mkPDF_lhapdf_file(_completed(Path(path), Path(scratch)))
-        knots = member.subgrid_knots(GridParams.X, 0)[:2]
-        values = np.array([[member.xfxQ2(code, x, grid.Q0**2) for x in [*knots, *xs]] for code in codes])
-        steps = np.log(np.divide(xs, knots[0])) / np.log(knots[1] / knots[0])
-        partons = np.where(steps < 0, _continued(values[:, :2], np.minimum(steps, 0)), values[:, 2:])
-        print(json.dumps([member.x_min(), member.q2_min(), partons.tolist()]), flush=True)
+def _choice(keys: Mapping[str, Key], name: str, options: Sequence[str]) -> str:
+    """The option that a key chooses. Without the key it is the first, which is LHAPDF's default."""
+    if name not in keys:
+        return options[0]
+    key = keys[name]
+    if key.text.lower() not in options:
+        raise StudyError(f"{key.path} has the {name} '{key.text}'. LHAPDF knows: {', '.join(options)}.")
+    return key.text.lower()
 
 
-if __name__ == "__main__":
-    _print_members()
+def _floor(keys: Mapping[str, Key]) -> float:
+    key = keys.get("ForcePositive")
+    if key and key.integer not in FLOORS:
+        raise StudyError(f"{key.path} has 'ForcePositive: {key.text}'. LHAPDF knows 0, 1 and 2.")
+    return FLOORS[key.integer if key else 0]
+
+
+def _flavours(path: Path, keys: Mapping[str, Key], knots: Knots) -> list[int]:
+    """The codes under `Flavors`. LHAPDF gives zero for any other parton, even if the grid has a column for it."""
+    if "Flavors" not in keys:
+        raise StudyError(f"{lhapdf_files.info_file(path)} lacks the key 'Flavors', which lists the set's partons.")
+    key = keys["Flavors"]
+    flavours = [int(code) for code in re.findall(r"(-?\d+)(?:\.\d*)?", key.text)]
+    if len(flavours) != len(knots.codes):
+        raise StudyError(
+            f"{key.path} lists {len(flavours)} Flavors, and the grid in {path.name} has {len(knots.codes)} partons."
+        )
+    for source, codes in (key.path, flavours), (path, knots.codes):
+        if 0 in codes and GLUON not in codes:
+            raise StudyError(
+                f"{source} gives the gluon the code 0, for which LHAPDF returns a gluon of zero. "
+                "Write 21, both under Flavors and in the grids."
+            )
+    return flavours
+
+
+def _extent(knots: Knots) -> str:
+    return f"starts at x = {knots.x[0]:.8g} and spans Q = {knots.q2[0] ** 0.5:.8g} to {knots.q2[-1] ** 0.5:.8g} GeV"
+
+
+def _remark_on_extrapolation(path: Path, knots: Knots, x: FloatArray) -> None:
+    """LHAPDF extrapolates without a word, but a user should know if data rest on values that nobody has fitted."""
+    rounding = 1 + 1e-6
+    covers_q0 = knots.q2[0] / rounding <= Q0_SQUARED <= knots.q2[-1] * rounding
+    if not covers_q0 or knots.x[0] > max(x.min(), SMALLEST_X_OF_DATA) * rounding:
+        print(
+            f"{path} {_extent(knots)}. It is read from x = {x.min():.3g} at Q0 = {grid.Q0} GeV, "
+            "so it is extrapolated, as LHAPDF does it.",
+            file=sys.stderr,
+        )

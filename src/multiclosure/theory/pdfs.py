@@ -8,9 +8,8 @@ import numpy as np
 from multiclosure import cache, plan
 from multiclosure.arrays import FloatArray
 from multiclosure.card.data import Truth
-from multiclosure.data import catalogue
 from multiclosure.errors import StudyError
-from multiclosure.theory import lhapdf, shelves
+from multiclosure.theory import lhapdf, lhapdf_files, shelves
 
 BUILTIN_TRUTH = Path(__file__).parent / "builtin" / "truth.csv"
 
@@ -33,8 +32,7 @@ def truth_hash(truth: Truth) -> str:
 
 def with_info(members: list[Path]) -> list[Path]:
     """These members of one set, and its `.info` file, which says how they are read."""
-    folder = members[0].parent
-    return [*members, folder / f"{folder.name}.info"]
+    return [*members, lhapdf_files.info_file(members[0])]
 
 
 def members_hash(members: list[Path]) -> str:
@@ -54,24 +52,42 @@ def member_file(truth: Truth) -> Path:
 def members(name: str) -> dict[int, Path]:
     """The member files of a set, given by folder or name. The set's `.info` may promise more than are there."""
     folder = shelves.set_folder(name)
-    matches = (re.fullmatch(re.escape(folder.name) + r"_(\d{4})\.dat", path.name) for path in sorted(folder.iterdir()))
+    # A folder that was reached through a link need not have the name that its files have.
+    named = [info.stem for info in folder.glob("*.info")]
+    stem = named[0] if len(named) == 1 else folder.name
+    matches = (re.fullmatch(re.escape(stem) + r"_(\d{4}|[1-9]\d{4,})\.dat", path.name) for path in folder.iterdir())
     found = {int(match[1]): folder / match[0] for match in matches if match}
-    if not found or not (folder / f"{folder.name}.info").is_file():
-        raise StudyError(
-            f"{folder} is not an LHAPDF set: it should hold {folder.name}.info and {folder.name}_0000.dat onwards."
-        )
-    return found
+    if stem not in named:
+        raise StudyError(f"{folder} is not an LHAPDF set: it lacks {stem}.info.")
+    if not found:
+        hint = " LHAPDF reads no compressed members, so unpack them." if any(folder.glob("*.dat.gz")) else ""
+        raise StudyError(f"{folder} is not an LHAPDF set: it should hold {stem}_0000.dat onwards.{hint}")
+    return dict(sorted(found.items()))
 
 
 def replica_files(name: str) -> list[Path]:
-    """A Monte Carlo set's members but the 0th, which is their mean."""
+    """A Monte Carlo set's replicas. Member 0 is their mean, and the last members may vary parameters such as α_s."""
     found = members(name)
-    folder = next(iter(found.values())).parent
-    with catalogue.reading(info := folder / f"{folder.name}.info") as about:
-        kind = about.get("ErrorType", "").lower()
-    if kind != "replicas":
-        raise StudyError(f"{info} has the ErrorType '{kind}', and the estimators need 'replicas'.")
-    replicas = [path for member, path in found.items() if member]
+    info = lhapdf_files.info_file(next(iter(found.values())))
+    keys = lhapdf_files.read_info(info)
+    if "ErrorType" not in keys:
+        raise StudyError(f"{info} lacks the key 'ErrorType', and the estimators need 'ErrorType: replicas'.")
+    core, *variations = (part.strip() for part in keys["ErrorType"].text.lower().split("+"))
+    if core != "replicas":
+        raise StudyError(f"{info} has the ErrorType '{keys['ErrorType'].text}', and the estimators need 'replicas'.")
+    promised = keys["NumMembers"].integer if "NumMembers" in keys else 0
+    end = (promised or max(found) + 1) - sum(map(_members_of_variation, variations))
+    replicas = [path for member, path in found.items() if 0 < member < end]
     if len(replicas) < 2:
-        raise StudyError(f"{folder} has {len(replicas)} replicas, and a fit needs at least 2.")
+        why = f" {info.name} counts only the members below {end}." if max(found) >= end else ""
+        raise StudyError(f"{info.parent} has {len(replicas)} replicas, and a fit needs at least 2.{why}")
     return replicas
+
+
+def _members_of_variation(variation: str) -> int:
+    """How many members a part of an ErrorType stands for: two for each parameter, or one if it is marked # or $.
+
+    >>> [_members_of_variation(part) for part in ("as", "$mb", "mur*muf")]
+    [2, 1, 4]
+    """
+    return sum(1 if parameter.startswith(("#", "$")) else 2 for parameter in variation.split("*") if parameter)

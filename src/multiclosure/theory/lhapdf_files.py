@@ -1,0 +1,170 @@
+"""Parse the two kinds of file in an LHAPDF set: its `.info`, and a member's grid in the format `lhagrid1`."""
+
+import itertools
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+from multiclosure.arrays import FloatArray
+from multiclosure.errors import StudyError
+
+SEPARATOR = "---"
+
+USED_KEYS = ("Format", "Flavors", "Interpolator", "Extrapolator", "ForcePositive", "ErrorType", "NumMembers")
+
+_UNUSED_ENTRY = re.compile(
+    rf"""
+    ^(?!(?:{"|".join(USED_KEYS)})\ *:)[A-Za-z]             # a line that starts with another key,
+    (?:[^:\n]*:\s*(?:"(?:\\.|[^"\\])*"|'(?:''|[^'])*')$)?  # with any quoted value, over however many lines,
+    .*(?:\n(?![A-Za-z"']).*)*                              # and the lines up to the next key
+    """,
+    re.MULTILINE | re.VERBOSE,
+)
+
+
+@dataclass(frozen=True)
+class Key:
+    """The value of a key in an `.info` file or in a member's header, as text, and the file that gives it."""
+
+    text: str
+    path: Path
+
+    @property
+    def integer(self) -> int:
+        """The value as LHAPDF takes it for an integer: its leading digits, or 0 if it has none.
+
+        >>> [Key(text, Path()).integer for text in ("2", "1.0", "", "true")]
+        [2, 1, 0, 0]
+        """
+        digits = re.match(r"[+-]?\d+", self.text)
+        return int(digits[0]) if digits else 0
+
+
+@dataclass(frozen=True)
+class Knots:
+    """A member's knots, and the values on them.
+
+    The subgrids follow one another in `q2`, so a threshold is there twice. `codes` are the partons' PDG codes.
+    `rows` has a line of text for each Q² and x. Q0 needs only a few of the Q² knots, so the others are never parsed.
+    """
+
+    path: Path
+    x: FloatArray
+    q2: FloatArray
+    codes: list[int]
+    rows: list[list[str]]
+
+    def values(self, scale: int) -> FloatArray:
+        """x·f (x, partons) on the Q² knot of this index."""
+        where = f"{self.path}, at Q = {self.q2[scale] ** 0.5:.6g} GeV,"
+        table = _numbers(self.rows[scale], where)
+        if table.shape[1] != len(self.codes):
+            raise StudyError(f"{where} has {table.shape[1]} values in a row, and lists {len(self.codes)} partons.")
+        # A later subgrid may stop at a smaller x than the first. It is zero from there on.
+        return np.pad(table, [(0, len(self.x) - len(table)), (0, 0)])
+
+
+def info_file(member: Path) -> Path:
+    """The `.info` file of the set that a member's file belongs to."""
+    return member.with_name(f"{member.stem.rpartition('_')[0]}.info")
+
+
+def read_info(path: Path) -> dict[str, Key]:
+    """The USED_KEYS that an `.info` file has. As in LHAPDF, a line of three dashes ends them."""
+    # These keys and their values are ASCII, which is what any encoding leaves without its zeros and other bytes.
+    text = path.read_text(encoding="ascii", errors="ignore").replace("\0", "")
+    return _keys(_sections(text)[0], path)
+
+
+def read_member(path: Path) -> tuple[dict[str, Key], Knots]:
+    """The USED_KEYS that a member's header has, and its grid."""
+    header, *sections = _sections(path.read_text(encoding="utf-8-sig", errors="replace"))
+    subgrids = [_lines_of_numbers(section) for section in sections]
+    if len(subgrids) < 2 or subgrids.pop():
+        raise StudyError(f"{path} is cut short, or is not an LHAPDF grid: it does not end with a subgrid and '---'.")
+    keys = _keys(header, path)
+    if "Format" in keys and keys["Format"].text != "lhagrid1":
+        raise StudyError(f"{path} has the Format '{keys['Format'].text}', and LHAPDF's grids have 'lhagrid1'.")
+    parts = [_subgrid(lines, number, path) for number, lines in enumerate(subgrids, start=1) if lines]
+    if not parts:
+        raise StudyError(f"{path} has no subgrid between its lines of '---'.")
+    return keys, _joined(parts, path)
+
+
+def _sections(text: str) -> list[list[str]]:
+    """The lines of a file, split at each line of three dashes."""
+    sections: list[list[str]] = [[]]
+    for line in text.split("\n"):
+        if line.strip() == SEPARATOR:
+            sections.append([])
+        else:
+            sections[-1].append(line)
+    return sections
+
+
+def _keys(lines: list[str], path: Path) -> dict[str, Key]:
+    """Parse YAML, with every value left as text. Of a repeated key, the last value counts, as it does in LHAPDF."""
+    # LHAPDF's parser lets through much that is not YAML, so descriptions and the like are blanked and not parsed.
+    # Their lines stay, so that an error gives the right line.
+    text = "\n".join(line.rstrip() for line in itertools.takewhile(lambda line: line != "...", lines))
+    text = _UNUSED_ENTRY.sub(lambda entry: "\n" * entry[0].count("\n"), text)
+    try:
+        content: Any = yaml.load(text, Loader=yaml.CBaseLoader) or {}
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise StudyError(f"{path}{line} is not valid YAML: {error.problem}.") from None
+    except yaml.YAMLError:
+        raise StudyError(f"{path} is not valid YAML: it has control characters among its keys.") from None
+    if not isinstance(content, dict):
+        raise StudyError(f"{path} should start with keys and their values, such as 'Format: lhagrid1'.")
+    return {name: Key(str(content[name]).strip(), path) for name in USED_KEYS if name in content}
+
+
+def _lines_of_numbers(lines: list[str]) -> list[str]:
+    """These lines without comments, and without those that are then blank."""
+    return [numbers for line in lines if (numbers := line.partition("#")[0].strip())]
+
+
+def _numbers(lines: list[str], where: str) -> FloatArray:
+    """A table (lines, columns). In columns of a fixed width, a minus sign may be all that parts two numbers."""
+    parted = re.sub(r"-(?<=\d-)", " -", "\n".join(lines))
+    try:
+        return np.loadtxt(parted.split("\n"), ndmin=2)
+    except ValueError as error:
+        cause = str(error).partition(" at row")[0]  # numpy counts the rows of this table, and not the file's
+        raise StudyError(f"{where} is not a table of numbers: {cause}.") from None
+
+
+def _subgrid(lines: list[str], number: int, path: Path) -> Knots:
+    """A subgrid has a line each for its x knots, Q knots and partons, and then a row for each x and Q."""
+    where = f"Subgrid {number} of {path}"
+    if len(lines) < 4:
+        raise StudyError(f"{where} is cut short: it needs x knots, Q knots, partons and values.")
+    x, q, codes = (_numbers([line], where)[0] for line in lines[:3])
+    rows = lines[3:]
+    if len(rows) != len(x) * len(q):
+        raise StudyError(
+            f"{where} has {len(rows)} rows, and its {len(x)} x knots and {len(q)} Q knots need {len(x) * len(q)}."
+        )
+    if not all(code.is_integer() for code in codes):
+        raise StudyError(f"{where} should list the PDG codes of its partons in its third line.")
+    by_scale = [rows[scale :: len(q)] for scale in range(len(q))]
+    return Knots(path, x, q * q, [int(code) for code in codes], by_scale)
+
+
+def _joined(subgrids: list[Knots], path: Path) -> Knots:
+    first = subgrids[0]
+    for number, subgrid in enumerate(subgrids[1:], start=2):
+        if not np.array_equal(subgrid.x, first.x[: len(subgrid.x)]):
+            raise StudyError(f"Subgrid {number} of {path} has other x knots than the first. LHAPDF needs the same.")
+        if subgrid.codes != first.codes:
+            raise StudyError(f"Subgrid {number} of {path} lists other partons than the first. LHAPDF needs the same.")
+    q2 = np.concatenate([subgrid.q2 for subgrid in subgrids])
+    for name, knots in ("x", first.x), ("Q", q2):
+        if not (knots[0] >= 0 and (np.diff(knots) >= 0).all()):
+            raise StudyError(f"{path} has {name} knots that are negative, or are not in rising order.")
+    return Knots(path, first.x, q2, first.codes, [rows for subgrid in subgrids for rows in subgrid.rows])
