@@ -18,7 +18,7 @@ from linear_problem import NAMES, POINTS, Problem
 from own_data import uncertainties
 from studies import HERA, OUT, ROOT, SLAC, Workspace
 
-from multiclosure.data import catalogue
+from multiclosure.data import catalogue, cuts
 from multiclosure.errors import StudyError
 from multiclosure.jobs import prepare, replicas
 from multiclosure.jobs.resolve import study_of
@@ -28,6 +28,7 @@ from multiclosure.study import Study
 from multiclosure.theory import pdfs
 
 POSITIVITY, INTEGRABILITY = "NNPDF_POS_2P24GEV_F2S", catalogue.INTEGRABILITY[0]
+GLUON = "NNPDF_POS_2P24GEV_XGL"
 OTHER_HERA = "HERA_CC_318GEV_EP-SIGMARED"
 TRAINING = {"epochs": 100, "patience": 1.0, "positivity_threshold": 1e30}
 OF_PDFS = {
@@ -97,7 +98,7 @@ def changes(card):
         "theory": "builtin" if tables or "theory" in card else "theory_sample",
         "truth": {"parameters": "other_truth.csv"} if tables else {"lhapdf": "./set0"},
         "theory_covariance": "theory_tables.csv" if tables else "theory_pdfs.csv",
-        "positivity": ["NNPDF_POS_2P24GEV_XGL"],
+        "positivity": [GLUON],
         "integrability": [catalogue.INTEGRABILITY[1]],
         "lambdas": [1.0, 0.5],
         "fits": 4,
@@ -128,6 +129,10 @@ def changes(card):
         "datasets.0.inconsistency.treatments": ["MULT"] if tables else ["ADD"],
         "datasets.0.inconsistency.points": [55],
         "datasets.0.inconsistency.shared": "everywhere",
+        "datasets.1.drop": [100],
+        f"positivity_cuts.{POSITIVITY}.drop": [0],
+        f"positivity_cuts.{POSITIVITY}.cuts.index.min": 3,
+        f"positivity_cuts.{POSITIVITY}.cuts.index.max": 3,
         "datasets.1.cuts.index.min": 100,
         "datasets.1.cuts.index.max": 150,
         "truth.lhapdf": "./set0",
@@ -173,6 +178,9 @@ def changes(card):
         "model.epochs": (200, {"model.epochs": 100, "model.options.slow": True} if is_least_squares else {}),
         "model.positivity_end": ({POSITIVITY: 1e20}, longer | {"model.positivity_start": 1e-6}),
         "model.positivity_threshold": (1e-30, {"model.learning_rate": 1e-9} if "learning_rate" in model else {}),
+        "datasets.1.nnpdf_cuts": (False, {"datasets.1.dataset": cuts.CHARM}),
+        "cuts.theory": (40_000_001, {"datasets.1.dataset": cuts.CHARM}),
+        f"positivity_cuts.{GLUON}.nnpdf_cuts": (False, {"positivity": [GLUON]} if card.get("positivity") else {}),
         "model.integrability_end": (1e12, longer),
         "model.preprocessing.g.alpha": ([0.1, 0.2], ranges),
         "model.preprocessing.g.beta": ([1, 2], ranges),
@@ -202,7 +210,7 @@ def every_key(section=Study, prefix=""):
 
 
 def test_the_changes_cover_every_key():
-    changed = {re.sub(r"\.(\d+|index|g|degree)\b", "", key) for key in changes(MODES["network"])}
+    changed = {re.sub(r"\.(\d+|index|g|degree|NNPDF_POS\w+)\b", "", key) for key in changes(MODES["network"])}
     assert set(every_key()) - changed == set()
 
 

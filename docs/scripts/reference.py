@@ -57,7 +57,7 @@ Snakemake.
 is the user's cache folder, such as `~/.cache/multiclosure` |
 | `MULTICLOSURE_DOWNLOADS` | Where downloaded theories and sets are kept. The default is the user's data folder, such \
 as `~/.local/share/multiclosure` |
-| `LHAPDF_DATA_PATH` | Folders in which LHAPDF sets are found by name, before the environment's `share/LHAPDF` |
+| `LHAPDF_DATA_PATH`, or else `LHAPATH` | Folders in which LHAPDF sets are found by name, before `share/LHAPDF` |
 | `NNPDF_PROFILE_PATH` | NNPDF's `nnprofile.yaml`, if it is not in `~/.config/NNPDF` |
 """
 

@@ -9,12 +9,11 @@ import yaml
 from pydantic import ValidationError
 
 from multiclosure import files
-from multiclosure.card.data import DatasetInput
-from multiclosure.data import catalogue
 from multiclosure.errors import StudyError
+from multiclosure.jobs.resolve import check_usable
 from multiclosure.runcards import closure
 from multiclosure.runcards.datasets import take_datasets
-from multiclosure.runcards.filters import take_filters
+from multiclosure.runcards.filters import apply_filters, take_filters
 from multiclosure.runcards.model import take_constraints, take_model
 from multiclosure.runcards.notes import Notes
 from multiclosure.runcards.reading import Settings, read_runcard, section
@@ -69,15 +68,9 @@ def _card(name: str, runcard: Settings, notes: Notes) -> Settings:
     filters = take_filters(runcard, card, notes)
     card["model"] = take_model(runcard, notes)
     take_constraints(runcard, card, notes)
-    catalogue.check_names(Study.model_validate(card | {"datasets": datasets}))
-    changes = {name: filters.selection(DatasetInput(dataset=name)) for name in card["positivity"]}
-    if any(changes.values()):
-        card["positivity_cuts"] = {name: keys for name, keys in changes.items() if keys}
-    for constraint in card["integrability"]:
-        if filters.selection(DatasetInput(dataset=constraint)):
-            notes.add("The filter rules", "Integrability sets are used whole", of=constraint)
-    card["datasets"] = [entry | filters.selection(DatasetInput(**entry)) for entry in datasets]
+    check_usable(Study.model_validate(card | {"datasets": datasets}))
+    apply_filters(filters, datasets, card, notes)
     closure.take_inconsistency(runcard, card, filters.conditions, notes)
-    Study.model_validate(card)
+    check_usable(Study.model_validate(card))
     notes.add_leftovers(runcard)
     return card

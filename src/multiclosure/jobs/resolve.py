@@ -26,9 +26,19 @@ FILES = {"cfac", "folder", "uncertainties", "template", *DATA_FILES, *FORWARD_FI
 """A dataset's keys that count through the content of files, wherever those lie."""
 
 
+def check_usable(study: Study) -> None:
+    """Refuse the datasets, constraints and theories that no study can use, before anything is downloaded."""
+    catalogue.check_names(study)
+    for entry in study.datasets:
+        if catalogue.is_constraint(entry.dataset):
+            raise StudyError(f"{entry.dataset} is not a measurement. List it under positivity or integrability.")
+    for theory in study.theory, study.truth.theory or "builtin":
+        shelves.require_usable(theory)
+
+
 def download(study: Study) -> None:
     """Fetch the theory and the sets that are not on this machine yet."""
-    catalogue.check_names(study)
+    check_usable(study)
     for theory in {study.theory, study.truth.theory or "builtin"} - {"builtin", "tables"}:
         shelves.theory_folder(theory, download=True)
     for name in _set_names(study):
@@ -50,10 +60,7 @@ def resolve(study: Study, results: Path, where: devices.Where = "here", *, plann
             print(error, file=sys.stderr)
             return NOT_HERE
 
-    catalogue.check_names(study)
-    for entry in study.datasets:
-        if catalogue.is_constraint(entry.dataset):
-            raise StudyError(f"{entry.dataset} is not a measurement. List it under positivity or integrability.")
+    check_usable(study)
     if "{" in str(results) or "}" in str(results):
         raise StudyError(f"The results folder {results} has braces in its path, which Snakemake takes for a pattern.")
     card = study.model_dump(mode="json")

@@ -38,13 +38,15 @@ class Filters:
     """None stands for all."""
     constants: dict[str, float]
 
-    def selection(self, entry: DatasetInput) -> Settings:
-        """The keys that make a card keep the rows that validphys keeps."""
+    def selection(self, entry: DatasetInput) -> Settings | None:
+        """The keys that make a card keep the rows that validphys keeps, if it keeps any."""
         points = load_points(entry)
         rules = [rule for rule in self.rules if _is_for(rule, entry) and any(_holds(rule, t) for t in self.theories)]
         wanted = self._by_nnpdf_rules(entry, points)
         for rule in rules:
             wanted &= _evaluate(rule, points, self.constants, entry.dataset)
+        if not wanted.any():
+            return None
 
         def kept(keys: Settings) -> BoolArray:
             return cuts.passing(DatasetInput(**entry.model_dump() | keys), self.conditions, points)
@@ -65,6 +67,26 @@ class Filters:
         entry = entry.model_copy(update={"nnpdf_cuts": not is_lifted})
         passes = [cuts.passing(entry, cuts.Conditions.of(bounds, theory), points) for theory in self.theories]
         return np.asarray(np.all(passes, axis=0))
+
+
+def apply_filters(filters: Filters, datasets: list[Settings], card: Settings, notes: Notes) -> None:
+    """Give the card its datasets and its positivity sets, each with its cuts."""
+
+    def selections(entries: list[Settings]) -> dict[str, Settings]:
+        found = {entry["dataset"]: filters.selection(DatasetInput(**entry)) for entry in entries}
+        for name in (name for name, keys in found.items() if keys is None):
+            notes.add("The whole", "No point passes the cuts", of=name)
+        return {name: keys for name, keys in found.items() if keys is not None}
+
+    of_positivity = selections([{"dataset": name} for name in card["positivity"]])
+    card["positivity"] = list(of_positivity)
+    if changed := {name: keys for name, keys in of_positivity.items() if keys}:
+        card["positivity_cuts"] = changed
+    for name in card["integrability"]:
+        if filters.selection(DatasetInput(dataset=name)) != {}:
+            notes.add("The filter rules", "Integrability sets are used whole", of=name)
+    of_data = selections(datasets)
+    card["datasets"] = [entry | of_data[entry["dataset"]] for entry in datasets if entry["dataset"] in of_data]
 
 
 def take_filters(runcard: Settings, card: Settings, notes: Notes) -> Filters:

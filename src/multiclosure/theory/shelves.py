@@ -11,7 +11,7 @@ from pydantic import ConfigDict
 
 from multiclosure import files
 from multiclosure.errors import StudyError, nearest
-from multiclosure.sections import Section, read_section
+from multiclosure.sections import Section, Text, read_section
 from multiclosure.theory import downloads, usable
 
 
@@ -24,17 +24,17 @@ class Profile(Section):
 
     model_config = ConfigDict(extra="ignore")
 
-    nnpdf_share: str = "RELATIVE_TO_PYTHON"
-    theories_path: str = "theories"
+    nnpdf_share: Text = "RELATIVE_TO_PYTHON"
+    theories_path: Text = "theories"
     theory_urls: tuple[str, ...] = (
         "https://nnpdf.nikhef.nl/nnpdf/theories/",
         "https://nnpdf.web.cern.ch/nnpdf/tables/",
         "https://nnpdf.web.cern.ch/nnpdf/tables_box/",
     )
-    theory_index: str = "theorydata.json"
+    theory_index: Text = "theorydata.json"
     lhapdf_urls: tuple[str, ...] = ("https://lhapdfsets.web.cern.ch/lhapdfsets/current/",)
     nnpdf_pdfs_urls: tuple[str, ...] = ("https://data.nnpdf.science/pdfs/",)
-    nnpdf_pdfs_index: str = "pdfdata.json"
+    nnpdf_pdfs_index: Text = "pdfdata.json"
 
 
 def _profile() -> Profile:
