@@ -4,9 +4,11 @@ from collections import defaultdict
 
 import numpy as np
 from rich.console import Console
+from rich.markup import escape
 from rich.table import Column, Table
 
 from multiclosure.card.analysis import nulls_needed
+from multiclosure.data.correlations import MATRIX, STATISTICAL_MATRIX
 from multiclosure.data.covariance import Covariance
 from multiclosure.data.datasets import Dataset
 from multiclosure.data.inconsistency import name_of, scaled_entries
@@ -20,7 +22,8 @@ from multiclosure.study import Study
 
 
 def check(layout: Layout, console: Console, *, systematics: bool = False) -> None:
-    card, data = layout.card, check_data(layout)
+    notes: list[str] = []
+    card, data = layout.card, check_data(layout, notes)
     parts = Covariance.of(data).parts
     table = Table(
         "dataset", "variant", "role", Column("points", justify="right"), Column("correlated", justify="right"), box=None
@@ -31,6 +34,10 @@ def check(layout: Layout, console: Console, *, systematics: bool = False) -> Non
         counts = len(dataset.index), len(parts[dataset.name].labels)
         table.add_row(dataset.name, entry["variant"] or "", entry["role"], *map(str, counts))
     console.print(table)
+    if notes:
+        console.print("\nLeft out of the tables:")
+        for note in dict.fromkeys(notes):
+            console.print(f"  {note}", markup=False, emoji=False, highlight=False, soft_wrap=True)
     _list_systematics(study_of(layout), data, console, everything=systematics)
     console.print(
         f"\nPoints: {points['in'] + points['inconsistent']} in sample, of which {points['inconsistent']} are "
@@ -71,13 +78,22 @@ def _list_systematics(study: Study, data: list[Dataset], console: Console, *, ev
             table = Table(
                 "systematic", "treatment", Column("rms size", justify="right"), "times λ", "shared with", box=None
             )
+            # The systematics that stand for one matrix have one name, and share a row.
+            by_name = defaultdict(list)
             for column, (label, position) in enumerate(dataset.systematics().items()):
-                source, others = dataset.sources[position], [name for name in users[label] if name != dataset.name]
-                size = np.linalg.norm(dataset.sizes[:, position]) / (np.linalg.norm(dataset.values) or np.nan)
-                count = scaled[dataset.name][:, column].sum() if dataset.name in scaled else 0
+                source = dataset.sources[position]
+                by_name[source if source.name in (MATRIX, STATISTICAL_MATRIX) else label].append(
+                    (column, label, position)
+                )
+            for members in by_name.values():
+                columns, labels, positions = map(list, zip(*members, strict=True))
+                source = dataset.sources[positions[0]]
+                others = [name for name in users[labels[0]] if name != dataset.name]
+                size = np.linalg.norm(dataset.sizes[:, positions]) / (np.linalg.norm(dataset.values) or np.nan)
+                count = scaled[dataset.name][:, columns].any(axis=1).sum() if dataset.name in scaled else 0
                 shared = ", ".join(others) if len(others) < 3 else f"{len(others)} datasets"
                 table.add_row(
-                    name_of(source), source.treatment, f"{size:.2%}", f"{count} points" if count else "", shared
+                    escape(name_of(source)), source.treatment, f"{size:.2%}", f"{count} points" if count else "", shared
                 )
             console.print(f"\nThe correlated systematics of {dataset.name}:")
             console.print(table)

@@ -1,6 +1,5 @@
-"""What users' tables hold: measurements, parameters, templates and a theory covariance."""
+"""What users' tables hold besides measurements: parameters, forward maps, templates and a theory covariance."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,35 +7,26 @@ from pathlib import Path
 import numpy as np
 
 from multiclosure.arrays import FloatArray, IntArray
-from multiclosure.data import sheets
-from multiclosure.data.covariance import square_root
+from multiclosure.data import matrices, sheets
 from multiclosure.data.datasets import THEORY, Dataset, Source
+from multiclosure.data.measurements import Measurement
+from multiclosure.data.sheets import Notes
+from multiclosure.data.table_files import Limits
 from multiclosure.errors import StudyError, nearest
 
 MAX_POINTS, MAX_PARAMETERS = 10_000, 2000
-
-
-def read_dataset(name: str, path: Path) -> Dataset:
-    """`value`, `stat`, any `sys_<name>`, and any `x`, along which a missing systematic is taken to be smooth."""
-    sheet = sheets.read(path, ["value", "stat"])
-    if len(sheet) > MAX_POINTS:
-        raise StudyError(f"{path} has {len(sheet):,} rows, and the limit is {MAX_POINTS:,}.")
-    systematics = sorted(column for column in sheet.cells if re.fullmatch("sys_.+", column))
-    sheet.refuse_others(["value", "stat", "x", *systematics], "value, stat, x or sys_<name>")
-    numbers = sheet.numbers(["value", "stat", *systematics, *sheet.cells.keys() & {"x"}])
-    for row in np.flatnonzero(numbers[:, 1] < 0):
-        raise StudyError(f"{sheet.at(row)}: 'stat' is negative.")
-    sources = Source("stat", "ADD", "UNCORR"), *(Source(each, "ADD", each.removeprefix("sys_")) for each in systematics)
-    kinematics = np.full((len(sheet), 3), np.nan)
-    kinematics[:, 0] = numbers[:, -1] if "x" in sheet.cells else np.nan
-    return Dataset(name, np.arange(len(sheet)), numbers[:, 0], sources, numbers[:, 1 : 1 + len(sources)], kinematics)
+FORWARD_LIMITS = Limits(rows=MAX_POINTS, columns=MAX_PARAMETERS)
 
 
 def read_parameters(
-    path: Path, columns: Sequence[str], names: Sequence[str] | None = None
+    path: Path, columns: Sequence[str], notes: Notes, names: Sequence[str] | None = None
 ) -> tuple[list[str], FloatArray]:
     """The parameters' names, and these columns (columns, parameters). With `names`, for those, in that order."""
-    sheet = sheets.read(path, ["parameter", *columns])
+    sheet = sheets.read(path, ["parameter", *columns], Limits(rows=MAX_PARAMETERS))
+    sheet.require(["parameter", *columns])
+    # One file may hold both the truth and the prior.
+    sheet.refuse_others(["parameter", "value", "mean", "sigma"], f"parameter, {' or '.join(columns)}")
+    sheet.note_unused(["parameter", *columns], notes)
     found, values, rows = sheet.text("parameter"), sheet.numbers(columns), dict[str, int]()
     for row, name in enumerate(found):
         if rows.setdefault(sheets.key(name), row) != row:
@@ -59,19 +49,42 @@ def check_parameters(path: Path, names: Sequence[str]) -> None:
             raise StudyError(f"{path}: a spreadsheet would take the parameter's name '{name}' for a formula.")
 
 
-def read_forward(path: Path, parameters: Sequence[str], data: Path, count: int) -> FloatArray:
-    sheet = sheets.read(path, parameters)
+def read_parameter_names(path: Path) -> list[str]:
+    """The names of a forward table's columns of numbers, for a study that has no truth to name the parameters."""
+    sheet = sheets.read(path, limits=FORWARD_LIMITS)
+    columns = sheet.others([])
+    for column, name in sheet.names.items():
+        if column in columns and sheets.PANDAS_INDEX.fullmatch(column):
+            raise StudyError(f"{path}: the column '{name}' could label the rows, or be a parameter. Drop or rename it.")
+        if column not in columns and {str(cell).lower() for cell in sheet.cells[column]} <= {"true", "false"}:
+            raise StudyError(f"{path}: the column '{name}' is true or false. Write 1 and 0 if it is a parameter.")
+    names = [sheet.names[column] for column in columns]
+    if not names:
+        raise StudyError(f"{path} has no column of numbers.")
+    check_parameters(path, names)
+    return names
+
+
+def read_forward(path: Path, parameters: Sequence[str], measurement: Measurement, notes: Notes) -> FloatArray:
+    """The map (points, parameters). Its table may have the rows at which a HEPData table has no value, or lack them."""
+    sheet = sheets.read(path, parameters, FORWARD_LIMITS)
     sheet.require(parameters)
     sheet.refuse_others(parameters, "a parameter")
-    if len(sheet) != count:
-        raise StudyError(f"{path} has {len(sheet)} rows and {data} has {count}. Each needs one for every point.")
-    return sheet.numbers(parameters)
+    sheet.note_unused(parameters, notes)
+    if len(sheet) == len(measurement.index):
+        return sheet.numbers(parameters)
+    if len(sheet) == measurement.n_rows:
+        return sheet.numbers(parameters)[measurement.index]
+    raise StudyError(
+        f"{path} has {len(sheet)} rows and {measurement.path} has {measurement.n_rows}. Each needs one for every point."
+    )
 
 
-def read_template(path: Path, index: IntArray) -> FloatArray:
+def read_template(path: Path, index: IntArray, notes: Notes) -> FloatArray:
     """The shapes (points, shapes) at these rows of a dataset."""
     sheet = sheets.read(path, ["index"])
     shapes = sorted(sheet.others(["index"]))
+    sheet.note_unused(["index", *shapes], notes)
     numbers = sheet.numbers(["index", *shapes])
     rows = {number: row for row, number in enumerate(numbers[:, 0])}
     if len(rows) < len(sheet):
@@ -84,7 +97,7 @@ def read_template(path: Path, index: IntArray) -> FloatArray:
     return template
 
 
-def with_theory_errors(data: Sequence[Dataset], path: Path, counts: Mapping[str, int]) -> list[Dataset]:
+def with_theory_errors(data: Sequence[Dataset], path: Path, counts: Mapping[str, int], notes: Notes) -> list[Dataset]:
     """These datasets with the covariance in a file as further systematics. `counts` has the rows of every dataset.
 
     The file has the columns `dataset` and `index`, and one called DATASET:INDEX for each of its rows.
@@ -102,15 +115,8 @@ def with_theory_errors(data: Sequence[Dataset], path: Path, counts: Mapping[str,
             )
     columns = [f"{name}:{index:g}" for name, index in points]
     sheet.refuse_others(["dataset", "index", *columns], "one of its rows, as DATASET:INDEX")
-    matrix = sheet.numbers(columns)
-    scale = 1e-3 * np.sqrt(np.abs(np.outer(matrix.diagonal(), matrix.diagonal())))  # room for rounded numbers
-    for row, column in np.argwhere(np.abs(matrix - matrix.T) > scale):
-        raise StudyError(
-            f"{sheet.at(row)}: '{columns[column]}' differs from its mirror image, and a covariance is symmetric."
-        )
-    root = square_root((matrix + matrix.T) / 2)
-    for row, _ in np.argwhere(np.abs(root @ root.T - matrix) > 10 * scale):
-        raise StudyError(f"{sheet.at(row)}: the matrix is no covariance, since it has a negative eigenvalue.")
+    sheet.note_unused(["dataset", "index", *columns], notes)
+    root = matrices.checked_root(sheet.numbers(columns), sheet.at, columns)
     root, result = np.vstack([root, np.zeros(root.shape[1])]), []
     for each in data:
         own = root[[rows.get((sheets.key(each.name), index), -1) for index in each.index]]

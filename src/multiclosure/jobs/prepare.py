@@ -12,10 +12,11 @@ from multiclosure import files
 from multiclosure.arrays import FloatArray
 from multiclosure.card.data import DatasetInput
 from multiclosure.card.model import Prior
-from multiclosure.data import catalogue, own_tables, sheets
+from multiclosure.data import catalogue, correlations, own_tables, sheets
 from multiclosure.data.covariance import Covariance, is_theory
 from multiclosure.data.datasets import Dataset, load_dataset
 from multiclosure.data.inconsistency import scaled_entries
+from multiclosure.data.sheets import Notes
 from multiclosure.errors import StudyError, nearest
 from multiclosure.fit import functions
 from multiclosure.fit.chi2 import Metric
@@ -31,30 +32,41 @@ from multiclosure.theory import grid, pdfs, sources
 from multiclosure.theory import own_tables as own_theory
 
 
-def load_data(study: Study, entries: Sequence[DatasetInput]) -> list[Dataset]:
-    def load(entry: DatasetInput) -> Dataset:
-        return (
-            own_tables.read_dataset(entry.dataset, Path(entry.data))
-            if entry.data
-            else load_dataset(entry, sources.conditions(study))
-        )
+def load_data(study: Study, entries: Sequence[DatasetInput], notes: Notes) -> list[Dataset]:
+    """The datasets of a study of PDFs, with any theory covariance."""
+    data = [load_dataset(entry, sources.conditions(study)) for entry in track(entries, "Reading the datasets")]
+    _require_few_points(sum(len(each.index) for each in data))
+    return _with_theory_errors(study, data, notes)
 
-    data = [load(entry) for entry in track(entries, "Reading the datasets")]
-    if (count := sum(len(each.index) for each in data)) > own_tables.MAX_POINTS:
+
+def _require_few_points(count: int) -> None:
+    if count > own_tables.MAX_POINTS:
         raise StudyError(f"The datasets have {count:,} points in all, and the limit is {own_tables.MAX_POINTS:,}.")
+
+
+def _with_theory_errors(study: Study, data: list[Dataset], notes: Notes) -> list[Dataset]:
+    def count_rows(entry: DatasetInput) -> int:
+        if entry.data:
+            return correlations.read(entry, notes).measurement.n_rows
+        return int(catalogue.metadata(entry)["ndata"])
+
     if study.theory_covariance is None:
         return data
-    counts = {
-        each.dataset: len(load(each).index) if each.data else int(catalogue.metadata(each)["ndata"])
-        for each in study.datasets
-    }
-    return own_tables.with_theory_errors(data, Path(study.theory_covariance), counts)
+    counts = {entry.dataset: count_rows(entry) for entry in study.datasets}
+    return own_tables.with_theory_errors(data, Path(study.theory_covariance), counts, notes)
 
 
-def check_data(layout: Layout) -> list[Dataset]:
-    """Read the card's files, and make sure that every covariance it uses can be inverted."""
+def check_data(layout: Layout, notes: Notes | None = None) -> list[Dataset]:
+    """Read the card's files, and make sure that every covariance it uses can be inverted.
+
+    A sentence is added to `notes` for each column of a table that is left out.
+    """
     study = study_of(layout)
-    data = load_data(study, study.datasets)
+    notes = [] if notes is None else notes
+    tables = assemble(study, study.datasets, notes) if study.has_tables else None
+    data = list(tables.data) if tables else load_data(study, study.datasets, notes)
+    if not study.truth.measured:
+        _require_statistics_unscaled(study.datasets, data)
     covariance, scaled = Covariance.of(data), {} if study.truth.measured else scaled_entries(study.datasets, data)
     if study.theory_covariance and not any(map(is_theory, covariance.labels)):
         raise StudyError(f"{study.theory_covariance} does nothing: it is zero at every point that passes the cuts.")
@@ -64,11 +76,11 @@ def check_data(layout: Layout) -> list[Dataset]:
         fitted.rescaled(lam, scaled).require_positive_definite(f"at λ = {lam:g}")
     if all(len(fitted.rows[entry.dataset]) * (entry.frac or 1) < 1 for entry in study.in_sample):
         raise StudyError("With these values of frac, no dataset is sure to have a training point.")
-    _templates(study.datasets, data)
+    _templates(study.datasets, data, notes)
     _require_templates_tested(study, fitted)
     shape: tuple[int, ...] = len(grid.FLAVOURS), grid.NODES
-    if study.has_tables:
-        inputs = assemble(study, study.datasets).fitted()
+    if tables:
+        inputs = tables.fitted()
         shape = (len(inputs.parameters),)
         if study.model.kind == "linear":
             linear.solver(inputs, inputs.linearise(inputs.truth)[1], Metric(inputs.given_covariance(Arm(1.0)).blocks()))
@@ -85,18 +97,36 @@ def check_data(layout: Layout) -> list[Dataset]:
     return data
 
 
-def assemble(study: Study, entries: Sequence[DatasetInput]) -> Inputs:
-    data, names = load_data(study, entries), list[str]()
+def _require_statistics_unscaled(entries: Sequence[DatasetInput], data: Sequence[Dataset]) -> None:
+    """Statistical correlations are stored as systematics, and λ would multiply them with the others."""
+    for entry, dataset in zip(entries, data, strict=True):
+        has_chosen = entry.inconsistency and (
+            entry.inconsistency.systematics or entry.inconsistency.treatments == ("MULT",)
+        )
+        names = {dataset.sources[position].name for position in dataset.systematics().values()}
+        if entry.role == "inconsistent" and correlations.STATISTICAL_MATRIX in names and not has_chosen:
+            raise StudyError(
+                f"λ would multiply the statistical correlations of {entry.dataset} too. List what it is to multiply "
+                "under inconsistency.systematics."
+            )
+
+
+def assemble(study: Study, entries: Sequence[DatasetInput], notes: Notes | None = None) -> Inputs:
+    """The inputs for these datasets. A sentence is added to `notes` for each column of a table that is left out."""
+    notes = [] if notes is None else notes
+    names: list[str] = []
     if study.has_tables:
-        names, truth = own_theory.parameters(study)
-        counts = [len(each.index) for each in data]
-        theory = {entry.dataset: own_theory.load(entry, names, n) for entry, n in zip(entries, counts, strict=True)}
+        tables = [correlations.read(entry, notes) for entry in track(entries, "Reading the datasets")]
+        _require_few_points(sum(len(each.measurement.index) for each in tables))
+        names, truth = own_theory.parameters(study, notes)
+        theory = {each.entry.dataset: own_theory.load(each, names, notes) for each in tables}
         other = {
-            e.dataset: own_theory.load(e, names, n, true=True)
-            for e, n in zip(entries, counts, strict=True)
-            if e.true_forward
+            each.entry.dataset: own_theory.load(each, names, notes, true=True)
+            for each in tables
+            if each.entry.true_forward
         }
     else:
+        data = load_data(study, entries, notes)
         theory = sources.load(study, [*entries, *sources.constraint_entries(study)])
         truth = pdfs.load_truth(study.truth)
         other = sources.load(true, list(entries)) if (true := sources.of_truth(study)) else {}
@@ -105,17 +135,21 @@ def assemble(study: Study, entries: Sequence[DatasetInput]) -> Inputs:
         for entry in entries
         if entry.shift or entry.dataset in other
     }
+    if study.has_tables:  # only now are the true values known, of which a per-cent uncertainty is a share
+        t0 = {name: each.predict(truth) for name, each in theory.items()} | true_values
+        data = [correlations.dataset(each, None if study.truth.measured else t0[each.entry.dataset]) for each in tables]
+        data = _with_theory_errors(study, data, notes)
     positivity, integrability = ([theory[name] for name in each] for each in catalogue.constraints(study))
-    observables, prior = [theory[entry.dataset] for entry in entries], _prior(study, names)
-    templates, measured = _templates(entries, data), study.truth.measured
+    observables, prior = [theory[entry.dataset] for entry in entries], _prior(study, names, notes)
+    templates, measured = _templates(entries, data, notes), study.truth.measured
     return Inputs(
         entries, data, observables, positivity, integrability, truth, names, true_values, templates, prior, measured
     )
 
 
-def _templates(entries: Sequence[DatasetInput], data: Sequence[Dataset]) -> dict[str, FloatArray]:
+def _templates(entries: Sequence[DatasetInput], data: Sequence[Dataset], notes: Notes) -> dict[str, FloatArray]:
     declared = ((entry.template, each) for entry, each in zip(entries, data, strict=True))
-    return {each.name: own_tables.read_template(Path(path), each.index) for path, each in declared if path}
+    return {each.name: own_tables.read_template(Path(path), each.index, notes) for path, each in declared if path}
 
 
 def _require_templates_tested(study: Study, covariance: Covariance) -> None:
@@ -139,7 +173,7 @@ def pdf_prior(chosen: Prior) -> Gaussian:
     return functions.pdf_prior(grid.X, grid.QUADRATURE, centre, chosen.kernel, chosen.length, chosen.amplitude)
 
 
-def _prior(study: Study, names: list[str]) -> Gaussian:
+def _prior(study: Study, names: list[str], notes: Notes) -> Gaussian:
     chosen = study.model.prior
     if chosen and not study.has_tables:
         return pdf_prior(chosen)
@@ -150,7 +184,7 @@ def _prior(study: Study, names: list[str]) -> Gaussian:
     free = np.isin(keys, list(map(sheets.key, study.model.parameters or names)))
     if not (chosen and chosen.file):
         return Gaussian(np.zeros(len(names)), np.eye(len(names))[:, free], flat=True)
-    mean, sigma = own_tables.read_parameters(Path(chosen.file), ["mean", "sigma"], names)[1]
+    mean, sigma = own_tables.read_parameters(Path(chosen.file), ["mean", "sigma"], notes, names)[1]
     for k in np.flatnonzero(sigma <= 0):
         raise StudyError(f"{chosen.file}: the sigma of '{names[k]}' must be above zero.")
     return Gaussian(mean * free, np.diag(sigma)[:, free])
