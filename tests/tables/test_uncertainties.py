@@ -223,6 +223,12 @@ def test_a_diagnosis_loses_no_parameter(one, header, cell):
         one.inputs(table("value,stat", "1,1"), measured=True)
 
 
+def test_a_faulty_first_row_is_not_taken_for_the_header(one):
+    one.save({"forward.csv": table("scale,gain", "1,n/a", "2,1", "3,1")})
+    with pytest.raises(StudyError, match="row 2: 'gain' is 'n/a'"):
+        one.inputs(table("value,stat", "1,1"), measured=True)
+
+
 def test_a_shared_name_means_the_same_in_any_column(one):
     one.save({"two.csv": table("lumi,value,sys_own,stat", "3,0,0,1")})
     two = {"dataset": "two", "data": "two.csv", "forward": "forward.csv", "shared_as": {"lumi": "Beam"}}
@@ -236,6 +242,11 @@ def test_the_encodings_of_excel(one, encoding):
     inputs = one.inputs(text.replace("\n", "\r\n").encode(encoding))
     assert inputs.covariance.matrix() == expected(2, 0.05 * TRUE)
     assert inputs.covariance.labels == ["grösse"]
+
+
+@pytest.mark.parametrize("name", ["∓", "å", "≤", "σ_α", "χ²"])
+def test_utf_8_is_never_taken_for_another_encoding(one, name):
+    assert one.inputs(table(f"value,stat,sys_{name}", "0,1,2")).covariance.labels == [name]
 
 
 @pytest.mark.parametrize("measured", [False, True])

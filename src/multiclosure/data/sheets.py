@@ -195,8 +195,9 @@ def _find_header(
     candidates = []
     for reading in readings:
         for place in range(len(reading.head)) if wanted else _above_numbers(reading.head):
-            names = [name for name in _header(reading.head[place][1], reading.delimiter) if name]
-            score = len(wanted.intersection(map(stem, names))) if wanted else len(names)
+            names = _header(reading.head[place][1], reading.delimiter)
+            # The first column counts even with no name, which is how pandas writes its index.
+            score = len(wanted.intersection(map(stem, names))) if wanted else 1 + sum(map(bool, names[1:]))
             if score:
                 below = [cells for _, cells in reading.head[place + 1 : place + 2]]
                 is_above_numbers = any(spellings.starts_as_number(cell) for cells in below for cell in cells)
@@ -219,7 +220,16 @@ def _above_numbers(rows: Sequence[Row]) -> list[int]:
     counts = [0 if is_comment(cells) else _count_numbers(cells) for _, cells in rows[1:]]
     frequency = Counter(filter(None, counts))
     usual = max(frequency, key=lambda count: (frequency[count], count), default=1)
-    return [place for place, count in enumerate(counts) if count >= usual][:1]
+    place = next((place for place, count in enumerate(counts) if count >= usual), None)
+    if place is None:
+        return []
+    # That row may be a first point with a faulty cell, or hold units. Then the header is above it, and as wide.
+    while place and not rows[place - 1][1][0].startswith("#"):
+        above, width = (sum(map(bool, cells)) for _, cells in rows[place - 1 : place + 1])
+        if above < width or (width < 3 and not counts[place - 1]):
+            break
+        place -= 1
+    return [place]
 
 
 def from_columns(

@@ -47,7 +47,7 @@ def hold_numbers(cells: Sequence[str]) -> bool:
     [True, True, True, False, False]
     """
     filled = [cell for cell in cells if cell]
-    if any(starts_as_number(cell) and len(_WORD.findall(cell)) < 2 for cell in filled):
+    if any(starts_as_number(cell) and len(cell.split()) <= 3 and len(_WORD.findall(cell)) < 2 for cell in filled):
         return True
     among_words = sum(starts_as_number(cell) or bool(_UNCERTAINTY.search(cell)) for cell in filled)
     return among_words > 0 and 2 * among_words >= len(filled)
