@@ -82,6 +82,7 @@ def expected(sigma, *systematics):
         ("sys_a (%)", "5"),
         ("sys_a [%]", "5%"),
         ("sys_a_pct", "5"),
+        ("sys_a_pct_up,sys_a_pct_down", "5,-5"),
         ("sys_a_up (%),sys_a_down (%)", "5,-5"),
     ],
 )
@@ -141,6 +142,7 @@ def test_a_table_gives_its_covariance(one, text, keys, covariance):
         (table("value,stat,sys_uncorr", "1,1,5"), {}, "column 'sys_uncorr', and nothing says"),
         (table("value,stat,sys_a_up,sys_a_down", "1,1,3,2"), {}, "'sys_a_down' has the sign of 'sys_a_up'"),
         (table("value,stat,sys_a_high,sys_a_low", "1,1,3,-2"), {}, "could be two sources"),
+        (table("value,stat,sys_a_p,sys_a_m", "1,1,3,-2"), {}, "could be two sources"),
         (table("value,stat,sys_a,sys_a (%)", "1,1,3,2"), {}, "both give 'sys_a'"),
         (table("value,stat,sys_a (rel)", "1,1,0.05"), {}, "is relative"),
         (table("value [pb],stat [fb]", "1,1"), {}, "is in fb, and the values are in pb"),

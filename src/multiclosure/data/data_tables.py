@@ -17,11 +17,13 @@ UNCORRELATED = re.compile(rf"{STATISTICAL.pattern}|uncorr?(elated)?(_.+)?")
 SYSTEMATIC = re.compile("sys_(.+)")
 """What the names of a table's uncertainties say by themselves."""
 
-_PER_CENT = re.compile(r"[ _/,]*(?:[(\[](?:in )?(?:%|pct|per ?cent)[)\]]|(?:in )?%|(?<=[ _])(?:pct|per_? ?cent)\b)")
+_PER_CENT = re.compile(
+    r"[ _/,]*(?:[(\[](?:in )?(?:%|pct|per ?cent)[)\]]|(?:in )?%|(?<=[ _])(?:pct|per_? ?cent)(?![^\W_]))"
+)
 _UNIT = re.compile(r" ?[(\[]([^()\[\]]*)[)\]]$")
 _OTHER_SHARE = re.compile(r"‰|[(\[](rel\.?|relative|frac\.?|fraction(al)?|ppm|per ?mille?)[)\]]")
 _SIDES = {"up": ("down", "dn", "dw"), "plus": ("minus",), "+": ("-", "−"), "pos": ("neg",)}
-_SIDES_OR_REGIONS = {"hi": ("lo",), "high": ("low",), "upper": ("lower",)}
+_SIDES_OR_REGIONS = {"hi": ("lo",), "high": ("low",), "upper": ("lower",), "_p": ("_m",)}
 """These words may also name two sources, such as those of low and of high energies."""
 
 
