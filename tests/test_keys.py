@@ -122,6 +122,11 @@ def changes(card):
         "datasets.1.data": "third.csv",
         "datasets.1.forward": "third_forward.csv",
         "datasets.1.true_forward": "third_forward.csv",
+        "datasets.1.variable": 1,
+        "datasets.1.uncorrelated": ["sys_shared"],
+        "datasets.1.correlated": ["sys_shared"],
+        "datasets.1.shared_as": {"sys_shared": "other"},
+        "datasets.1.ignore": ["sys_shared"],
         "datasets.1.shift": 0.1,
         "datasets.1.template": "template.csv",
         "datasets.3.template": "template.csv",
@@ -172,12 +177,19 @@ def changes(card):
         "estimators.sigmas": [3],
         "report.datasets": [third],
     }
+    matrix = {"datasets.1.covariance": "matrix.csv", "datasets.1.matrix_of": []}
     longer = {"model.epochs": 200} if "epochs" in model else {}
     ranges = {"model.preprocessing.g": {"alpha": [0.8, 1.0], "beta": [3, 5]}}
     return {key: (value, {}) for key, value in plain.items()} | {
         "model.epochs": (200, {"model.epochs": 100, "model.options.slow": True} if is_least_squares else {}),
         "model.positivity_end": ({POSITIVITY: 1e20}, longer | {"model.positivity_start": 1e-6}),
         "model.positivity_threshold": (1e-30, {"model.learning_rate": 1e-9} if "learning_rate" in model else {}),
+        "datasets.1.covariance": ("wider.csv", matrix),
+        "datasets.1.matrix_of": (["stat"], matrix),
+        "datasets.1.correlation": (
+            "wider.csv",
+            {"datasets.1.correlation": "matrix.csv", "datasets.1.matrix_of": ["stat"]},
+        ),
         "datasets.1.nnpdf_cuts": (False, {"datasets.1.dataset": cuts.CHARM}),
         "cuts.theory": (40_000_001, {"datasets.1.dataset": cuts.CHARM}),
         f"positivity_cuts.{GLUON}.nnpdf_cuts": (False, {"positivity": [GLUON]} if card.get("positivity") else {}),
@@ -222,6 +234,8 @@ def folder(tmp_path_factory, reference):
     problem.save("template", pd.DataFrame({"index": range(4 * POINTS), "shape": 1.0}))
     for name, dataset in ("tables", "first"), ("pdfs", HERA):
         problem.save(f"theory_{name}", pd.DataFrame({"dataset": [dataset], "index": 55, f"{dataset}:55": 0.01}))
+    for name, correlation in ("matrix", 0.2), ("wider", 0.4):
+        np.savetxt(problem.folder / f"{name}.csv", np.where(np.eye(POINTS), 1, correlation), delimiter=",")
     (problem.folder / "errors.yaml").write_text(yaml.safe_dump(uncertainties(211)))
     (problem.folder / "free.py").write_text(FREE)
     (problem.folder / "polynomial.py").write_text((ROOT / "config/polynomial.py").read_text())

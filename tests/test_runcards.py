@@ -138,7 +138,9 @@ def test_a_nuclear_name_keeps_its_uncertainties_and_variants_may_be_a_list(impor
         {"dataset": "NMC_NC_NOTFIXED_DW_EM-F2", "variant": "legacy", "frac": 0.75},
         {"dataset": "ATLAS_1JET_8TEV_R06_PTY", "variant": ["legacy_theory", "decorrelated"]},
     ]
-    nmc, jets = imported(RUNCARD | {"dataset_inputs": inputs})[1].datasets
+    workspace, study, _ = imported(RUNCARD | {"dataset_inputs": inputs})
+    nmc, jets = study.datasets
+    assert "decorrelated" in workspace.multiclosure("check")
     assert (nmc.variant, len(load_dataset(nmc).systematics())) == ("legacy_dw", 105)
     assert (jets.variants, jets.frac) == (("legacy_theory", "decorrelated"), 1)
 

@@ -29,10 +29,10 @@ def check(layout: Layout, console: Console, *, systematics: bool = False) -> Non
         "dataset", "variant", "role", Column("points", justify="right"), Column("correlated", justify="right"), box=None
     )
     points = {"in": 0, "inconsistent": 0, "out": 0}
-    for entry, dataset in zip(card["datasets"], data, strict=True):
-        points[entry["role"]] += len(dataset.index)
+    for entry, dataset in zip(study_of(layout).datasets, data, strict=True):
+        points[entry.role] += len(dataset.index)
         counts = len(dataset.index), len(parts[dataset.name].labels)
-        table.add_row(dataset.name, entry["variant"] or "", entry["role"], *map(str, counts))
+        table.add_row(dataset.name, ", ".join(entry.variants), entry.role, *map(str, counts))
     console.print(table)
     if notes:
         console.print("\nLeft out of the tables:")

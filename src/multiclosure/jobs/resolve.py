@@ -172,6 +172,7 @@ def _dataset(study: Study, entry: DatasetInput) -> dict[str, Any]:
     return entry.model_dump(mode="json", exclude=FILES, exclude_defaults=True) | {
         "role": role,
         "files": own_hashes(entry),
+        "file_keys": [key for key in DATA_FILES if getattr(entry, key)],
     }
 
 
