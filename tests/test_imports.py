@@ -6,9 +6,9 @@ import graphlib
 from studies import ROOT
 
 PACKAGE = ROOT / "src/multiclosure"
-LAYERS = ["errors", "arrays", "files", "progress", "provenance", "plan", "products", "layout", "store", "cache"]
+LAYERS = ["errors", "arrays", "files", "text", "progress", "provenance", "plan", "products", "layout", "store", "cache"]
 LAYERS += ["sections", "card", "study", "data", "theory", "fit", "estimators", "flagging", "report", "jobs"]
-LAYERS += ["results", "commands", "cli", "__main__"]
+LAYERS += ["runcards", "results", "commands", "cli", "__main__"]
 """Each may import from those before it."""
 
 

@@ -146,3 +146,10 @@ def test_shipped_cards_have_the_papers_datasets_and_full_training(name, referenc
     expected = {row for row in rows if row[-1] in ("in", "out", "inconsistent")}
     assert {(each.dataset, each.variant or "", "".join(each.cfac), each.role) for each in study.datasets} == expected
     assert study.model == type(study.model)().completed(has_tables=False)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_card_is_the_same_however_it_is_saved(tmp_path, encoding):
+    text = "# Q² in GeV²\r\nname:\N{NO-BREAK SPACE}Müller\r\ndatasets:\r\n  - {dataset: CMS_1JET_8TEV_PTY}\r\n"
+    (tmp_path / "card.yaml").write_bytes(text.encode(encoding))
+    assert read_study(tmp_path / "card.yaml").name == "Müller"

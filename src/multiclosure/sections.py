@@ -13,6 +13,7 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import ScalarNode
 
 from multiclosure.errors import StudyError, nearest
+from multiclosure.text import read_text
 
 MAX_BYTES = 1_000_000
 
@@ -79,9 +80,7 @@ S = TypeVar("S", bound=Section)
 
 def read_section(section: type[S], path: Path, overrides: Mapping[str, object]) -> S:
     """Read a YAML file, replace the values at the dotted keys of `overrides`, and validate it."""
-    if path.stat().st_size > MAX_BYTES:
-        raise StudyError(f"{path} is too large: the limit is {MAX_BYTES:,} bytes.")
-    content = parse_yaml(path.read_bytes(), str(path))
+    content = read_yaml(path)
     if content is None:
         content = {}
     if not isinstance(content, dict):
@@ -94,7 +93,14 @@ def read_section(section: type[S], path: Path, overrides: Mapping[str, object]) 
         raise StudyError(f"{path}: {explain(section, error)}") from None
 
 
-def parse_yaml(text: str | bytes, origin: str) -> Any:
+def read_yaml(path: Path) -> Any:
+    """A no-break space, as text copied from a page has, counts as a space."""
+    if path.stat().st_size > MAX_BYTES:
+        raise StudyError(f"{path} is too large: the limit is {MAX_BYTES:,} bytes.")
+    return parse_yaml(read_text(path).replace("\N{NO-BREAK SPACE}", " "), str(path))
+
+
+def parse_yaml(text: str, origin: str) -> Any:
     """Parse YAML 1.2, in which 1e-6 is a number and a repeated key is an error. Numbers remember their spelling."""
     parser = YAML(typ="safe", pure=True)
     parser.Constructor = _Constructor

@@ -11,20 +11,16 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from multiclosure.arrays import FloatArray
 from multiclosure.errors import StudyError
+from multiclosure.text import read_text
 
 MAX_BYTES = 500_000_000
 MARGIN = 100
 """How many rows may stand above the header, and how many columns of remarks beside the numbers."""
-
-ENCODINGS = ["utf_16", "utf_8", "cp1252", "latin_1"]
-"""Those that Excel writes. Of those that fit a file, the first is taken: tables have too little prose to judge by."""
 
 WORKBOOKS = (".xlsx", ".xlsm")
 ONE_COLUMN = "\x1f"
@@ -94,11 +90,10 @@ def text_lines(path: Path, limits: Limits) -> list[str]:
         for count, line in enumerate(filter(re.compile("[0-9]").search, file), 1):
             delimiters = max(line.count(";"), line.count("\t")) or line.count(",")
             limits.require(path, rows=count, columns=delimiters if count <= MARGIN else 0)
-    matches = charset_normalizer.from_path(path, cp_isolation=ENCODINGS, threshold=np.inf, preemptive_behaviour=False)
-    text = str(min(matches, key=lambda match: ENCODINGS.index(match.encoding), default="\0"))
+    text = read_text(path)
     if "\0" in text:
         raise StudyError(f"{path} cannot be read as a table. Save it as CSV, as .xlsx or as Parquet.")
-    return [line + "\n" for line in text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").split("\n")]
+    return [line + "\n" for line in text.replace("\r\n", "\n").replace("\r", "\n").split("\n")]
 
 
 def split(path: Path, lines: Iterable[str], delimiter: str) -> Iterator[Row]:

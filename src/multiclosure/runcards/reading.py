@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from multiclosure.errors import StudyError
-from multiclosure.sections import MAX_BYTES, as_typed, parse_yaml, without_spellings
+from multiclosure.sections import as_typed, read_yaml, without_spellings
 
 Settings = dict[str, Any]
 
@@ -16,9 +16,7 @@ NAME_KEYS = {
 
 
 def read_runcard(path: Path) -> Settings:
-    if path.stat().st_size > MAX_BYTES:
-        raise StudyError(f"{path} is too large: the limit is {MAX_BYTES:,} bytes.")
-    content = parse_yaml(path.read_bytes(), str(path))
+    content = read_yaml(path)
     if not isinstance(content, dict) or not isinstance(content.get("dataset_inputs"), list):
         raise StudyError(f"{path} is not an n3fit runcard: it has no list called 'dataset_inputs'.")
     return dict(without_spellings(_with_names_as_typed(content, key="")))
