@@ -157,10 +157,9 @@ def test_a_bad_file_stops_the_study_and_is_named(tmp_path, reference, capfd, fil
     assert "panicked" not in capfd.readouterr().err
 
 
-def test_other_datasets_need_their_cuts_from_the_card():
+def test_a_dataset_with_no_cuts_of_its_own_takes_the_cards():
     name = "CMS_TTBAR_13TEV_2L_DIF_PTT"
-    with pytest.raises(StudyError, match=r"its cuts are unknown\. Give it `cuts: \{\}`"):
-        datasets.kept_rows(DatasetInput(dataset=name))
+    assert len(datasets.kept_rows(DatasetInput(dataset=name))) == 6
     assert len(datasets.kept_rows(DatasetInput(dataset=name, cuts={}))) == 6
     assert datasets.kept_rows(
         DatasetInput(dataset=name, cuts={"pT_t": {"min": 100}, "index": {"max": 4}})
@@ -176,7 +175,7 @@ def test_changed_dis_cuts_reach_the_data_and_the_built_in_theory(theory):
     points, observable = datasets.load_points(study.datasets[0]), sources.load(study, list(study.datasets))[NMC]
     wanted = np.flatnonzero((points["Q2"] > 3) & (points["Q2"] * (1 / points["x"] - 1) > 20))
     assert (
-        datasets.load_dataset(study.datasets[0], study.cuts).index.tolist()
+        datasets.load_dataset(study.datasets[0], sources.conditions(study)).index.tolist()
         == observable.index.tolist()
         == wanted.tolist()
     )
