@@ -12,7 +12,7 @@ from multiclosure.plan import Arm, Block
 SHARE = Path(__file__).parent / "share"
 """The Snakefile, rules, cards and profiles that ship with the package."""
 
-ESTIMATES: tuple[str, ...] = (
+ESTIMATES = (
     "estimators",
     "universes",
     "variances",
@@ -21,8 +21,10 @@ ESTIMATES: tuple[str, ...] = (
     "points",
     "pdfs",
     "parameters",
+    "verdicts",
+    "checks",
+    "pulls",
 )
-ESTIMATES += ("verdicts", "checks", "pulls")
 DETAILS = ("ellipses", "samples", "correlations", "levels")
 TESTS = ("likelihood", "null_likelihood", "expected", "roc")
 

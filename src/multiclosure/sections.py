@@ -80,7 +80,7 @@ S = TypeVar("S", bound=Section)
 
 def read_section(section: type[S], path: Path, overrides: Mapping[str, object]) -> S:
     """Read a YAML file, replace the values at the dotted keys of `overrides`, and validate it."""
-    content = read_yaml(path)
+    content = read_settings(path)
     if content is None:
         content = {}
     if not isinstance(content, dict):
@@ -93,8 +93,8 @@ def read_section(section: type[S], path: Path, overrides: Mapping[str, object]) 
         raise StudyError(f"{path}: {explain(section, error)}") from None
 
 
-def read_yaml(path: Path) -> Any:
-    """A no-break space, as text copied from a page has, counts as a space."""
+def read_settings(path: Path) -> Any:
+    """The content of a card, runcard or profile. Text copied from a web page has no-break spaces: they are spaces."""
     if path.stat().st_size > MAX_BYTES:
         raise StudyError(f"{path} is too large: the limit is {MAX_BYTES:,} bytes.")
     return parse_yaml(read_text(path).replace("\N{NO-BREAK SPACE}", " "), str(path))

@@ -10,7 +10,7 @@ from pydantic import Field, field_validator, model_validator
 
 from multiclosure.card import relevance
 from multiclosure.card.analysis import Estimators, Flagging, Report
-from multiclosure.card.data import Cuts, DatasetInput, Selection, Truth
+from multiclosure.card.data import USUAL_FRAC, Cuts, DatasetInput, Selection, Truth
 from multiclosure.card.model import LEAST_SQUARES, Model, Prior
 from multiclosure.card.tables import DATA_FILES, FORWARD_FILES
 from multiclosure.card.values import Count, File, Integer, Lambda, Lambdas, Names, Theory, refuse_repeats
@@ -102,7 +102,7 @@ class Study(Section):
         if self.model.prior is None and "prior" in self.model.model_fields_set and not self.has_tables:
             raise ValueError("data cannot determine a whole function, so PDFs take no flat prior")
         self._set(model=self.model.completed(has_tables=self.has_tables))
-        usual_frac = 1.0 if self._trains_on_all_points else 0.75
+        usual_frac = 1.0 if self._trains_on_all_points else USUAL_FRAC
         datasets = tuple(entry.model_copy(update={"frac": entry.frac or usual_frac}) for entry in self.datasets)
         if self.sets is not None:
             self._take_sizes_from(self.sets)

@@ -13,7 +13,7 @@ AS_PUBLISHED = "a diagnosis takes the measured data as they are published, and h
 
 @dataclass(frozen=True)
 class Idle:
-    """Dotted `keys`, parted by spaces, in which * stands for any text. Those in `but` are not meant."""
+    """Keys that have no effect, and why. `keys` and their exceptions, `but`, are patterns with spaces between them."""
 
     keys: str
     reason: str

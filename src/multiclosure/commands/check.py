@@ -23,13 +23,13 @@ from multiclosure.study import Study
 
 def check(layout: Layout, console: Console, *, systematics: bool = False) -> None:
     notes: list[str] = []
-    card, data = layout.card, check_data(layout, notes)
+    card, study, data = layout.card, study_of(layout), check_data(layout, notes)
     parts = Covariance.of(data).parts
     table = Table(
         "dataset", "variant", "role", Column("points", justify="right"), Column("correlated", justify="right"), box=None
     )
     points = {"in": 0, "inconsistent": 0, "out": 0}
-    for entry, dataset in zip(study_of(layout).datasets, data, strict=True):
+    for entry, dataset in zip(study.datasets, data, strict=True):
         points[entry.role] += len(dataset.index)
         counts = len(dataset.index), len(parts[dataset.name].labels)
         table.add_row(dataset.name, ", ".join(entry.variants), entry.role, *map(str, counts))
@@ -38,7 +38,7 @@ def check(layout: Layout, console: Console, *, systematics: bool = False) -> Non
         console.print("\nLeft out of the tables:")
         for note in dict.fromkeys(notes):
             console.print(f"  {note}", markup=False, emoji=False, highlight=False, soft_wrap=True)
-    _list_systematics(study_of(layout), data, console, everything=systematics)
+    _list_systematics(study, data, console, everything=systematics)
     console.print(
         f"\nPoints: {points['in'] + points['inconsistent']} in sample, of which {points['inconsistent']} are "
         f"inconsistent, and {points['out']} out of sample."

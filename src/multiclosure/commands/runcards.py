@@ -68,9 +68,9 @@ def _card(name: str, runcard: Settings, notes: Notes) -> Settings:
     filters = take_filters(runcard, card, notes)
     card["model"] = take_model(runcard, notes)
     take_constraints(runcard, card, notes)
-    check_usable(Study.model_validate(card | {"datasets": datasets}))
+    check_usable(Study.model_validate(card | {"datasets": datasets}))  # the filters read these sets' files
     apply_filters(filters, datasets, card, notes)
     closure.take_inconsistency(runcard, card, filters.conditions, notes)
-    check_usable(Study.model_validate(card))
+    check_usable(Study.model_validate(card))  # the filters may have left out a set that another key names
     notes.add_leftovers(runcard)
     return card

@@ -45,6 +45,7 @@ def theory_id(theory: int | str) -> int | None:
     return int(named[1]) if named and (package() / f"theory_cards/{int(named[1])}.yaml").exists() else None
 
 
+@functools.cache
 def theory_card(theory: int | str) -> dict[str, str] | None:
     """The parameters of an NNPDF theory, as text, if nnpdf-data has them."""
     number = theory_id(theory)
@@ -153,13 +154,11 @@ def is_dis(entry: DatasetInput) -> bool:
 
 
 def require_unpolarised(entry: DatasetInput) -> None:
-    if process(entry).endswith(("_POL", "SHP_ASY")) or entry.dataset.endswith("-POLARIZED") or _is_of_spin(entry):
-        raise StudyError(f"{entry.dataset} is polarised, and only unpolarised PDFs are fitted.")
-
-
-def _is_of_spin(entry: DatasetInput) -> bool:
-    """The spin asymmetries of W production have the process of the unpolarised ones."""
-    return entry.dataset.startswith("STAR") and entry.dataset.endswith("-AL")
+    """The process tells for most sets. STAR's W spin asymmetries and the integrability sets show it only by name."""
+    name = entry.dataset
+    is_w_spin_asymmetry = name.startswith("STAR") and name.endswith("-AL")
+    if process(entry).endswith(("_POL", "SHP_ASY")) or name.endswith("-POLARIZED") or is_w_spin_asymmetry:
+        raise StudyError(f"{name} is polarised, and only unpolarised PDFs are fitted.")
 
 
 def is_constraint(name: str) -> bool:

@@ -16,6 +16,8 @@ Points = Mapping[str, FloatArray]
 Rule = Callable[[Points], BoolArray]
 
 NNLO = 2
+MAX_TAU = 0.08
+"""The largest M²/s that is kept in fixed-target Drell-Yan."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Conditions:
 
 def _fixed_target(p: Points) -> BoolArray:
     tau = p["M2"] / p["sqrts"] ** 2
-    return (tau <= 0.08) & (np.abs(p["y"]) / (-np.log(tau) / 2) <= 0.663)
+    return (tau <= MAX_TAU) & (np.abs(p["y"]) / (-np.log(tau) / 2) <= 0.663)
 
 
 def _by_name(*rules: tuple[str, Rule]) -> dict[str, Rule]:

@@ -23,7 +23,7 @@ MAX_CSV_ROWS = 200_000
 
 MISSING = ("-", "")
 _YAML = (".yaml", ".yml")
-_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_LOADER = yaml.CBaseLoader
 """It leaves every scalar as text, so that a label such as 1.10 or 007 stays as it was typed."""
 
 

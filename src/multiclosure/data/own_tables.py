@@ -14,7 +14,7 @@ from multiclosure.data.sheets import Notes
 from multiclosure.data.table_files import Limits
 from multiclosure.errors import StudyError, nearest
 
-MAX_POINTS, MAX_PARAMETERS = 10_000, 2000
+MAX_POINTS, MAX_PARAMETERS = Limits().rows, 2000
 FORWARD_LIMITS = Limits(rows=MAX_POINTS, columns=MAX_PARAMETERS)
 
 

@@ -34,7 +34,7 @@ class Batch:
 class ExactStudies:
     """`spanning` are ensembles of the same replicas that between them vary in every direction that is judged.
 
-    `correlation` is that of a replica with its namesake in another fit. It is above zero if the fits share seeds.
+    `correlation` is that between replica k of one fit and replica k of another. It is above zero if fits share seeds.
     """
 
     def __init__(self, spanning: Sequence[Ensemble], correlation: float = 0.0) -> None:

@@ -65,7 +65,7 @@ def _correlation(fits: Sequence[FloatArray], gram: FloatArray) -> float:
 def choose_folds(
     ensemble: Ensemble, gram: FloatArray, correlation: float, generator: np.random.Generator
 ) -> list[Fold]:
-    """If fits share seeds, a fold is one replica with its likeness in every other fit. Otherwise it is a few at random.
+    """If fits share seeds, a fold is a replica and the most similar one of each other fit. If not, a few at random.
 
     Only a fit of three replicas or more can spare one.
     """

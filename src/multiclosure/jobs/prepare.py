@@ -44,10 +44,15 @@ def _require_few_points(count: int) -> None:
         raise StudyError(f"The datasets have {count:,} points in all, and the limit is {own_tables.MAX_POINTS:,}.")
 
 
-def _with_theory_errors(study: Study, data: list[Dataset], notes: Notes) -> list[Dataset]:
+def _with_theory_errors(
+    study: Study, data: list[Dataset], notes: Notes, tables: Sequence[correlations.Described] = ()
+) -> list[Dataset]:
+    """`tables` are those that have been read already. The covariance may cover the card's other datasets too."""
+    already_read = {each.entry.dataset: each for each in tables}
+
     def count_rows(entry: DatasetInput) -> int:
         if entry.data:
-            return correlations.read(entry, notes).measurement.n_rows
+            return (already_read.get(entry.dataset) or correlations.read(entry, notes)).measurement.n_rows
         return int(catalogue.metadata(entry)["ndata"])
 
     if study.theory_covariance is None:
@@ -138,7 +143,7 @@ def assemble(study: Study, entries: Sequence[DatasetInput], notes: Notes | None 
     if study.has_tables:  # only now are the true values known, of which a per-cent uncertainty is a share
         t0 = {name: each.predict(truth) for name, each in theory.items()} | true_values
         data = [correlations.dataset(each, None if study.truth.measured else t0[each.entry.dataset]) for each in tables]
-        data = _with_theory_errors(study, data, notes)
+        data = _with_theory_errors(study, data, notes, tables)
     positivity, integrability = ([theory[name] for name in each] for each in catalogue.constraints(study))
     observables, prior = [theory[entry.dataset] for entry in entries], _prior(study, names, notes)
     templates, measured = _templates(entries, data, notes), study.truth.measured

@@ -167,7 +167,11 @@ def _hash(path: str | None) -> str | None:
 
 
 def _dataset(study: Study, entry: DatasetInput) -> dict[str, Any]:
-    """A key at its default is left out, so that a new one changes no key. Nor do the suspects of a diagnosis."""
+    """What a dataset adds to the hash of the fits.
+
+    Card keys at their defaults are left out, so that a new card key does not make old fits stale. So is the choice of
+    suspects in a diagnosis, which changes no fit.
+    """
     role = "in" if study.truth.measured else entry.role
     return entry.model_dump(mode="json", exclude=FILES, exclude_defaults=True) | {
         "role": role,

@@ -1,12 +1,9 @@
 """A runcard's datasets, and their split into training and validation."""
 
-from multiclosure.card.data import DatasetInput
+from multiclosure.card.data import USUAL_FRAC, DatasetInput
 from multiclosure.data import catalogue
 from multiclosure.runcards.notes import Notes
 from multiclosure.runcards.reading import Settings
-
-USUAL_FRAC = 0.75
-"""Ours, and n3fit's for its diagonal split."""
 
 
 def take_datasets(runcard: Settings, notes: Notes) -> list[Settings]:

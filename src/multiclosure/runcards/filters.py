@@ -21,7 +21,6 @@ from multiclosure.runcards.reading import Settings, section
 FUNCTIONS = {"sqrt": math.sqrt, "log": math.log, "fabs": math.fabs}
 OTHER_NAMES = {"idat": "index", "central_value": "value", "eta": "y", "etay": "y", "yQQ": "y_ttBar", "yQ": "y_t"}
 """What rules may call a variable, with its name here."""
-MAX_TAU = 0.08
 RULE_KEYS = {"dataset", "process_type", "rule", "reason", "local_variables", "PTO"}
 """Any other key of a rule is a parameter that the theory must have for the rule to hold."""
 COMPARISON = re.compile(r"\s*(\w+)\s*([<>])=?\s*([-+]?[\d.]+(?:[eE][-+]?\d+)?)\s*")
@@ -51,9 +50,10 @@ class Filters:
         def kept(keys: Settings) -> BoolArray:
             return cuts.passing(DatasetInput(**entry.model_dump() | keys), self.conditions, points)
 
-        if np.array_equal(kept({}), wanted):
+        by_default = kept({})
+        if np.array_equal(by_default, wanted):
             return {}
-        keys: Settings = {"nnpdf_cuts": False} if (wanted & ~kept({})).any() else {}
+        keys: Settings = {"nnpdf_cuts": False} if (wanted & ~by_default).any() else {}
         if bounds := _bounds(rules, points):
             keys["cuts"] = bounds
         if (others := kept(keys) & ~wanted).any():
@@ -97,8 +97,8 @@ def take_filters(runcard: Settings, card: Settings, notes: Notes) -> Filters:
         return list(datacuts.pop(key, None) or runcard.pop(key, None) or ())
 
     card["cuts"] = {key: datacuts.pop(key) for key in ("q2min", "w2min") if key in datacuts}
-    constants = {"maxTau": MAX_TAU} | Cuts(**card["cuts"]).model_dump(exclude={"theory"})
-    if datacuts.get("maxTau") == MAX_TAU:
+    constants = {"maxTau": cuts.MAX_TAU} | Cuts(**card["cuts"]).model_dump(exclude={"theory"})
+    if datacuts.get("maxTau") == cuts.MAX_TAU:
         del datacuts["maxTau"]
     replacements, added = take("filter_rules"), take("added_filter_rules")
     lifted: list[str] | None = take("drop_internal_rules")

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from multiclosure.errors import StudyError
-from multiclosure.sections import as_typed, read_yaml, without_spellings
+from multiclosure.sections import as_typed, read_settings, without_spellings
 
 Settings = dict[str, Any]
 
@@ -16,7 +16,7 @@ NAME_KEYS = {
 
 
 def read_runcard(path: Path) -> Settings:
-    content = read_yaml(path)
+    content = read_settings(path)
     if not isinstance(content, dict) or not isinstance(content.get("dataset_inputs"), list):
         raise StudyError(f"{path} is not an n3fit runcard: it has no list called 'dataset_inputs'.")
     return dict(without_spellings(_with_names_as_typed(content, key="")))
