@@ -8,12 +8,12 @@ import tempfile
 import time
 from pathlib import Path
 
-from multiclosure import store
+from multiclosure.card.study import find_card, read_study
 from multiclosure.jobs import prepare
 from multiclosure.jobs.resolve import resolve
-from multiclosure.layout import Layout
 from multiclosure.plan import Arm, Block
-from multiclosure.study import find_card, read_study
+from multiclosure.storage import parquet
+from multiclosure.storage.layout import Layout
 
 ONE_THREAD = os.environ | dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 
@@ -32,7 +32,7 @@ def run_together(layout: Layout, *blocks: Block) -> dict[str, float]:
     started = [subprocess.Popen([*command, str(block)], env=ONE_THREAD, stderr=subprocess.DEVNULL) for block in blocks]
     peak = max(os.wait4(process.pid, 0)[2].ru_maxrss for process in started) / 1024
     seconds = time.perf_counter() - start
-    epochs = sum(sum(store.read(layout.block(arm, block))["stop_epoch"].to_pylist()) for block in blocks)
+    epochs = sum(sum(parquet.read(layout.block(arm, block))["stop_epoch"].to_pylist()) for block in blocks)
     return {"replicas": sum(map(len, blocks)), "epochs": epochs, "seconds": seconds, "peak_mb": peak}
 
 

@@ -17,12 +17,12 @@ from lhapdf_sets import write_set
 
 from multiclosure import open_results
 from multiclosure.card.model import Model
+from multiclosure.card.study import find_card, read_study
 from multiclosure.data.streams import Streams
 from multiclosure.fit import vetoes
 from multiclosure.jobs import prepare, replicas
 from multiclosure.jobs.resolve import fitted_entries
 from multiclosure.plan import Arm
-from multiclosure.study import find_card, read_study
 from multiclosure.theory import grid
 
 

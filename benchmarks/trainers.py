@@ -11,12 +11,12 @@ from unittest import mock
 
 import numpy as np
 
-from multiclosure import store
 from multiclosure.fit import vetoes
 from multiclosure.jobs import replicas
 from multiclosure.jobs.inputs import Inputs
 from multiclosure.jobs.replicas import Fitter
 from multiclosure.plan import Arm
+from multiclosure.storage import parquet
 
 
 def survivors(rows: list[dict]) -> np.ndarray:
@@ -39,7 +39,7 @@ def differences(fits: list[np.ndarray]) -> list[float]:
 
 def compare(folder: Path, arm: Arm, device: str, chosen: list[int]) -> None:
     paths = sorted((folder / str(arm)).glob("*.parquet"))
-    stored = [row for path in paths for row in store.rows(store.read(path)) if row["fit"] in chosen]
+    stored = [row for path in paths for row in parquet.rows(parquet.read(path)) if row["fit"] in chosen]
     fitter = Fitter(json.loads((folder / "spec.json").read_text()), Inputs.read(folder / "inputs.parquet"), arm)
     compression, start = fitter.compression(), time.perf_counter()
     drawn = fitter.draw((row["fit"], row["replica"]) for row in stored)

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from multiclosure.card.study import find_card, read_study
 from multiclosure.jobs import prepare
-from multiclosure.study import find_card, read_study
 from multiclosure.theory import sources
 
 ROOT = Path(__file__).parents[1]
@@ -13,11 +13,15 @@ ROOT = Path(__file__).parents[1]
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
-    """Tests build the theory anew, leave the user's files alone, and know of no server."""
+    """Tests build the theory anew, leave the user's files alone, and know of no server.
+
+    The workers of one run share a cache. To keep it between runs, name a folder in MULTICLOSURE_TEST_CACHE.
+    """
     home = tmp_path_factory.mktemp("home")
     (home / "nnprofile.yaml").write_text("theory_urls: []\nlhapdf_urls: []\nnnpdf_pdfs_urls: []\n")
+    of_this_run = home.parents[1] if "PYTEST_XDIST_WORKER" in os.environ else home
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("MULTICLOSURE_CACHE", str(home / "cache"))
+        patch.setenv("MULTICLOSURE_CACHE", os.environ.get("MULTICLOSURE_TEST_CACHE", str(of_this_run / "cache")))
         patch.setenv("MULTICLOSURE_DOWNLOADS", str(home / "downloads"))
         patch.setenv("NNPDF_PROFILE_PATH", str(home / "nnprofile.yaml"))
         yield

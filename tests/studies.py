@@ -10,9 +10,9 @@ from pathlib import Path
 import pandas as pd
 import yaml
 
+from multiclosure.card.study import read_study
 from multiclosure.jobs.resolve import resolve
 from multiclosure.plan import Block
-from multiclosure.study import read_study
 
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent

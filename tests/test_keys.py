@@ -18,13 +18,13 @@ from linear_problem import NAMES, POINTS, Problem
 from own_data import uncertainties
 from studies import HERA, OUT, ROOT, SLAC, Workspace
 
+from multiclosure.card.sections import sections_in
+from multiclosure.card.study import Study
 from multiclosure.data import catalogue, cuts
 from multiclosure.errors import StudyError
 from multiclosure.jobs import prepare, replicas
 from multiclosure.jobs.resolve import study_of
 from multiclosure.jobs.universes import Universes
-from multiclosure.sections import sections_in
-from multiclosure.study import Study
 from multiclosure.theory import pdfs
 
 POSITIVITY, INTEGRABILITY = "NNPDF_POS_2P24GEV_F2S", catalogue.INTEGRABILITY[0]

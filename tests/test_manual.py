@@ -14,7 +14,8 @@ import validation
 import yaml
 from studies import BIN, QUICK, ROOT, Workspace
 
-from multiclosure import products, store
+from multiclosure import products
+from multiclosure.storage import schemas
 
 PAGES = ["first-study", "report", "python", "results", "cluster", "own-data", "own-model", "nnpdf", "diagnosis"]
 BLOCK = re.compile(r"(<!-- not run.*?-->\n)?^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -74,7 +75,7 @@ def test_a_generated_page_is_current(script):
 
 def test_every_table_and_figure_is_in_the_manual():
     rows = dict(re.findall(r"^\| `(\w+)` \|(.*)", (ROOT / "docs/results.md").read_text(), re.MULTILINE))
-    assert rows.keys() >= store.TABLES.keys()
+    assert rows.keys() >= schemas.TABLES.keys()
     assert set(re.findall(r"`(\w+)`", (ROOT / "docs/report.md").read_text())) >= {
         *products.FIGURES,
         *products.SUMMARIES,

@@ -6,14 +6,14 @@ import yaml
 from studies import HERA, NMC, SLAC, Workspace
 
 from multiclosure.card.data import DatasetInput
+from multiclosure.card.study import read_study
 from multiclosure.commands.runcards import convert
 from multiclosure.data import catalogue
-from multiclosure.data.datasets import kept_rows, load_dataset, load_points
+from multiclosure.data.commondata import kept_rows, load_dataset, load_points
 from multiclosure.errors import StudyError
+from multiclosure.fit.inputs import Settings
 from multiclosure.fit.network import EXPONENTS
-from multiclosure.fit.problem import Settings
 from multiclosure.jobs.replicas import settings_of
-from multiclosure.study import read_study
 from multiclosure.theory import sources
 
 RUNCARD = {

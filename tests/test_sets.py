@@ -18,7 +18,7 @@ def test_shared_seeds_and_independent_ones_give_the_same_ratio(tmp_path):
     card = {"name": "sets", "datasets": CARD["datasets"], "estimators": {"bootstrap": 2}}
     study = study_of(Workspace(tmp_path).write(card).layout())
     inputs = prepare.assemble(study, study.in_sample)
-    root = linear.solver(inputs, inputs.linearise(inputs.truth)[1], Metric(inputs.covariance.blocks())).root
+    root = linear.solver(inputs, inputs.linearise(inputs.truth)[1], Metric(inputs.covariance.submatrices())).root
     generator, tables = np.random.default_rng(0), {}
     errors, seeds = (generator.normal(size=(count, root.shape[1])) for count in (FITS, REPLICAS))
     for shared in 0.0, 0.9:

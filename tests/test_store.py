@@ -2,15 +2,16 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from multiclosure import files, store
+from multiclosure import files
 from multiclosure.errors import StudyError
+from multiclosure.storage import parquet, schemas
 
 
 @pytest.fixture
 def written(tmp_path):
     path = tmp_path / "a.parquet"
     values = np.random.default_rng(0).normal(size=2000)
-    store.write(path, [{"delta": value} for value in values], store.TABLES["deltas"], made_from="abc")
+    parquet.write(path, [{"delta": value} for value in values], schemas.TABLES["deltas"], made_from="abc")
     return path
 
 
@@ -24,16 +25,16 @@ def test_a_file_says_what_it_was_made_from(written):
     "damage", [lambda b: b"", lambda b: b[:-100], lambda b: b[:5000] + bytes([b[5000] ^ 1]) + b[5001:]]
 )
 def test_damage_is_found(written, damage):
-    assert store.is_sound(written)
+    assert parquet.is_sound(written)
     written.write_bytes(damage(written.read_bytes()))
-    with pytest.raises(store.DamagedFileError, match=r"a\.parquet is damaged"):
-        store.read(written)
+    with pytest.raises(parquet.DamagedFileError, match=r"a\.parquet is damaged"):
+        parquet.read(written)
 
 
 def test_a_newer_format_is_refused_and_not_taken_for_damage(written, monkeypatch):
-    monkeypatch.setattr(store, "FORMAT", 0)
+    monkeypatch.setattr(parquet, "FORMAT", 0)
     with pytest.raises(StudyError, match="Upgrade"):
-        store.is_sound(written)
+        parquet.is_sound(written)
 
 
 def test_an_interrupted_write_leaves_the_old_file(written):
@@ -45,4 +46,4 @@ def test_an_interrupted_write_leaves_the_old_file(written):
     with pytest.raises(KeyboardInterrupt):
         interrupted()
     assert list(written.parent.iterdir()) == [written]
-    assert store.is_sound(written)
+    assert parquet.is_sound(written)

@@ -1,10 +1,10 @@
 import pytest
 
+from multiclosure.card.sections import parse_changes
+from multiclosure.card.study import find_card, read_study
 from multiclosure.errors import StudyError
 from multiclosure.jobs import control
 from multiclosure.jobs.resolve import resolve
-from multiclosure.sections import parse_changes
-from multiclosure.study import find_card, read_study
 
 SLAC, HERA = "SLAC_NC_NOTFIXED_P_EM-F2", "HERA_NC_300GEV_EP-SIGMARED"
 CARD = f"""name: tiny

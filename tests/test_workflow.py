@@ -12,8 +12,8 @@ from studies import CARD, HERA, NMC, OUT, SLAC, Workspace, planned
 
 from multiclosure import open_results
 from multiclosure.card.data import DatasetInput
+from multiclosure.data.commondata import load_dataset
 from multiclosure.data.covariance import Covariance
-from multiclosure.data.datasets import load_dataset
 from multiclosure.estimators import normalised_bias
 
 
@@ -127,9 +127,9 @@ def test_every_job_has_a_log(study):
 
 
 def test_a_second_run_does_nothing(study):
-    before = study.blocks()
+    before = study.submatrices()
     assert planned(study.snakemake()) == {}
-    assert study.blocks() == before
+    assert study.submatrices() == before
 
 
 def test_snakemakes_own_config_overrides_the_card(study):

@@ -11,7 +11,7 @@ from scipy import stats
 from scipy.interpolate import CubicSpline
 
 from multiclosure.fit import vetoes
-from multiclosure.fit.problem import Settings
+from multiclosure.fit.inputs import Settings
 from multiclosure.jobs import replicas
 from multiclosure.jobs.replicas import Fitter
 from multiclosure.plan import Arm

@@ -10,12 +10,12 @@ import yaml
 
 from multiclosure.card.data import DatasetInput
 from multiclosure.card.model import Flavour
+from multiclosure.card.study import find_card, read_study
 from multiclosure.data import catalogue
 from multiclosure.fit.constraints import support
-from multiclosure.fit.problem import Settings
+from multiclosure.fit.inputs import Settings
 from multiclosure.jobs import prepare, replicas
 from multiclosure.jobs.inputs import Inputs
-from multiclosure.study import find_card, read_study
 from multiclosure.theory import grid
 from multiclosure.theory.forward import Observable
 

@@ -9,9 +9,9 @@ import typer.main
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
+from multiclosure.card.sections import Section, sections_in
+from multiclosure.card.study import Study
 from multiclosure.cli import app
-from multiclosure.sections import Section, sections_in
-from multiclosure.study import Study
 
 PAGE = Path(__file__).parents[1] / "reference.md"
 BOUNDS = {"gt": ">", "ge": "≥", "lt": "<", "le": "≤", "max_length": "items ≤"}

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from runs import COMMANDS, KEPT
 
+from multiclosure.card.study import find_card, read_study
 from multiclosure.data import labels
 from multiclosure.report import figures
-from multiclosure.study import find_card, read_study
 
 PAGE = KEPT.with_suffix(".md")
 TABLE = re.compile(r"(<!-- table: (\w+)([^>]*) -->\n).*?(<!-- end -->)", re.DOTALL)

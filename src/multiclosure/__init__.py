@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 def open_results(folder: str | Path) -> "Results":
     """Open a finished study, given the folder of its report, such as `results/demo`."""
-    from multiclosure.layout import Layout
     from multiclosure.results import Results  # not above: importing the package must not load pandas
+    from multiclosure.storage.layout import Layout
 
     return Results(Layout.on_show(Path(folder).resolve()))

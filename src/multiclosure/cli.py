@@ -12,10 +12,10 @@ import typer
 from rich.console import Console
 
 from multiclosure import files
+from multiclosure.card.sections import parse_changes
+from multiclosure.card.study import Study, find_card, paths_in, read_study
 from multiclosure.errors import StudyError
-from multiclosure.layout import SHARE, Layout, views_on_show
-from multiclosure.sections import parse_changes
-from multiclosure.study import Study, find_card, paths_in, read_study
+from multiclosure.storage.layout import SHARE, Layout, views_on_show
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 

@@ -3,9 +3,7 @@
 File names decide what runs: a block's path says all that its replicas depend on, so a block never goes stale.
 """
 
-import hashlib
 import itertools
-import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -17,10 +15,6 @@ METHOD = 6
 
 NULL, WITHOUT, ABC, START, LEVELS = "null", "without", "abc", "start", ("level0", "level1")
 BLOCK_NAME = r"f(\d+)-(\d+)_r(\d+)-(\d+)"
-
-
-def digest(content: object) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:12]
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,15 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from multiclosure import store
 from multiclosure.arrays import FloatArray
 from multiclosure.errors import StudyError
 from multiclosure.jobs import anchors
 from multiclosure.jobs.inputs import Inputs
 from multiclosure.jobs.summaries import FittedArm, require_fit
 from multiclosure.jobs.universes import Universes, training_sum
-from multiclosure.layout import Layout
 from multiclosure.plan import Arm
+from multiclosure.storage import parquet
+from multiclosure.storage.layout import Layout
 from multiclosure.theory import forward, grid
 
 
@@ -31,7 +31,7 @@ class Results:
         self._arms: dict[Arm, FittedArm] = {}
         self.card, self.view = layout.card, layout.view_hash
         self.tables: dict[str, pd.DataFrame] = {
-            path.stem: store.read(path).to_pandas() for path in sorted(self._layout.view.glob("tables/*.parquet"))
+            path.stem: parquet.read(path).to_pandas() for path in sorted(self._layout.view.glob("tables/*.parquet"))
         }
 
     @property

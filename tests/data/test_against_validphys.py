@@ -7,8 +7,8 @@ import pytest
 
 from multiclosure.card.data import DatasetInput
 from multiclosure.data import catalogue
+from multiclosure.data.commondata import kept_rows, load_dataset
 from multiclosure.data.covariance import Covariance
-from multiclosure.data.datasets import kept_rows, load_dataset
 from multiclosure.data.inconsistency import scaled_entries
 from multiclosure.errors import StudyError
 
@@ -28,7 +28,7 @@ def expected(reference):
 
 
 def assert_matches(covariance, datasets, numbers):
-    blocks, values = covariance.blocks(), np.concatenate([each.values for each in datasets])
+    blocks, values = covariance.submatrices(), np.concatenate([each.values for each in datasets])
     terms = [
         (np.linalg.slogdet(c)[1], np.trace(c), values[rows] @ np.linalg.solve(c, values[rows])) for rows, c in blocks
     ]

@@ -7,11 +7,12 @@ import pytest
 import yaml
 
 from multiclosure.card.data import Cuts, DatasetInput
+from multiclosure.card.study import Study
 from multiclosure.data import catalogue, cuts
+from multiclosure.data.commondata import kept_rows, load_dataset
 from multiclosure.data.covariance import Covariance
-from multiclosure.data.datasets import Dataset, Source, kept_rows, load_dataset
+from multiclosure.data.measurement import Measurement, Source
 from multiclosure.errors import StudyError
-from multiclosure.study import Study
 from multiclosure.theory import sources
 
 FOLDERS = sorted(path.parent for path in catalogue.package().glob("commondata/*/metadata.yaml"))
@@ -86,7 +87,7 @@ def test_variants_are_applied_in_turn():
 def test_a_shared_name_means_the_same_in_any_column():
     def dataset(name, types):
         sources = tuple(Source(f"s{k}", "ADD", kind) for k, kind in enumerate(types))
-        return Dataset(name, np.arange(1), np.ones(1), sources, np.ones((1, len(types))), np.ones((1, 3)))
+        return Measurement(name, np.arange(1), np.ones(1), sources, np.ones((1, len(types))), np.ones((1, 3)))
 
     first = dataset("first", ["UNCORR", "SCALE", "SCALE"])
     for types in ["UNCORR", "SCALE", "SCALE"], ["SCALE", "SCALE", "UNCORR"], ["SCALE", "UNCORR", "SCALE"]:

@@ -4,7 +4,7 @@ from scipy import stats
 
 from multiclosure.data import pseudodata
 from multiclosure.data.covariance import Covariance
-from multiclosure.data.datasets import Dataset, Source
+from multiclosure.data.measurement import Measurement, Source
 from multiclosure.data.streams import Streams
 from multiclosure.errors import StudyError
 
@@ -12,7 +12,9 @@ from multiclosure.errors import StudyError
 def dataset(name, sizes, types):
     sizes = np.array(sizes, dtype=float)
     sources = tuple(Source(f"s{k}", "ADD", kind) for k, kind in enumerate(types))
-    return Dataset(name, np.arange(len(sizes)), np.ones(len(sizes)), sources, sizes, np.full((len(sizes), 3), np.nan))
+    return Measurement(
+        name, np.arange(len(sizes)), np.ones(len(sizes)), sources, sizes, np.full((len(sizes), 3), np.nan)
+    )
 
 
 A = dataset("A", [[1, 2, 1, 9], [2, -1, 1, 9], [1, 0, 2, 9]], ["UNCORR", "CORR", "LUMI", "SKIP"])
@@ -25,7 +27,7 @@ def test_the_matrix_by_hand():
     own_a, own_b, lumi = np.array([[2, -1, 0, 0, 0, 0], [0, 0, 0, 0, 1, 2], [0.5, 0.5, 1, 0, 3, 1]])
     expected = np.diag([1, 4, 1, 1, 1, 1]) + sum(np.outer(s, s) for s in (own_a / 2, own_b, lumi))
     assert COVARIANCE.rescaled(0.5, {"A": True}).matrix() == pytest.approx(expected)
-    assert [rows.tolist() for rows, _ in COVARIANCE.blocks()] == [[0, 1, 2, 4, 5], [3]]
+    assert [rows.tolist() for rows, _ in COVARIANCE.submatrices()] == [[0, 1, 2, 4, 5], [3]]
 
 
 def test_weighting_divides_by_the_root_of_both_weights():

@@ -7,7 +7,7 @@ from multiclosure.estimators import normalised_bias
 from multiclosure.estimators.bias import bias_of
 from multiclosure.estimators.checks import run_checks
 from multiclosure.estimators.data_space import DataSpace
-from multiclosure.estimators.ensemble import reduce
+from multiclosure.estimators.reduced import reduce
 from multiclosure.estimators.summary import estimate
 
 

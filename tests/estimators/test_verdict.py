@@ -5,8 +5,8 @@ import pytest
 
 from multiclosure.estimators.checks import run_checks
 from multiclosure.estimators.data_space import DataSpace
-from multiclosure.estimators.ensemble import reduce
 from multiclosure.estimators.holdout import replica_correlation
+from multiclosure.estimators.reduced import reduce
 from multiclosure.estimators.verdict import judge
 
 

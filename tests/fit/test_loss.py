@@ -9,8 +9,8 @@ from fit_checks import assert_exact_when_untrained, assert_same_tensors, exact
 
 from multiclosure.fit import network, schedule
 from multiclosure.fit.forms import Forms
+from multiclosure.fit.inputs import Settings
 from multiclosure.fit.plain import PlainLoss
-from multiclosure.fit.problem import Settings
 
 
 def test_fitted_replicas_have_the_exact_loss_and_gradient(fitted, engine):

@@ -9,10 +9,10 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from multiclosure import plan
 from multiclosure.fit import engine, network, vetoes
 from multiclosure.fit.batched import Evaluation
+from multiclosure.fit.inputs import Settings
 from multiclosure.fit.kernel.trainer import Kernel
 from multiclosure.fit.objective import CPU
 from multiclosure.fit.plain import PlainLoss
-from multiclosure.fit.problem import Settings
 from multiclosure.fit.trainer import Trainer
 from multiclosure.jobs import replicas
 from multiclosure.theory import grid

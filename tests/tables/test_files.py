@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 from linear_problem import NAMES, Problem
 
+from multiclosure.card.study import read_study
 from multiclosure.errors import StudyError
 from multiclosure.jobs import prepare
-from multiclosure.study import read_study
 
 
 def continental(text):

@@ -10,11 +10,12 @@ import pytest
 from linear_problem import Problem
 from studies import ROOT, Workspace, planned
 
-from multiclosure import cache, cli, files, open_results, provenance, store
+from multiclosure import cli, files, open_results, provenance
+from multiclosure.card.study import find_card, read_study
 from multiclosure.errors import StudyError
 from multiclosure.jobs import __main__ as jobs
 from multiclosure.jobs import control, prepare, resolve
-from multiclosure.study import find_card, read_study
+from multiclosure.storage import cache, parquet, schemas
 
 SMALL = {"fits": 4, "replicas": 5, "estimators": {"bootstrap": 2}}
 
@@ -107,7 +108,7 @@ def test_no_output_overwrites_an_input(study, command, arguments):
 
 
 def test_no_output_overwrites_a_fit_and_no_result_an_input(study, command):
-    assert "stored results" in command("forecast", "b.yaml", "--out", min(study.blocks()))
+    assert "stored results" in command("forecast", "b.yaml", "--out", min(study.submatrices()))
     assert "is an input" in command("check", "b.yaml", "--set", "datasets.3.data=results/linear/tables/points.csv")
 
 
@@ -184,9 +185,9 @@ def test_nor_is_the_cache_poisoned(tmp_path):
         return [{"pdf": [value]}]
 
     with pytest.raises(StudyError, match=r"mine\.yaml changed"):
-        cache.fetch("test", store.ANCHOR, 0, lambda: entry(22), [source])
+        cache.fetch("test", schemas.ANCHOR, 0, lambda: entry(22), [source])
     source.write_text("1")
-    assert cache.fetch("test", store.ANCHOR, 0, lambda: [{"pdf": [1]}], [source])["pdf"].to_pylist() == [[1]]
+    assert cache.fetch("test", schemas.ANCHOR, 0, lambda: [{"pdf": [1]}], [source])["pdf"].to_pylist() == [[1]]
 
 
 def test_an_analysis_job_refuses_code_that_changed_during_the_run(study, monkeypatch, capsys):
@@ -209,7 +210,7 @@ def test_a_cache_entry_is_tied_to_every_module_that_builds_it(tmp_path, monkeypa
     for module in "data/datasets.py", "data/catalogue.py", "data/labels.py", "theory/isolated.py", "card/data.py":
         (package / module).write_text("# changed")
         provenance.code_hash.cache_clear()
-        entries.add(store.notes(cache.fetch("test", store.ANCHOR, 0, list))["made_from"])
+        entries.add(parquet.notes(cache.fetch("test", schemas.ANCHOR, 0, list))["made_from"])
     provenance.code_hash.cache_clear()
     assert len(entries) == 5
 

@@ -10,17 +10,17 @@ import yaml
 from nnpdf_data.filter_utils.uncertainties import symmetrize_errors
 from rich.console import Console
 
+from multiclosure.card.study import read_study
 from multiclosure.commands.check import check
 from multiclosure.errors import StudyError
 from multiclosure.jobs import prepare
 from multiclosure.jobs.resolve import resolve
-from multiclosure.study import read_study
 
 TRUE = np.array([10.0, 20.0, 30.0])
 FILES = {"truth.csv": "parameter,value\nscale,10\n", "forward.csv": "scale\n1\n2\n3\n"}
 
 
-class Dataset:
+class Measurement:
     """A study of one dataset, whose three points have the values TRUE."""
 
     def __init__(self, folder):
@@ -58,7 +58,7 @@ class Dataset:
 
 @pytest.fixture
 def one(tmp_path):
-    return Dataset(tmp_path)
+    return Measurement(tmp_path)
 
 
 def table(header, *rows):

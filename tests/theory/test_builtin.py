@@ -7,7 +7,7 @@ import pytest
 from scipy.interpolate import CubicSpline
 
 from multiclosure.card.data import DatasetInput, Truth
-from multiclosure.data import catalogue, datasets, labels
+from multiclosure.data import catalogue, commondata, labels
 from multiclosure.data.covariance import Covariance
 from multiclosure.theory import bilinear, grid, pdfs
 from multiclosure.theory.builtin import bins, collisions, operators, tables
@@ -67,14 +67,14 @@ def test_the_hadronic_theory_responds_and_predicts_as_nnpdfs_does(hadronic, refe
 def test_leading_order_has_the_units_of_each_dataset():
     """Missing orders are less than a factor 2.2. A wrong unit or bin width would mostly be more."""
     for name, observable in tables.load_unnormalised(labels.HADRONIC).items():
-        measured = datasets.load_points(DatasetInput(dataset=name))["value"][observable.index]
+        measured = commondata.load_points(DatasetInput(dataset=name))["value"][observable.index]
         assert 0.8 < np.median(measured / observable.predict(pdfs.builtin_truth())) < 2.2, name
 
 
 def test_normalised_predictions_of_the_truth_describe_the_measurements(hadronic):
     """The sizes of additive uncertainties only make sense beside predictions of the right size."""
     for name, observable in hadronic.items():
-        data = datasets.load_dataset(DatasetInput(dataset=name, variant="legacy" if "LJ_2016" in name else None))
+        data = commondata.load_dataset(DatasetInput(dataset=name, variant="legacy" if "LJ_2016" in name else None))
         allowed = np.hypot(np.sqrt(np.diag(Covariance.of([data]).matrix())), 0.05 * data.values)
         assert np.median(np.abs(observable.predict(pdfs.builtin_truth()) - data.values) / allowed) < 1.5, name
 

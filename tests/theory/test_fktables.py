@@ -11,10 +11,10 @@ from own_data import write_dataset, write_table
 from studies import NMC, QUICK, Workspace
 
 from multiclosure.card.data import DatasetInput, Truth
-from multiclosure.data import datasets
+from multiclosure.card.study import Study
+from multiclosure.data import commondata
 from multiclosure.errors import StudyError
 from multiclosure.jobs.prepare import check_data
-from multiclosure.study import Study
 from multiclosure.theory import fktables, grid, pdfs, regrid, sources
 
 SET, E906 = "NNPDF40_nnlo_as_01180", "DYE906_Z0_120GEV_DW_PDXSECRATIO"
@@ -159,23 +159,23 @@ def test_a_bad_file_stops_the_study_and_is_named(tmp_path, reference, capfd, fil
 
 def test_a_dataset_with_no_cuts_of_its_own_takes_the_cards():
     name = "CMS_TTBAR_13TEV_2L_DIF_PTT"
-    assert len(datasets.kept_rows(DatasetInput(dataset=name))) == 6
-    assert len(datasets.kept_rows(DatasetInput(dataset=name, cuts={}))) == 6
-    assert datasets.kept_rows(
+    assert len(commondata.kept_rows(DatasetInput(dataset=name))) == 6
+    assert len(commondata.kept_rows(DatasetInput(dataset=name, cuts={}))) == 6
+    assert commondata.kept_rows(
         DatasetInput(dataset=name, cuts={"pT_t": {"min": 100}, "index": {"max": 4}})
     ).tolist() == [2, 3, 4]
     with pytest.raises(StudyError, match="Did you mean 'pT_t'"):
-        datasets.kept_rows(DatasetInput(dataset=name, cuts={"pt": {"min": 100}}))
+        commondata.kept_rows(DatasetInput(dataset=name, cuts={"pt": {"min": 100}}))
 
 
 def test_changed_dis_cuts_reach_the_data_and_the_built_in_theory(theory):
     study = Study(
         **yaml.safe_load(f"{{name: a, datasets: [{{dataset: {NMC}, variant: legacy}}], cuts: {{q2min: 3, w2min: 20}}}}")
     )
-    points, observable = datasets.load_points(study.datasets[0]), sources.load(study, list(study.datasets))[NMC]
+    points, observable = commondata.load_points(study.datasets[0]), sources.load(study, list(study.datasets))[NMC]
     wanted = np.flatnonzero((points["Q2"] > 3) & (points["Q2"] * (1 / points["x"] - 1) > 20))
     assert (
-        datasets.load_dataset(study.datasets[0], sources.conditions(study)).index.tolist()
+        commondata.load_dataset(study.datasets[0], sources.conditions(study)).index.tolist()
         == observable.index.tolist()
         == wanted.tolist()
     )

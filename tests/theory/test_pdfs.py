@@ -6,9 +6,9 @@ import pytest
 from lhapdf_sets import write_set
 
 from multiclosure.card.data import Truth
+from multiclosure.card.study import find_card, read_study
 from multiclosure.errors import StudyError
-from multiclosure.study import find_card, read_study
-from multiclosure.theory import grid, lhapdf, pdfs, shelves
+from multiclosure.theory import grid, lhapdf, locations, pdfs
 
 NAME = "NNPDF40_nnlo_as_01180"
 
@@ -78,12 +78,12 @@ def test_sets_are_looked_for_in_lhapdfs_order(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "prefix", str(tmp_path))
     monkeypatch.setenv("LHAPATH", str(old.parent))
     monkeypatch.setenv("LHAPDF_DATA_PATH", f"{tmp_path / 'empty'}:{first.parent}:{second.parent}")
-    assert shelves.set_folder("S") == first
+    assert locations.set_folder("S") == first
     monkeypatch.setenv("LHAPDF_DATA_PATH", "")
-    assert shelves.set_folder("S") == installed
+    assert locations.set_folder("S") == installed
     monkeypatch.setenv("LHAPDF_DATA_PATH", f"{tmp_path / 'empty'}::")
-    with pytest.raises(shelves.NotHereError):
-        shelves.set_folder("S")
+    with pytest.raises(locations.NotHereError):
+        locations.set_folder("S")
 
 
 def test_a_set_may_be_a_link_to_a_folder_of_another_name(tmp_path):

@@ -9,7 +9,7 @@ from snakemake.utils import min_version
 from multiclosure import files, plan
 from multiclosure.errors import StudyError
 from multiclosure.jobs import control, resources
-from multiclosure.layout import SHARE
+from multiclosure.storage.layout import SHARE
 
 min_version("9.0")
 

@@ -5,8 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from multiclosure.card.sections import Section
 from multiclosure.card.values import Count, Integer, Label, Lambdas, Number, Positive, Share, SomeNames
-from multiclosure.sections import Section
 
 
 class Estimators(Section):

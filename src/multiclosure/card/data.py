@@ -4,9 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from multiclosure.card.sections import Section, Text
 from multiclosure.card.tables import TableKeys
 from multiclosure.card.values import File, Integer, Label, Names, Number, Rows, Share, SomeNames, Theory
-from multiclosure.sections import Section, Text
 
 USUAL_FRAC = 0.75
 """The share of a dataset's points that train, here and in n3fit's diagonal split."""

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, field_validator, model_validator
 
+from multiclosure.card.sections import Section, Text, without_spellings
 from multiclosure.card.values import File, Integer, Number, Positive, Range, Share, SomeNames
-from multiclosure.sections import Section, Text, without_spellings
 
 Flavour = Literal["sng", "g", "v", "v3", "v8", "t3", "t8", "t15"]
 Decay = Annotated[Number, Field(ge=0, lt=1)]

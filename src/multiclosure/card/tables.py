@@ -4,8 +4,8 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from multiclosure.card.sections import Section, Text
 from multiclosure.card.values import File, Names, SomeNames
-from multiclosure.sections import Section, Text
 
 DATA_FILES = ("data", "covariance", "correlation")
 """The keys that name the files from which the values and their uncertainties are read."""

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from multiclosure.sections import Text, as_typed
+from multiclosure.card.sections import Text, as_typed
 
 TOTALS = {"in_sample": ("in", "inconsistent"), "out_of_sample": ("out",), "total": ("in", "inconsistent", "out")}
 """The groups that every study has, with the roles of their datasets."""

@@ -10,8 +10,8 @@ from multiclosure.fit import engine, portable
 from multiclosure.jobs import prepare
 from multiclosure.jobs.replicas import Fitter
 from multiclosure.jobs.resolve import fitted_entries, study_of
-from multiclosure.layout import Layout
 from multiclosure.plan import Arm
+from multiclosure.storage.layout import Layout
 
 TRAINED = 12
 

@@ -8,17 +8,17 @@ from rich.markup import escape
 from rich.table import Column, Table
 
 from multiclosure.card.analysis import nulls_needed
+from multiclosure.card.study import Study
 from multiclosure.data.correlations import MATRIX, STATISTICAL_MATRIX
 from multiclosure.data.covariance import Covariance
-from multiclosure.data.datasets import Dataset
 from multiclosure.data.inconsistency import name_of, scaled_entries
+from multiclosure.data.measurement import Measurement
 from multiclosure.jobs import resources
 from multiclosure.jobs.prepare import check_data
 from multiclosure.jobs.resolve import study_of
-from multiclosure.layout import Layout
 from multiclosure.plan import Arm
 from multiclosure.progress import duration
-from multiclosure.study import Study
+from multiclosure.storage.layout import Layout
 
 
 def check(layout: Layout, console: Console, *, systematics: bool = False) -> None:
@@ -67,7 +67,7 @@ def check(layout: Layout, console: Console, *, systematics: bool = False) -> Non
     console.print("The card is valid.")
 
 
-def _list_systematics(study: Study, data: list[Dataset], console: Console, *, everything: bool) -> None:
+def _list_systematics(study: Study, data: list[Measurement], console: Console, *, everything: bool) -> None:
     """Those of the datasets that λ touches, or of all."""
     scaled, users = {} if study.truth.measured else scaled_entries(study.datasets, data), defaultdict(list)
     for dataset in data:

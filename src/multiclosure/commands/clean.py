@@ -15,7 +15,7 @@ from multiclosure.errors import StudyError
 from multiclosure.jobs import control, owners
 from multiclosure.jobs.resolve import portable
 from multiclosure.jobs.summaries import describe
-from multiclosure.layout import Layout, views_on_show
+from multiclosure.storage.layout import Layout, views_on_show
 
 
 def clean(layout: Layout, card: Path, console: Console, *, delete: bool) -> None:

@@ -4,13 +4,13 @@ from pathlib import Path
 
 from rich.console import Console
 
-from multiclosure import files, plan
+from multiclosure import files, hashing
 from multiclosure.commands import output
 from multiclosure.errors import StudyError
-from multiclosure.layout import Layout
 from multiclosure.report import comparison, typeset
 from multiclosure.report.verdict import WORDS
 from multiclosure.results import Results
+from multiclosure.storage.layout import Layout
 
 WRITTEN = ("comparison.csv", "comparison.parquet", "comparison.tex", "figure.csv", "figure.pdf", "figure.png")
 
@@ -27,7 +27,7 @@ def compare(first: Layout, second: Layout, out: Path | None, console: Console) -
     console.print("The ratio is of true errors to quoted ones, from R_b and its exact value R_b_faithful. 1 is best.")
     console.print("Errors are from resampling fits: the same ones in both studies, where they have the same universes.")
     if out is not None:
-        made_from = plan.digest([each.view for each in studies.values()])
+        made_from = hashing.digest([each.view for each in studies.values()])
         for suffix in "csv", "parquet":
             output.write(out / f"comparison.{suffix}", table, made_from)
         files.write(out / "comparison.tex", typeset.latex(shown))

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from multiclosure import store
 from multiclosure.commands import output
 from multiclosure.errors import StudyError
 from multiclosure.fit import network, vetoes
@@ -14,8 +13,9 @@ from multiclosure.jobs import prepare, replicas
 from multiclosure.jobs.inputs import Inputs
 from multiclosure.jobs.resolve import study_of
 from multiclosure.jobs.summaries import describe, require_fit, vetoed_fits
-from multiclosure.layout import Layout
 from multiclosure.plan import Arm
+from multiclosure.storage import parquet
+from multiclosure.storage.layout import Layout
 from multiclosure.theory import evolution, grid
 
 
@@ -58,7 +58,7 @@ def _export_set(layout: Layout, arm: Arm, fit: int, out: Path) -> None:
     stored = {
         (str(block), row["replica"]): row
         for block in finished
-        for row in store.rows(store.read(layout.block(arm, block)))
+        for row in parquet.rows(parquet.read(layout.block(arm, block)))
         if row["fit"] == fit
     }
     chosen = [stored[row["block"], row["replica"]] for row in rows if row["status"] == vetoes.OK]

@@ -7,15 +7,15 @@ import pandas as pd
 from rich.console import Console
 
 from multiclosure.card.analysis import Flagging
+from multiclosure.card.study import Study
 from multiclosure.commands import output
 from multiclosure.errors import StudyError
 from multiclosure.jobs import forecasts, likelihoods, prepare
 from multiclosure.jobs.inputs import Inputs
 from multiclosure.jobs.resolve import study_of
-from multiclosure.layout import Layout
 from multiclosure.report.page import prior_words
 from multiclosure.report.typeset import Table, number
-from multiclosure.study import Study
+from multiclosure.storage.layout import Layout
 
 
 def _inputs(layout: Layout, out: Path | None) -> tuple[Study, Inputs]:

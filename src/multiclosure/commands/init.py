@@ -6,10 +6,10 @@ from rich.console import Console
 
 from multiclosure import files
 from multiclosure.errors import StudyError
-from multiclosure.layout import SHARE
+from multiclosure.storage.layout import SHARE
 
 SNAKEFILE = """# The rules come from the installed package. With no --configfile, the card is config/demo.yaml.
-from multiclosure.layout import SHARE
+from multiclosure.storage.layout import SHARE
 
 
 include: str(SHARE / "Snakefile")

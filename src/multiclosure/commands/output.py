@@ -9,9 +9,10 @@ import pyarrow as pa
 import rich.table
 from rich.console import Console
 
-from multiclosure import files, store
+from multiclosure import files
 from multiclosure.errors import StudyError
 from multiclosure.report.typeset import Table
+from multiclosure.storage import parquet
 
 
 def show(console: Console, table: Table) -> None:
@@ -45,4 +46,4 @@ def write(path: Path, table: pd.DataFrame, made_from: str) -> None:
     if path.suffix.lower() == ".csv":
         files.write(path, table.to_csv(index=False))
     else:
-        store.write(path, table, pa.Schema.from_pandas(table, preserve_index=False), made_from=made_from)
+        parquet.write(path, table, pa.Schema.from_pandas(table, preserve_index=False), made_from=made_from)

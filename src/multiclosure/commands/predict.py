@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from multiclosure import cache, plan
+from multiclosure import hashing, plan
 from multiclosure.arrays import FloatArray, IntArray
 from multiclosure.card.data import DatasetInput
+from multiclosure.card.study import Study
 from multiclosure.commands import output
-from multiclosure.data import catalogue, datasets
+from multiclosure.data import catalogue, commondata
 from multiclosure.errors import StudyError
 from multiclosure.progress import track
-from multiclosure.study import Study
-from multiclosure.theory import fktables, lhapdf, pdfs, shelves, sources
+from multiclosure.theory import fktables, lhapdf, locations, pdfs, sources
 
 
 def predict(study: Study, pdf: str, out: Path) -> None:
@@ -28,14 +28,14 @@ def predict(study: Study, pdf: str, out: Path) -> None:
     rows = [
         np.arange(int(catalogue.metadata(entry)["ndata"]))
         if catalogue.is_constraint(entry.dataset)
-        else datasets.kept_rows(entry, sources.conditions(study))
+        else commondata.kept_rows(entry, sources.conditions(study))
         for entry in entries
     ]
     if study.theory != "builtin":
-        shelves.theory_folder(study.theory, download=True)
+        locations.theory_folder(study.theory, download=True)
     theory = sources.fingerprint(study, entries)
     members = pdfs.members(
-        str(shelves.set_folder(str(Path(pdf).resolve()) if Path(pdf).is_dir() else pdf, download=True))
+        str(locations.set_folder(str(Path(pdf).resolve()) if Path(pdf).is_dir() else pdf, download=True))
     )
     frames = []
     for entry, index, values in zip(
@@ -45,7 +45,7 @@ def predict(study: Study, pdf: str, out: Path) -> None:
             [[entry.dataset], index.tolist(), list(members)], names=["dataset", "index", "member"]
         )
         frames.append(pd.DataFrame({"prediction": values.T.ravel()}, keys).reset_index())
-    made_from = plan.digest([theory, plan.METHOD, *map(cache.file_hash, pdfs.with_info(list(members.values())))])
+    made_from = hashing.digest([theory, plan.METHOD, *map(hashing.file_hash, pdfs.with_info(list(members.values())))])
     output.write(out, pd.concat(frames, ignore_index=True), made_from)
 
 
@@ -60,7 +60,7 @@ def _predictions(
         return
     # Real tables take every parton at their own nodes, with no detour over the fit's grid. They are read twice,
     # so that the set is read once, and no more than one dataset's tables are in memory.
-    folder, nodes = shelves.theory_folder(study.theory), set[float]()
+    folder, nodes = locations.theory_folder(study.theory), set[float]()
     for entry in track(entries, "Reading the FK tables"):
         found = fktables.read(entry, folder)
         nodes.update(*(piece.x for _, piece in found.numerator + found.denominator))

@@ -9,16 +9,16 @@ import yaml
 from pydantic import ValidationError
 
 from multiclosure import files
+from multiclosure.card.runcards import closure
+from multiclosure.card.runcards.datasets import take_datasets
+from multiclosure.card.runcards.filters import apply_filters, take_filters
+from multiclosure.card.runcards.model import take_constraints, take_model
+from multiclosure.card.runcards.notes import Notes
+from multiclosure.card.runcards.reading import Settings, read_runcard, section
+from multiclosure.card.sections import explain
+from multiclosure.card.study import Study
 from multiclosure.errors import StudyError
 from multiclosure.jobs.resolve import check_usable
-from multiclosure.runcards import closure
-from multiclosure.runcards.datasets import take_datasets
-from multiclosure.runcards.filters import apply_filters, take_filters
-from multiclosure.runcards.model import take_constraints, take_model
-from multiclosure.runcards.notes import Notes
-from multiclosure.runcards.reading import Settings, read_runcard, section
-from multiclosure.sections import explain
-from multiclosure.study import Study
 
 ALWAYS_SO: dict[str, Settings] = {
     "": {"double_precision": False, "resample_negative_pseudodata": False, "load": False},

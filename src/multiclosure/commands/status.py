@@ -7,13 +7,14 @@ from pathlib import Path
 from rich.console import Console
 from rich.table import Column, Table
 
-from multiclosure import files, plan, store
+from multiclosure import files, plan
 from multiclosure.fit import vetoes
 from multiclosure.jobs import logs, resources
 from multiclosure.jobs.summaries import vetoed_fits
-from multiclosure.layout import Layout
 from multiclosure.plan import Block
 from multiclosure.progress import duration
+from multiclosure.storage import parquet
+from multiclosure.storage.layout import Layout
 
 FULL_DISK = 1_000_000
 """Free bytes. On a full disk a job cannot write the cause of its failure into its log."""
@@ -30,9 +31,9 @@ def status(layout: Layout, console: Console) -> None:
         for block in layout.blocks(arm)[0]:
             path = layout.block(arm, block)
             try:
-                timed[path] = len(block), float(store.notes(store.read(path))["seconds"])
+                timed[path] = len(block), float(parquet.notes(parquet.read(path))["seconds"])
                 sound.append(block)
-            except store.DamagedFileError:
+            except parquet.DamagedFileError:
                 damaged.add(path)
         holes = plan.cover(sound, fits, replicas, replicas)[1]
         complete, done, vetoed = fits - len({fit for block in holes for fit in block.fits}), 0, 0

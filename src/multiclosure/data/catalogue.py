@@ -10,11 +10,11 @@ from typing import Any
 
 import yaml
 
+from multiclosure.card.card import Card
 from multiclosure.card.data import DatasetInput
 from multiclosure.card.tables import DATA_FILES
 from multiclosure.data.labels import DIS, HADRONIC
 from multiclosure.errors import StudyError, nearest
-from multiclosure.study import Study
 
 DATASETS = DIS | HADRONIC
 
@@ -165,7 +165,7 @@ def is_constraint(name: str) -> bool:
     return name.startswith(("NNPDF_POS_", "NNPDF_INTEG_"))
 
 
-def constraints(study: Study) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def constraints(study: Card) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The study's positivity sets and its integrability sets, in an order that does not depend on the card's."""
 
     def ordered(names: tuple[str, ...] | None, usual: tuple[str, ...]) -> tuple[str, ...]:
@@ -178,7 +178,7 @@ def constraints(study: Study) -> tuple[tuple[str, ...], tuple[str, ...]]:
     return ordered(study.positivity, POSITIVITY), ordered(study.integrability, INTEGRABILITY)
 
 
-def check_names(study: Study) -> None:
+def check_names(study: Card) -> None:
     """Refuse a card that names a dataset, variant or constraint that does not exist."""
     for entry in () if study.has_tables else study.datasets:
         about = metadata(entry)

@@ -10,9 +10,9 @@ import numpy as np
 from multiclosure.arrays import FloatArray
 from multiclosure.card.data import DatasetInput
 from multiclosure.data import data_tables, hepdata, matrices, sheets
-from multiclosure.data.datasets import Dataset, Source
-from multiclosure.data.measurements import Measurement, Uncertainty
+from multiclosure.data.measurement import Measurement, Source
 from multiclosure.data.sheets import Notes
+from multiclosure.data.table_values import TableValues, Uncertainty
 from multiclosure.errors import StudyError, nearest
 
 MATRIX, STATISTICAL_MATRIX = "matrix", "stat matrix"
@@ -33,7 +33,7 @@ class Described:
     """
 
     entry: DatasetInput
-    measurement: Measurement
+    measurement: TableValues
     types: dict[str, str]
     matrix: FloatArray | None
 
@@ -77,7 +77,7 @@ def _require_used(entry: DatasetInput, key: str, patterns: Sequence[str], names:
             )
 
 
-def _types(entry: DatasetInput, measurement: Measurement) -> dict[str, str]:
+def _types(entry: DatasetInput, measurement: TableValues) -> dict[str, str]:
     """The card decides, with a full name before a pattern. Where it is silent, the uncertainty's own name may."""
     names = [each.name for each in measurement.uncertainties]
     choices = [("uncorrelated", pattern, "UNCORR") for pattern in entry.uncorrelated or ()]
@@ -118,7 +118,7 @@ def _types(entry: DatasetInput, measurement: Measurement) -> dict[str, str]:
     return types
 
 
-def _type_by_name(name: str, measurement: Measurement) -> str:
+def _type_by_name(name: str, measurement: TableValues) -> str:
     """HEPData's labels follow no rule, so only its `stat` speaks for itself."""
     is_own_table = measurement.bins is None
     if (data_tables.UNCORRELATED if is_own_table else data_tables.STATISTICAL).fullmatch(name):
@@ -134,7 +134,7 @@ def _type_by_name(name: str, measurement: Measurement) -> str:
     )
 
 
-def dataset(described: Described, true_values: FloatArray | None) -> Dataset:
+def dataset(described: Described, true_values: FloatArray | None) -> Measurement:
     """The dataset, with symmetric uncertainties. `true_values` (points,) are a closure test's, and None in a diagnosis.
 
     A closure test uses no measured value, so its per-cent uncertainties are shares of the true values. In a diagnosis
@@ -169,7 +169,9 @@ def dataset(described: Described, true_values: FloatArray | None) -> Dataset:
     values = nonzero + offset
     kinematics = np.full((len(values), 3), np.nan)
     kinematics[:, 0] = measurement.x
-    return Dataset(described.entry.dataset, measurement.index, values, tuple(sources), np.transpose(sizes), kinematics)
+    return Measurement(
+        described.entry.dataset, measurement.index, values, tuple(sources), np.transpose(sizes), kinematics
+    )
 
 
 def _parts_of_matrix(

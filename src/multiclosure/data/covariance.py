@@ -11,7 +11,7 @@ from scipy.linalg import lapack
 from scipy.sparse.csgraph import connected_components
 
 from multiclosure.arrays import BoolArray, FloatArray, IntArray, orientation
-from multiclosure.data.datasets import THEORY, UNCORRELATED, Dataset
+from multiclosure.data.measurement import THEORY, UNCORRELATED, Measurement
 from multiclosure.errors import StudyError
 
 SINGULAR = 1e-12
@@ -37,7 +37,7 @@ class Covariance:
     parts: Mapping[str, Part]
 
     @classmethod
-    def of(cls, datasets: Sequence[Dataset], t0: Mapping[str, FloatArray] | None = None) -> Self:
+    def of(cls, datasets: Sequence[Measurement], t0: Mapping[str, FloatArray] | None = None) -> Self:
         """The published covariance, or with `t0` the one whose MULT sources scale with those predictions."""
         return cls({data.name: _part(data, data.values if t0 is None else t0[data.name]) for data in datasets})
 
@@ -133,7 +133,7 @@ class Covariance:
         count, group = connected_components(np.array([[not a.isdisjoint(b) for a in labels] for b in labels]))
         return [[name for name, g in zip(self.parts, group, strict=True) if g == k] for k in range(count)]
 
-    def blocks(self) -> list[tuple[IntArray, FloatArray]]:
+    def submatrices(self) -> list[tuple[IntArray, FloatArray]]:
         """The rows and the matrix of each independent diagonal block."""
         return [
             (np.concatenate([self.rows[name] for name in names]), self.select(names).matrix())
@@ -176,7 +176,7 @@ def square_root(matrix: FloatArray) -> FloatArray:
     return sigma[:, None] * root @ orientation(root)
 
 
-def _part(data: Dataset, t0: FloatArray) -> Part:
+def _part(data: Measurement, t0: FloatArray) -> Part:
     # A measured value of zero has MULT sizes of zero, and no relative size to carry over to t0.
     ratio = np.divide(t0, data.values, out=np.ones_like(t0), where=data.values != 0)
     multiplicative = np.array([source.treatment == "MULT" for source in data.sources])

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from multiclosure.data import sheets
-from multiclosure.data.measurements import Column, Measurement, Uncertainty, read_numbers
 from multiclosure.data.sheets import Notes, Sheet
+from multiclosure.data.table_values import Column, TableValues, Uncertainty, read_numbers
 from multiclosure.errors import StudyError
 
 STATISTICAL = re.compile(r"stat(s|\.|istical)?")
@@ -27,7 +27,7 @@ _SIDES_OR_REGIONS = {"hi": ("lo",), "high": ("low",), "upper": ("lower",), "_p":
 """These words may also name two sources, such as those of low and of high energies."""
 
 
-def read(path: Path, is_ignored: Callable[[str], bool], notes: Notes) -> Measurement:
+def read(path: Path, is_ignored: Callable[[str], bool], notes: Notes) -> TableValues:
     """Every column of numbers but `value` and `x` is an uncertainty, unless the card has it ignored."""
     sheet = sheets.read(path, ["value", "stat"], stem=_without_unit)
     value = _column_called(sheet, "value") or "value"
@@ -47,7 +47,7 @@ def read(path: Path, is_ignored: Callable[[str], bool], notes: Notes) -> Measure
     uncertainties = [_with_signs_settled(sheet, each, columns[each.name]) for each in uncertainties]
     sheet.note_unused([*plain, *(column.name for each in columns.values() for column in each)], notes)
     positions = numbers[:, 1] if len(plain) == 2 else np.full(len(sheet), np.nan)
-    return Measurement(path, len(sheet), np.arange(len(sheet)), numbers[:, 0], positions, uncertainties)
+    return TableValues(path, len(sheet), np.arange(len(sheet)), numbers[:, 0], positions, uncertainties)
 
 
 def _without_unit(name: str) -> str:

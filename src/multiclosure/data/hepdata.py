@@ -12,9 +12,9 @@ import yaml
 
 from multiclosure.arrays import FloatArray
 from multiclosure.data import sheets, spellings, table_files
-from multiclosure.data.measurements import Column, Measurement, read_numbers
 from multiclosure.data.sheets import Notes
 from multiclosure.data.table_files import Limits
+from multiclosure.data.table_values import Column, TableValues, read_numbers
 from multiclosure.errors import StudyError
 
 MAX_YAML_BYTES = 30_000_000
@@ -71,7 +71,7 @@ def variables(path: Path, max_rows: int) -> list[Variable]:
     return found
 
 
-def read(path: Path, choice: str | None, is_ignored: Callable[[str], bool], notes: Notes) -> Measurement:
+def read(path: Path, choice: str | None, is_ignored: Callable[[str], bool], notes: Notes) -> TableValues:
     """The dependent variable that the card's `variable` chooses, at the rows where it has a value."""
     found = variables(path, Limits().rows)
     variable = _choose(path, found, choice)
@@ -98,7 +98,7 @@ def read(path: Path, choice: str | None, is_ignored: Callable[[str], bool], note
     ]
     if missing := sorted(set(range(len(variable.values))) - set(index)):
         notes.append(f"{path}: the points {missing}, counted from 0, have no value and are left out.")
-    return Measurement(path, len(variable.values), np.array(index), values[:, 0], x, uncertainties, variable.bins())
+    return TableValues(path, len(variable.values), np.array(index), values[:, 0], x, uncertainties, variable.bins())
 
 
 def _positions(variable: Variable) -> FloatArray:

@@ -6,7 +6,7 @@ import numpy as np
 
 from multiclosure.arrays import BoolArray
 from multiclosure.card.data import DatasetInput, Inconsistency
-from multiclosure.data.datasets import CORRELATED, THEORY, Dataset, Source
+from multiclosure.data.measurement import CORRELATED, THEORY, Measurement, Source
 from multiclosure.errors import StudyError, nearest
 
 
@@ -15,7 +15,7 @@ def name_of(source: Source) -> str:
     return source.name if source.type in CORRELATED else source.type
 
 
-def scaled_entries(entries: Sequence[DatasetInput], data: Sequence[Dataset]) -> dict[str, BoolArray]:
+def scaled_entries(entries: Sequence[DatasetInput], data: Sequence[Measurement]) -> dict[str, BoolArray]:
     """For each dataset that λ touches, a mask (points, correlated systematics)."""
     masks: dict[str, BoolArray] = {}
     everywhere: set[str] = set()
@@ -42,7 +42,7 @@ def scaled_entries(entries: Sequence[DatasetInput], data: Sequence[Dataset]) -> 
     return masks
 
 
-def _require_shared(name: str, labels: list[str], entries: Sequence[DatasetInput], data: Sequence[Dataset]) -> None:
+def _require_shared(name: str, labels: list[str], entries: Sequence[DatasetInput], data: Sequence[Measurement]) -> None:
     others = (each for entry, each in zip(entries, data, strict=True) if entry.role != "out" and each.name != name)
     if all(other.systematics().keys().isdisjoint(labels) for other in others):
         raise StudyError(
@@ -50,7 +50,7 @@ def _require_shared(name: str, labels: list[str], entries: Sequence[DatasetInput
         )
 
 
-def _systematics(dataset: Dataset, choice: Inconsistency) -> BoolArray:
+def _systematics(dataset: Measurement, choice: Inconsistency) -> BoolArray:
     sources = [dataset.sources[position] for position in dataset.systematics().values()]
     names = [{name_of(source), source.name} for source in sources]
     valid = set().union(*names)
@@ -68,7 +68,7 @@ def _systematics(dataset: Dataset, choice: Inconsistency) -> BoolArray:
     return np.array(chosen)
 
 
-def _points(dataset: Dataset, choice: Inconsistency) -> BoolArray:
+def _points(dataset: Measurement, choice: Inconsistency) -> BoolArray:
     if absent := set(choice.points or ()) - set(dataset.index.tolist()):
         raise StudyError(
             f"inconsistency.points: {dataset.name} has no point {min(absent)} after cuts. Points are the rows of the "

@@ -9,16 +9,16 @@ import scipy.linalg
 from multiclosure.arrays import FloatArray
 from multiclosure.data import hepdata, sheets, spellings, table_files
 from multiclosure.data.covariance import SINGULAR, square_root
-from multiclosure.data.measurements import Measurement
 from multiclosure.data.sheets import Notes
 from multiclosure.data.table_files import Cells, Limits
+from multiclosure.data.table_values import TableValues
 from multiclosure.errors import StudyError
 
 ROUNDING = 1e-3
 """By how much rounded numbers may break a matrix's symmetry, in units of the correlation."""
 
 
-def read(path: Path, measurement: Measurement, notes: Notes, *, is_correlation: bool) -> FloatArray:
+def read(path: Path, measurement: TableValues, notes: Notes, *, is_correlation: bool) -> FloatArray:
     """The matrix (points, points) in a file: a square of numbers, either triangle of one, or HEPData's list of pairs.
 
     A correlation may be in per cent.
@@ -86,7 +86,7 @@ def split(covariance: FloatArray, sigma: FloatArray) -> tuple[FloatArray, FloatA
     return np.sqrt(share) * sigma, square_root(rest * np.outer(is_left, is_left))
 
 
-def _columns_of_square(path: Path, measurement: Measurement, notes: Notes) -> tuple[list[Cells], Sequence[int], str]:
+def _columns_of_square(path: Path, measurement: TableValues, notes: Notes) -> tuple[list[Cells], Sequence[int], str]:
     """The columns of a square, without the header and the labels that it may have; its rows' numbers; its delimiter."""
     sizes = {measurement.n_rows, len(measurement.index)}
     limits = Limits(rows=measurement.n_rows, columns=measurement.n_rows)
@@ -125,7 +125,7 @@ def _is_header(cells: Sequence[str]) -> bool:
     return counts or not all(spellings.PLAIN.fullmatch(spellings.plain(cell)) for cell in cells[:1])
 
 
-def _are_labels(path: Path, cells: Sequence[str], measurement: Measurement) -> bool:
+def _are_labels(path: Path, cells: Sequence[str], measurement: TableValues) -> bool:
     """Labels are text, whole numbers or the table's `x`. Where they are numbers, they must follow the table's order."""
     if not all(map(spellings.PLAIN.fullmatch, cells)):
         return True
@@ -138,7 +138,7 @@ def _are_labels(path: Path, cells: Sequence[str], measurement: Measurement) -> b
     return are_whole
 
 
-def _columns_of_pairs(path: Path, measurement: Measurement) -> tuple[list[Cells], Sequence[int], str]:
+def _columns_of_pairs(path: Path, measurement: TableValues) -> tuple[list[Cells], Sequence[int], str]:
     """The same from HEPData's form, which has a row for each pair of bins."""
     variable, *others = hepdata.variables(path, measurement.n_rows**2)
     if others or not variable.axes or len(variable.axes) % 2 or variable.errors:
@@ -159,7 +159,7 @@ def _columns_of_pairs(path: Path, measurement: Measurement) -> tuple[list[Cells]
     return list(columns), lines, variable.delimiter
 
 
-def _places(path: Path, labels: set[tuple[str, ...]], measurement: Measurement) -> dict[tuple[str, ...], int]:
+def _places(path: Path, labels: set[tuple[str, ...]], measurement: TableValues) -> dict[tuple[str, ...], int]:
     """The place of each bin in the matrix. Its bins are those of the data, or numbers that count them."""
     bins = measurement.bins or [(f"{x:.10g}",) for x in measurement.x]
     orders = [bins, [bins[row] for row in measurement.index]]

@@ -8,10 +8,10 @@ import numpy as np
 
 from multiclosure.arrays import FloatArray, IntArray
 from multiclosure.data import matrices, sheets
-from multiclosure.data.datasets import THEORY, Dataset, Source
-from multiclosure.data.measurements import Measurement
+from multiclosure.data.measurement import THEORY, Measurement, Source
 from multiclosure.data.sheets import Notes
 from multiclosure.data.table_files import Limits
+from multiclosure.data.table_values import TableValues
 from multiclosure.errors import StudyError, nearest
 
 MAX_POINTS, MAX_PARAMETERS = Limits().rows, 2000
@@ -65,7 +65,7 @@ def read_parameter_names(path: Path) -> list[str]:
     return names
 
 
-def read_forward(path: Path, parameters: Sequence[str], measurement: Measurement, notes: Notes) -> FloatArray:
+def read_forward(path: Path, parameters: Sequence[str], measurement: TableValues, notes: Notes) -> FloatArray:
     """The map (points, parameters). Its table may have the rows at which a HEPData table has no value, or lack them."""
     sheet = sheets.read(path, parameters, FORWARD_LIMITS)
     sheet.require(parameters)
@@ -97,7 +97,9 @@ def read_template(path: Path, index: IntArray, notes: Notes) -> FloatArray:
     return template
 
 
-def with_theory_errors(data: Sequence[Dataset], path: Path, counts: Mapping[str, int], notes: Notes) -> list[Dataset]:
+def with_theory_errors(
+    data: Sequence[Measurement], path: Path, counts: Mapping[str, int], notes: Notes
+) -> list[Measurement]:
     """These datasets with the covariance in a file as further systematics. `counts` has the rows of every dataset.
 
     The file has the columns `dataset` and `index`, and one called DATASET:INDEX for each of its rows.

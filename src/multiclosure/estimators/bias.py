@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import solve_triangular
 
 from multiclosure.arrays import FloatArray, IntArray
-from multiclosure.estimators.ensemble import Ensemble, Sample, reduce
+from multiclosure.estimators.reduced import ReducedFits, Sample, reduce
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Components:
     R·spread·Rᵀ, and M·R⁻¹ takes the eigenvectors of the second to those of the first.
     """
 
-    def __init__(self, ensemble: Ensemble, sample: Sample, explained_variance: float) -> None:
+    def __init__(self, ensemble: ReducedFits, sample: Sample, explained_variance: float) -> None:
         self.ensemble, self.basis, self.offsets = ensemble, ensemble.basis, sample.offsets
         if ensemble.standardise:
             sigma = np.sqrt(np.einsum("pd,pd->p", self.basis @ sample.spread, self.basis))
@@ -105,11 +105,11 @@ class Components:
         return {"n_components": 1 + np.arange(len(variances))} | shares
 
 
-def whitening_of(ensemble: Ensemble, spread: FloatArray, explained_variance: float) -> FloatArray:
+def whitening_of(ensemble: ReducedFits, spread: FloatArray, explained_variance: float) -> FloatArray:
     """`Components.whitening`, for any covariance in the ensemble's coordinates."""
     no_fits = Sample(np.arange(0), ensemble.offsets[:0], spread)
     return Components(ensemble, no_fits, explained_variance).whitening
 
 
-def bias_of(ensemble: Ensemble, sample: Sample, explained_variance: float) -> NormalisedBias:
+def bias_of(ensemble: ReducedFits, sample: Sample, explained_variance: float) -> NormalisedBias:
     return NormalisedBias(Components(ensemble, sample, explained_variance).deltas())

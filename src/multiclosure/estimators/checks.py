@@ -15,8 +15,8 @@ from multiclosure.arrays import FloatArray, IntArray
 from multiclosure.estimators import holdout
 from multiclosure.estimators.bias import Components, whitening_of
 from multiclosure.estimators.data_space import DataSpace
-from multiclosure.estimators.ensemble import Ensemble
 from multiclosure.estimators.exact import Batch, ExactStudies
+from multiclosure.estimators.reduced import ReducedFits
 from multiclosure.estimators.summary import Estimate
 
 
@@ -82,7 +82,7 @@ class Checked:
 
 def run_checks(
     groups: Mapping[str, DataSpace],
-    places: Ensemble,
+    places: ReducedFits,
     regions: Mapping[str, IntArray],
     generator: np.random.Generator,
     *,
@@ -147,7 +147,7 @@ class _OfData:
 class _OfPlaces:
     """The pull of each region. One that has no uncertainty and misses the truth has an infinite pull."""
 
-    def __init__(self, places: Ensemble, regions: Mapping[str, IntArray], studies: ExactStudies) -> None:
+    def __init__(self, places: ReducedFits, regions: Mapping[str, IntArray], studies: ExactStudies) -> None:
         self.loading = studies.loading(places) @ places.basis.T
         observed = pulls(places.offsets, places.sigma())
         self.regions = {name: rows for name, rows in regions.items() if not np.isnan(observed[:, rows]).all()}

@@ -3,13 +3,13 @@
 import numpy as np
 
 from multiclosure.arrays import FloatArray
-from multiclosure.estimators.ensemble import Ensemble, Sample
+from multiclosure.estimators.reduced import ReducedFits, Sample
 
 
 class DataSpace:
     """`precision` is C⁻¹, and `noise` (fits, points) each universe's level-1 data minus the truth."""
 
-    def __init__(self, ensemble: Ensemble, precision: FloatArray, noise: FloatArray) -> None:
+    def __init__(self, ensemble: ReducedFits, precision: FloatArray, noise: FloatArray) -> None:
         self.ensemble, self.noise = ensemble, noise
         self.weighed_offsets, self.noise_terms = ensemble.offsets @ precision, (noise @ precision * noise).mean(axis=1)
         weighed_basis = precision @ ensemble.basis

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from multiclosure.arrays import FloatArray, orientation
-from multiclosure.estimators.ensemble import Ensemble, pooled_covariance
+from multiclosure.estimators.reduced import ReducedFits, pooled_covariance
 
 BATCHES, STUDIES_PER_BATCH = 50, 20
 """The studies of a batch share their replicas, which are what costs, and differ in their universes."""
@@ -37,7 +37,7 @@ class ExactStudies:
     `correlation` is that between replica k of one fit and replica k of another. It is above zero if fits share seeds.
     """
 
-    def __init__(self, spanning: Sequence[Ensemble], correlation: float = 0.0) -> None:
+    def __init__(self, spanning: Sequence[ReducedFits], correlation: float = 0.0) -> None:
         self.sizes = [len(replicas) for replicas in spanning[0].coordinates]
         self.correlation = correlation
         deviations = np.hstack([_deviations(ensemble) for ensemble in spanning])
@@ -50,7 +50,7 @@ class ExactStudies:
         """The variance of a fit's mean, over that of its replicas."""
         return float(np.mean(1 / np.array(self.sizes)))
 
-    def loading(self, ensemble: Ensemble) -> FloatArray:
+    def loading(self, ensemble: ReducedFits) -> FloatArray:
         """The matrix (variables, coordinates) that gives independent standard normals this ensemble's covariance."""
         return self._variables.T @ _deviations(ensemble)
 
@@ -63,7 +63,7 @@ class ExactStudies:
             yield Batch(universes + [replicas.mean(axis=0) for replicas in fits], pooled_covariance(fits))
 
 
-def _deviations(ensemble: Ensemble) -> FloatArray:
+def _deviations(ensemble: ReducedFits) -> FloatArray:
     """D (all replicas, coordinates), such that Dᵀ·D is the mean covariance of the fits."""
     fits = ensemble.coordinates
     return np.vstack([replicas / np.sqrt((len(replicas) - 1) * len(fits)) for replicas in fits])

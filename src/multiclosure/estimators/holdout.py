@@ -12,7 +12,7 @@ import numpy as np
 
 from multiclosure.arrays import FloatArray
 from multiclosure.estimators.bias import whitening_of
-from multiclosure.estimators.ensemble import Ensemble, pooled_covariance
+from multiclosure.estimators.reduced import ReducedFits, pooled_covariance
 
 FOLDS, FOLDS_OF_SHARED_SEEDS = 40, 100
 LARGEST_SHARE_HELD_OUT = 0.05
@@ -25,7 +25,7 @@ Fold = Mapping[int, int]
 """By fit, the position of the replica that is held out of it."""
 
 
-def replica_correlation(ensemble: Ensemble, gram: FloatArray) -> float:
+def replica_correlation(ensemble: ReducedFits, gram: FloatArray) -> float:
     """The correlation between the replicas that different fits made from the same seed, or zero if none shows.
 
     `gram` is the metric of the ensemble's coordinates. Among many replicas, real differences between the fits'
@@ -63,7 +63,7 @@ def _correlation(fits: Sequence[FloatArray], gram: FloatArray) -> float:
 
 
 def choose_folds(
-    ensemble: Ensemble, gram: FloatArray, correlation: float, generator: np.random.Generator
+    ensemble: ReducedFits, gram: FloatArray, correlation: float, generator: np.random.Generator
 ) -> list[Fold]:
     """If fits share seeds, a fold is a replica and the most similar one of each other fit. If not, a few at random.
 
@@ -85,7 +85,7 @@ def choose_folds(
     return [{fit: int(generator.integers(len(fits[fit]))) for fit in some} for some in chosen]
 
 
-def inflation(ensemble: Ensemble, folds: Sequence[Fold], explained_variance: float) -> tuple[float, float]:
+def inflation(ensemble: ReducedFits, folds: Sequence[Fold], explained_variance: float) -> tuple[float, float]:
     """The mean δ² of a new replica, and its relative error.
 
     Along the components of all replicas, the mean δ² of all is exactly 1. Dividing by that of the ones held out

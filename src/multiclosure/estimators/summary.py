@@ -9,7 +9,7 @@ from multiclosure.arrays import FloatArray
 from multiclosure.estimators import quantiles
 from multiclosure.estimators.bias import bias_of
 from multiclosure.estimators.data_space import DataSpace
-from multiclosure.estimators.ensemble import Ensemble, Sample
+from multiclosure.estimators.reduced import ReducedFits, Sample
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Estimate:
 
 
 def estimate(
-    ensemble: Ensemble,
+    ensemble: ReducedFits,
     data: DataSpace,
     generator: np.random.Generator,
     *,

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from multiclosure.fit import network
+from multiclosure.fit.inputs import ReplicaDraws, Settings
 from multiclosure.fit.objective import CPU, Objective, single
-from multiclosure.fit.problem import Replica, Settings
 from multiclosure.fit.quadratic import Compression
 
 
@@ -29,7 +29,7 @@ class Batch:
     can_be_graphed = True
 
     def __init__(
-        self, compression: Compression, replicas: Sequence[Replica], settings: Settings, device: torch.device = CPU
+        self, compression: Compression, replicas: Sequence[ReplicaDraws], settings: Settings, device: torch.device = CPU
     ) -> None:
         x, self.settings = compression.problem.x, settings
         self.objective, self.inputs = Objective(compression, replicas, settings, device), single([x, np.log(x)], device)

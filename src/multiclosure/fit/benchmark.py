@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from multiclosure.fit import engine, network
-from multiclosure.fit.problem import Replica, Settings
+from multiclosure.fit.inputs import ReplicaDraws, Settings
 from multiclosure.fit.quadratic import Compression
 
 
@@ -23,7 +23,7 @@ def sgemm_gflops(size: int = 1500) -> float:
 
 
 @engine.arithmetic()
-def time_kernel(compression: Compression, replicas: Sequence[Replica], settings: Settings) -> dict[str, float]:
+def time_kernel(compression: Compression, replicas: Sequence[ReplicaDraws], settings: Settings) -> dict[str, float]:
     """Whole trainings, with their validation and stopping, less the set-up of each replica."""
     from multiclosure.fit.kernel.trainer import Kernel
 
@@ -45,7 +45,7 @@ def time_kernel(compression: Compression, replicas: Sequence[Replica], settings:
 @engine.arithmetic()
 @torch.no_grad()
 def time_torch(
-    compression: Compression, replicas: Sequence[Replica], settings: Settings, device: torch.device
+    compression: Compression, replicas: Sequence[ReplicaDraws], settings: Settings, device: torch.device
 ) -> float:
     """Microseconds per replica and epoch of one batch: the median of five stretches of 50 epochs."""
     trainer, seconds = engine.start_training(compression, replicas, replace(settings, epochs=1000), device), []

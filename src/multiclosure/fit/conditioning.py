@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from multiclosure.arrays import IntArray
-from multiclosure.fit.problem import Problem, Replica
+from multiclosure.fit.inputs import FitInputs, ReplicaDraws
 
 CHUNK = 64
 
@@ -31,7 +31,7 @@ class Conditioned:
 
 
 def condition(
-    problem: Problem, replicas: Sequence[Replica], device: torch.device, dtype: torch.dtype
+    problem: FitInputs, replicas: Sequence[ReplicaDraws], device: torch.device, dtype: torch.dtype
 ) -> list[Conditioned]:
     """The blocks that have hadronic rows, set up in double precision."""
     every, masks = (

@@ -6,7 +6,7 @@ import numpy as np
 
 from multiclosure.arrays import FloatArray, IntArray
 from multiclosure.fit import schedule
-from multiclosure.fit.problem import Problem, Settings
+from multiclosure.fit.inputs import FitInputs, Settings
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Positivity:
     multipliers: FloatArray
 
     @classmethod
-    def of(cls, problem: Problem, settings: Settings) -> "Positivity":
+    def of(cls, problem: FitInputs, settings: Settings) -> "Positivity":
         tables, owners = [], []
         most = max([2, *(len(each.tables) for each in problem.positivity)])
         for count in 1, most:

@@ -17,8 +17,8 @@ from torch import Tensor
 from multiclosure.arrays import FloatArray
 from multiclosure.errors import StudyError
 from multiclosure.fit.batched import Batch, Evaluation
+from multiclosure.fit.inputs import ReplicaDraws, Settings
 from multiclosure.fit.objective import CPU, single
-from multiclosure.fit.problem import Replica, Settings
 from multiclosure.fit.quadratic import Compression
 
 
@@ -115,7 +115,7 @@ class CustomBatch(Batch):
     can_be_graphed = False  # a user's code may do anything
 
     def __init__(
-        self, compression: Compression, replicas: Sequence[Replica], settings: Settings, device: torch.device = CPU
+        self, compression: Compression, replicas: Sequence[ReplicaDraws], settings: Settings, device: torch.device = CPU
     ) -> None:
         super().__init__(compression, replicas, settings, device)
         self.stacked = Stacked(settings, compression.problem.x, device)

@@ -10,8 +10,8 @@ import torch
 from multiclosure.arrays import FloatArray
 from multiclosure.errors import StudyError
 from multiclosure.fit import custom, genetic, least_squares, network, trainer
+from multiclosure.fit.inputs import LEAST_SQUARES, ReplicaDraws, Settings, Trained
 from multiclosure.fit.objective import single
-from multiclosure.fit.problem import LEAST_SQUARES, Replica, Settings, Trained
 from multiclosure.fit.quadratic import Compression
 
 CPU_BATCH, CPU_BYTES = 100, 2**31
@@ -62,7 +62,7 @@ def arithmetic() -> Iterator[None]:
 
 
 def start_training(
-    compression: Compression, replicas: Sequence[Replica], settings: Settings, device: torch.device
+    compression: Compression, replicas: Sequence[ReplicaDraws], settings: Settings, device: torch.device
 ) -> trainer.Trainer:
     if settings.kind == "genetic":
         return genetic.Breeder(compression, replicas, settings, device)
@@ -79,7 +79,9 @@ def draw_parameters(settings: Settings, generator: np.random.Generator) -> Float
 
 @arithmetic()
 @torch.no_grad()
-def on_grid(compression: Compression, replicas: Sequence[Replica], settings: Settings, trained: Trained) -> FloatArray:
+def on_grid(
+    compression: Compression, replicas: Sequence[ReplicaDraws], settings: Settings, trained: Trained
+) -> FloatArray:
     """The PDFs (replicas, columns) of a genetic or custom fit."""
     batch = (genetic.GeneticBatch if settings.kind == "genetic" else custom.CustomBatch)(
         compression, replicas[:1], settings
@@ -91,7 +93,7 @@ def on_grid(compression: Compression, replicas: Sequence[Replica], settings: Set
 @arithmetic()
 def train(
     compression: Compression,
-    replicas: Sequence[Replica],
+    replicas: Sequence[ReplicaDraws],
     settings: Settings,
     device: torch.device,
     progress: Callable[[int], None] = lambda done: None,

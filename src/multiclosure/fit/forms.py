@@ -13,7 +13,7 @@ from torch import Tensor
 
 from multiclosure.arrays import FloatArray, IntArray
 from multiclosure.fit.chi2 import Metric
-from multiclosure.fit.problem import Replica
+from multiclosure.fit.inputs import ReplicaDraws
 from multiclosure.fit.quadratic import Compression
 
 Block = tuple[IntArray, int, Tensor, Tensor, Tensor]
@@ -45,7 +45,7 @@ class Forms:
             blocks.append((rows, width, points, cut, inverse))
         return blocks
 
-    def of(self, replicas: Sequence[Replica]) -> Iterator[tuple[Tensor, Tensor]]:
+    def of(self, replicas: Sequence[ReplicaDraws]) -> Iterator[tuple[Tensor, Tensor]]:
         """Chunks of centres (replicas, directions) and matrices (replicas, 2, directions + 1, directions + 1).
 
         Training and validation χ², but for hadronic data, are δᵀ·matrix·δ, where δ is z − centre followed by a 1.
@@ -58,14 +58,14 @@ class Forms:
             centres = data @ self.weighed @ self.inverse_gram
             yield centres, self._split(chunk, centres @ self.directions.T - data, len(self.gram), self.compressed)
 
-    def chi2(self, replicas: Sequence[Replica], predictions: FloatArray, metric: Metric) -> FloatArray:
+    def chi2(self, replicas: Sequence[ReplicaDraws], predictions: FloatArray, metric: Metric) -> FloatArray:
         """The exact training and validation χ² (replicas, 2) of `predictions` (replicas, points), for all the data."""
         residuals = torch.tensor(predictions - [replica.data for replica in replicas], device=self.device)
         chunks = (slice(start, start + self.chunk) for start in range(0, len(replicas), self.chunk))
         blocks = self._blocks(metric)
         return torch.cat([self._split(replicas[c], residuals[c], 0, blocks)[..., 0, 0] for c in chunks]).cpu().numpy()
 
-    def _split(self, replicas: Sequence[Replica], rest: Tensor, size: int, blocks: list[Block]) -> Tensor:
+    def _split(self, replicas: Sequence[ReplicaDraws], rest: Tensor, size: int, blocks: list[Block]) -> Tensor:
         """Both Gram matrices of the first `size` directions and of `rest` (replicas, points), which is Ω-orthogonal
         to them."""
         result = rest.new_zeros(len(replicas), 2, size + 1, size + 1)

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from multiclosure.arrays import FloatArray
 from multiclosure.fit.batched import Batch, Evaluation
+from multiclosure.fit.inputs import ReplicaDraws, Settings
 from multiclosure.fit.objective import CPU
-from multiclosure.fit.problem import Replica, Settings
 from multiclosure.fit.quadratic import Compression
 from multiclosure.fit.trainer import Trainer
 
@@ -51,7 +51,7 @@ class Breeder(Trainer):
     loss: GeneticBatch
 
     def __init__(
-        self, compression: Compression, replicas: Sequence[Replica], settings: Settings, device: torch.device = CPU
+        self, compression: Compression, replicas: Sequence[ReplicaDraws], settings: Settings, device: torch.device = CPU
     ) -> None:
         super().__init__(compression, replicas, settings, device, GeneticBatch)
         # The first weights come from the replica's own stream, so their bits seed its mutations.

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from multiclosure.fit.conditioning import condition
-from multiclosure.fit.problem import Problem, Replica
+from multiclosure.fit.inputs import FitInputs, ReplicaDraws
 
 
 class HadronicLoss:
@@ -16,7 +16,7 @@ class HadronicLoss:
     A *value* is a numerator or a denominator. The last value is 1, and divides the points that are no ratio.
     """
 
-    def __init__(self, problem: Problem, replicas: Sequence[Replica], device: torch.device) -> None:
+    def __init__(self, problem: FitInputs, replicas: Sequence[ReplicaDraws], device: torch.device) -> None:
         def tensor(array: np.typing.ArrayLike, dtype: torch.dtype = torch.float32) -> Tensor:
             return torch.tensor(np.asarray(array), dtype=dtype, device=device)
 

@@ -12,8 +12,8 @@ from torch import Tensor
 
 from multiclosure.fit.custom import Stacked
 from multiclosure.fit.forms import Forms
+from multiclosure.fit.inputs import ReplicaDraws, Settings, Trained
 from multiclosure.fit.objective import single
-from multiclosure.fit.problem import Replica, Settings, Trained
 from multiclosure.fit.quadratic import Compression
 
 CONVERGED = 1e-6
@@ -40,7 +40,7 @@ class _Loss:
     """Training and validation χ² of a batch, as the squared lengths of residuals in the compression's directions."""
 
     def __init__(
-        self, compression: Compression, replicas: Sequence[Replica], settings: Settings, device: torch.device
+        self, compression: Compression, replicas: Sequence[ReplicaDraws], settings: Settings, device: torch.device
     ) -> None:
         self.model = Stacked(settings, compression.problem.x, device)
         self.linear = torch.tensor(compression.linear, device=device)
@@ -101,7 +101,9 @@ class _Descent:
 
 
 @torch.no_grad()
-def train(compression: Compression, replicas: Sequence[Replica], settings: Settings, device: torch.device) -> Trained:
+def train(
+    compression: Compression, replicas: Sequence[ReplicaDraws], settings: Settings, device: torch.device
+) -> Trained:
     """An epoch is one step. A replica with validation points keeps the epoch at which their χ² is lowest."""
     first_weights = single([replica.parameters for replica in replicas], device)
     descent = _Descent(_Loss(compression, replicas, settings, device), first_weights)

@@ -15,7 +15,7 @@ from multiclosure.fit import network, schedule
 from multiclosure.fit.constraints import Positivity
 from multiclosure.fit.forms import Forms
 from multiclosure.fit.hadronic import HadronicLoss
-from multiclosure.fit.problem import Replica, Settings
+from multiclosure.fit.inputs import ReplicaDraws, Settings
 from multiclosure.fit.quadratic import Compression
 
 CPU = torch.device("cpu")
@@ -38,7 +38,7 @@ class Loss:
 
 class Objective:
     def __init__(
-        self, compression: Compression, replicas: Sequence[Replica], settings: Settings, device: torch.device
+        self, compression: Compression, replicas: Sequence[ReplicaDraws], settings: Settings, device: torch.device
     ) -> None:
         problem, positivity = compression.problem, Positivity.of(compression.problem, settings)
         self.first_multiplier = settings.positivity_start

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from multiclosure.arrays import FloatArray
 from multiclosure.fit import network, schedule
-from multiclosure.fit.problem import Problem, Replica, Settings
+from multiclosure.fit.inputs import FitInputs, ReplicaDraws, Settings
 
 
 def _value(tables: FloatArray, pdf: Tensor) -> Tensor:
@@ -15,7 +15,7 @@ def _value(tables: FloatArray, pdf: Tensor) -> Tensor:
 
 
 class PlainLoss:
-    def __init__(self, problem: Problem, replica: Replica, settings: Settings) -> None:
+    def __init__(self, problem: FitInputs, replica: ReplicaDraws, settings: Settings) -> None:
         self.problem, self.replica, self.settings = problem, replica, settings
 
     def pdf(self, parameters: Tensor) -> Tensor:

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from multiclosure import files
-from multiclosure.fit.problem import Constraint, Hadronic, Problem, Replica
+from multiclosure.fit.inputs import Constraint, FitInputs, Hadronic, ReplicaDraws
 from multiclosure.theory import forward
 
 _ARRAYS = "x", "quadrature", "tables", "ratios", "denominators", "integrability"
 
 
-def save(path: Path, problem: Problem, replicas: Sequence[Replica]) -> None:
+def save(path: Path, problem: FitInputs, replicas: Sequence[ReplicaDraws]) -> None:
     arrays: dict[str, Any] = {name: getattr(problem, name) for name in _ARRAYS}
-    arrays |= {field.name: [getattr(replica, field.name) for replica in replicas] for field in fields(Replica)}
+    arrays |= {field.name: [getattr(replica, field.name) for replica in replicas] for field in fields(ReplicaDraws)}
     for k, (rows, matrix) in enumerate(problem.covariance):
         arrays |= {f"rows{k}": rows, f"covariance{k}": matrix}
     arrays |= {f"positivity{k}": each.tables for k, each in enumerate(problem.positivity)}
@@ -33,9 +33,9 @@ def _under(arrays: Mapping[str, Any], prefix: str) -> dict[str, Any]:
     return {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}
 
 
-def load(path: Path) -> tuple[Problem, list[Replica]]:
+def load(path: Path) -> tuple[FitInputs, list[ReplicaDraws]]:
     with np.load(path) as arrays:
-        problem = Problem(
+        problem = FitInputs(
             covariance=[(arrays[f"rows{k}"], arrays[f"covariance{k}"]) for k in range(arrays["blocks"])],
             positivity=[Constraint(arrays[f"positivity{k}"], each) for k, each in enumerate(arrays["strongest"])],
             hadronic=[
@@ -45,4 +45,6 @@ def load(path: Path) -> tuple[Problem, list[Replica]]:
             ],
             **{name: arrays[name] for name in _ARRAYS},
         )
-        return problem, [Replica(*row) for row in zip(*(arrays[field.name] for field in fields(Replica)), strict=True)]
+        return problem, [
+            ReplicaDraws(*row) for row in zip(*(arrays[field.name] for field in fields(ReplicaDraws)), strict=True)
+        ]

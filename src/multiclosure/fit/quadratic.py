@@ -12,7 +12,7 @@ import numpy as np
 from multiclosure.arrays import FloatArray
 from multiclosure.fit import network
 from multiclosure.fit.chi2 import Metric
-from multiclosure.fit.problem import Problem
+from multiclosure.fit.inputs import FitInputs
 
 SAMPLES = 1000
 THRESHOLD = 5e-4
@@ -25,7 +25,7 @@ class Compression:
     `linear` is upper triangular in the `columns` that the data depend on, and zero in the others.
     """
 
-    def __init__(self, problem: Problem, exponents: network.Exponents = network.EXPONENTS) -> None:
+    def __init__(self, problem: FitInputs, exponents: network.Exponents = network.EXPONENTS) -> None:
         self.problem = problem
         self.metric = metric = Metric(problem.other_covariance)
         tables = problem.tables.copy()

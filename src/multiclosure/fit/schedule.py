@@ -3,7 +3,7 @@
 import numpy as np
 
 from multiclosure.arrays import FloatArray
-from multiclosure.fit.problem import Settings
+from multiclosure.fit.inputs import Settings
 
 POSITIVITY_END, DRELL_YAN_END = 1e6, 1e10
 ELU_ALPHA = 1e-7

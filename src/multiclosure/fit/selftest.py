@@ -15,14 +15,14 @@ import torch
 from multiclosure.errors import StudyError
 from multiclosure.fit import benchmark, engine, portable, trainer
 from multiclosure.fit.batched import NetworkBatch
+from multiclosure.fit.inputs import ReplicaDraws, Settings
 from multiclosure.fit.objective import single
 from multiclosure.fit.plain import PlainLoss
-from multiclosure.fit.problem import Replica, Settings
 from multiclosure.fit.quadratic import Compression
 
 
 def checks(
-    compression: Compression, replicas: list[Replica], device: torch.device
+    compression: Compression, replicas: list[ReplicaDraws], device: torch.device
 ) -> Iterator[tuple[str, float, float]]:
     """What is compared, the largest difference, and the difference that is allowed."""
     settings = Settings()

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from multiclosure.fit import schedule
 from multiclosure.fit.batched import Batch, Evaluation, NetworkBatch
+from multiclosure.fit.inputs import ReplicaDraws, Settings, Trained
 from multiclosure.fit.objective import CPU, single
-from multiclosure.fit.problem import Replica, Settings, Trained
 from multiclosure.fit.quadratic import Compression
 
 LOOK_EVERY = 50
@@ -22,7 +22,7 @@ class Trainer:
     def __init__(
         self,
         compression: Compression,
-        replicas: Sequence[Replica],
+        replicas: Sequence[ReplicaDraws],
         settings: Settings,
         device: torch.device = CPU,
         batch: type[Batch] = NetworkBatch,
@@ -111,7 +111,7 @@ class Trainer:
 
 @torch.no_grad()
 def train(
-    trainer: Trainer, replicas: Sequence[Replica], progress: Callable[[int], None] = lambda done: None
+    trainer: Trainer, replicas: Sequence[ReplicaDraws], progress: Callable[[int], None] = lambda done: None
 ) -> Trained:
     """Train every replica to its stop. `progress` gets the replica-epochs that are done or no longer needed."""
     settings, last = trainer.settings, -1

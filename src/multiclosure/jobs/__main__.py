@@ -11,9 +11,9 @@ from multiclosure import files
 from multiclosure.errors import StudyError
 from multiclosure.jobs.control import CODE
 from multiclosure.jobs.logs import FAILED, FINISHED
-from multiclosure.layout import Layout
 from multiclosure.plan import Arm, Block
 from multiclosure.provenance import code_hash
+from multiclosure.storage.layout import Layout
 
 FITTING = ("blocks", "anchors")
 """These jobs write under the fits' key. All others write into a view, whose hash covers the code."""

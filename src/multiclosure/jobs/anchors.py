@@ -4,19 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from multiclosure import store
 from multiclosure.fit import vetoes
 from multiclosure.jobs.inputs import Inputs
 from multiclosure.jobs.summaries import checked_fits
-from multiclosure.layout import Layout
 from multiclosure.plan import Arm
+from multiclosure.storage import parquet, schemas
+from multiclosure.storage.layout import Layout
 
 
 def write_anchor(layout: Layout, arm: Arm) -> None:
     """The mean of the replicas of one t0 iteration."""
     (rows,) = checked_fits(layout, arm, ["pdf"])
     mean = np.mean([row["pdf"] for row in rows if row["status"] == vetoes.OK], axis=0)
-    store.write(layout.anchor(arm), [{"pdf": mean}], store.ANCHOR, made_from=layout.key)
+    parquet.write(layout.anchor(arm), [{"pdf": mean}], schemas.ANCHOR, made_from=layout.key)
 
 
 def load(layout: Layout, arm: Arm, *, whole: bool = False, to_fit: bool = False) -> Inputs:
@@ -26,4 +26,6 @@ def load(layout: Layout, arm: Arm, *, whole: bool = False, to_fit: bool = False)
         return inputs
     if (before := layout.before(arm)) is None:
         return replace(inputs, true_values={data.name: data.values for data in inputs.data})
-    return replace(inputs, truth=store.rows(store.read(layout.anchor(before)))[0]["pdf"].reshape(inputs.truth.shape))
+    return replace(
+        inputs, truth=parquet.rows(parquet.read(layout.anchor(before)))[0]["pdf"].reshape(inputs.truth.shape)
+    )

@@ -3,12 +3,13 @@
 import json
 import time
 
-from multiclosure import plan, provenance, store
+from multiclosure import plan, provenance
 from multiclosure.errors import StudyError
 from multiclosure.jobs import anchors, existing, linear, logs, own_modules, replicas
 from multiclosure.jobs.universes import Universes
-from multiclosure.layout import Layout
 from multiclosure.progress import Progress
+from multiclosure.storage import parquet, schemas
+from multiclosure.storage.layout import Layout
 
 
 def fit_block(layout: Layout, arm: plan.Arm, block: plan.Block) -> None:
@@ -26,10 +27,10 @@ def fit_block(layout: Layout, arm: plan.Arm, block: plan.Block) -> None:
     model = layout.spec["model"]
     if "imports" in model and own_modules.hashes(model["source"]) != model["imports"]:
         raise StudyError("A module that the custom model imports changed during the run. Run the study again.")
-    store.write(
+    parquet.write(
         layout.block(arm, block),
         [row | {"fit": fit, "replica": replica} for row, (fit, replica) in zip(rows, block, strict=True)],
-        store.BLOCK,
+        schemas.BLOCK,
         made_from=layout.key,
         points=str(inputs.covariance.n_points),
         parameters=str(inputs.truth.size),

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from multiclosure.sections import Section, Text, read_section
+from multiclosure.card.sections import Section, Text, read_section
 
 
 class Cluster(Section):

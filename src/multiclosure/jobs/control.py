@@ -17,8 +17,8 @@ from multiclosure import files, provenance
 from multiclosure.errors import StudyError
 from multiclosure.jobs import logs, owners
 from multiclosure.jobs.devices import Where
-from multiclosure.layout import Layout
 from multiclosure.progress import Progress
+from multiclosure.storage.layout import Layout
 
 REQUEST = "MULTICLOSURE_REQUEST"
 """`multiclosure run` puts its card, results folder and --set values in this variable."""
@@ -41,10 +41,10 @@ def requested(
     cards: Sequence[str | Path], config: Mapping[str, Any], default: Path, where: Where, *, dry: bool = False
 ) -> Layout:
     """The study that the command line asks for, given Snakemake's --configfile and --config."""
+    from multiclosure.card.sections import as_typed, parse_changes
+    from multiclosure.card.study import read_study
     from multiclosure.jobs.repair import repair
     from multiclosure.jobs.resolve import download, resolve
-    from multiclosure.sections import as_typed, parse_changes
-    from multiclosure.study import read_study
 
     request = json.loads(os.environ.get(REQUEST, "{}"))
     cards = [*cards, *([request["card"]] if request else [])]
@@ -70,7 +70,7 @@ def requested(
 
 def with_spellings(config: Mapping[str, Any], arguments: Sequence[str]) -> dict[str, Any]:
     """Snakemake reads `--config name=1.10` as the number 1.1, so its numbers are read again from the `arguments`."""
-    from multiclosure.sections import parse_changes
+    from multiclosure.card.sections import parse_changes
 
     numbers = {key for key, value in config.items() if type(value) in (int, float)}
     return {**config, **parse_changes(each for each in arguments if each.partition("=")[0] in numbers)}

@@ -6,7 +6,7 @@ import itertools
 import json
 from pathlib import Path
 
-from multiclosure.layout import Layout, views_on_show
+from multiclosure.storage.layout import Layout, views_on_show
 
 
 def checksum(path: Path) -> str | None:

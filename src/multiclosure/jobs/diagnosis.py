@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from multiclosure import plan, store
+from multiclosure import plan
 from multiclosure.arrays import FloatArray
 from multiclosure.data.streams import Streams
 from multiclosure.flagging import calibration
@@ -14,10 +14,11 @@ from multiclosure.jobs.inputs import Inputs
 from multiclosure.jobs.summaries import FittedArm
 from multiclosure.jobs.universes import Universes
 from multiclosure.jobs.verification import require_fitted_data
-from multiclosure.layout import Layout
+from multiclosure.rows import Row, columns_to_rows
+from multiclosure.storage.layout import Layout
 
 
-def removals(layout: Layout, inputs: Inputs) -> list[store.Row]:
+def removals(layout: Layout, inputs: Inputs) -> list[Row]:
     """The fit with each refitted dataset and without it."""
     plain, rows = FittedArm(layout, plan.Arm(1.0)), []
     std = shapes.flatten(inputs, plain.pdfs(0)).std(axis=0, ddof=1)
@@ -31,7 +32,7 @@ def removals(layout: Layout, inputs: Inputs) -> list[store.Row]:
         columns = {"dataset": name, "mean": whole.mean(axis=0), "std": std, "judged": shapes.judged(inputs)}
         columns |= {"mean_without": rest.mean(axis=0), "std_without": rest.std(axis=0, ddof=1)}
         columns |= {"shift": _shift(whole, rest), "shift_error": resampled.std().to_numpy()}
-        rows += store.columns_to_rows(shapes.places(inputs) | columns)
+        rows += columns_to_rows(shapes.places(inputs) | columns)
     return rows
 
 
@@ -44,7 +45,7 @@ def _shift(whole: FloatArray, rest: FloatArray) -> FloatArray:
     return (rest - whole).mean(axis=0) / np.where(np.ptp(rest, axis=0) > 0, rest.std(axis=0, ddof=1), np.nan)
 
 
-def diagnose(tables: Mapping[str, pd.DataFrame], null_refits: pd.DataFrame, alpha: float) -> list[store.Row]:
+def diagnose(tables: Mapping[str, pd.DataFrame], null_refits: pd.DataFrame, alpha: float) -> list[Row]:
     """Datasets in the order of their corrected p-value. Several can share the smallest, and then the one whose missing
     uncertainty explains the data best comes first."""
     flags = tables["flags"].assign(explains=tables["flags"][["z_scale", "z_missing_source"]].max(axis=1))
@@ -63,7 +64,7 @@ def diagnose(tables: Mapping[str, pd.DataFrame], null_refits: pd.DataFrame, alph
     return rows
 
 
-def _largest_move(moves: pd.DataFrame) -> store.Row:
+def _largest_move(moves: pd.DataFrame) -> Row:
     most = moves.iloc[moves["shift"].abs().argmax()]
     place = most["parameter"] if pd.isna(most["x"]) else f"{most['flavour']} at x = {most['x']:.2g}"
     return {"removal_shift": most["shift"], "removal_error": most["shift_error"], "removal_place": place}

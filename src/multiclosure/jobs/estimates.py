@@ -4,13 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from multiclosure import store
 from multiclosure.arrays import FloatArray
 from multiclosure.card.values import TOTALS
 from multiclosure.data.covariance import Covariance
 from multiclosure.data.streams import Streams
 from multiclosure.errors import StudyError
-from multiclosure.estimators import ensemble, quantiles
+from multiclosure.estimators import quantiles, reduced
 from multiclosure.estimators.bias import Components
 from multiclosure.estimators.data_space import DataSpace
 from multiclosure.estimators.summary import estimate, over_fits
@@ -22,8 +21,10 @@ from multiclosure.jobs.summaries import FittedArm
 from multiclosure.jobs.universes import Universes
 from multiclosure.jobs.verdicts import Judgement
 from multiclosure.jobs.verification import require_fitted_data
-from multiclosure.layout import Layout
 from multiclosure.plan import Arm
+from multiclosure.rows import Row, columns_to_rows
+from multiclosure.storage import parquet, schemas
+from multiclosure.storage.layout import Layout
 from multiclosure.theory import forward
 
 
@@ -47,13 +48,13 @@ def estimate_lambda(layout: Layout, arm: Arm) -> None:
 
     chosen = {name: (points, name in TOTALS) for name, points in rows.items()}
     try:
-        ensembles = ensemble.reduce(predictions, inputs.level0, chosen, ensemble.NEGLIGIBLE_VARIANCE)
-    except ensemble.NoSpreadError as error:
+        ensembles = reduced.reduce(predictions, inputs.level0, chosen, reduced.NEGLIGIBLE_VARIANCE)
+    except reduced.NoSpreadError as error:
         raise StudyError(
             f"The replicas all predict the same for {error}, so there is no uncertainty to test."
         ) from None
     noise = np.array([inputs.level1(seed, fit, layout.card["level"]) - inputs.level0 for fit in fits])
-    given, tables = inputs.rescaled(arm.lam), {name: list[store.Row]() for name in layout.pieces(arm.lam)}
+    given, tables = inputs.rescaled(arm.lam), {name: list[Row]() for name in layout.pieces(arm.lam)}
     tables["parameters" if inputs.parameters else "pdfs"], pdf_shares = shapes.describe(fitted, inputs, ns)
     spaces = {
         name: DataSpace(group, _precision(inputs.covariance.select(members[name])), noise[:, rows[name]])
@@ -74,46 +75,48 @@ def estimate_lambda(layout: Layout, arm: Arm) -> None:
             about | vars(each) | {"estimator": estimator, "n_components": components.kept}
             for estimator, each in estimates.items()
         ]
-        tables["conditioning"] += store.columns_to_rows({"group": name} | components.conditioning())
-        chi2 = (Metric(given.select(members[name]).blocks()).whiten((group.offsets - data.noise).T) ** 2).sum(axis=0)
+        tables["conditioning"] += columns_to_rows({"group": name} | components.conditioning())
+        chi2 = (Metric(given.select(members[name]).submatrices()).whiten((group.offsets - data.noise).T) ** 2).sum(
+            axis=0
+        )
         deltas, distances = components.deltas(), data.by_replica()
         by_fit = {"fit": np.array(fits), "chi2": chi2 / len(rows[name]), "n_sigma": n_sigma(chi2, len(rows[name]))}
         by_fit |= {"R_b": np.sqrt((deltas**2).mean(axis=1)), "xi_1sigma": (np.abs(deltas) < 1).mean(axis=1)}
         by_fit |= data.by_fit(observed) | {"variance": np.array([each.mean() for each in distances])}
-        tables["universes"] += store.columns_to_rows(about | by_fit)
+        tables["universes"] += columns_to_rows(about | by_fit)
         if name in roles:
             tables["points"] += _points(inputs, name, roles[name], group)
         if name == ("out_of_sample" if "out_of_sample" in members else "total"):
             for fit, each in enumerate(distances):
                 own = {"group": name, "fit": fit, "replica": fitted.survivors[fit], "variance": each}
-                tables["variances"] += store.columns_to_rows(own)
+                tables["variances"] += columns_to_rows(own)
         if name == "total":
             fit_of, component = np.indices(deltas.shape).reshape(2, -1)
             own = {"fit": fit_of, "component": component, "delta": deltas.ravel()}
-            tables["deltas"] = store.columns_to_rows(own | {"variance_ratio": components.variance_ratios().ravel()})
+            tables["deltas"] = columns_to_rows(own | {"variance_ratio": components.variance_ratios().ravel()})
     for name, path in layout.pieces(arm.lam).items():
-        store.write(
-            path, [row | {"lambda": arm.lam} for row in tables[name]], store.TABLES[name], made_from=layout.view_hash
+        parquet.write(
+            path, [row | {"lambda": arm.lam} for row in tables[name]], schemas.TABLES[name], made_from=layout.view_hash
         )
 
 
 def _precision(covariance: Covariance) -> FloatArray:
-    return Metric(covariance.blocks()).weigh(np.eye(covariance.n_points))
+    return Metric(covariance.submatrices()).weigh(np.eye(covariance.n_points))
 
 
-def _data_shares(group: ensemble.Ensemble, covariance: Covariance, ns: list[int]) -> FloatArray:
+def _data_shares(group: reduced.ReducedFits, covariance: Covariance, ns: list[int]) -> FloatArray:
     """Each fit's ξ_nσ in the eigenbasis of the data's covariance."""
     basis, offsets = np.empty_like(group.basis), np.empty_like(group.offsets)
-    for rows, matrix in covariance.blocks():
+    for rows, matrix in covariance.submatrices():
         vectors = np.linalg.eigh(matrix)[1]
         basis[rows], offsets[:, rows] = vectors.T @ group.basis[rows], group.offsets[:, rows] @ vectors
     sigmas = ((each @ basis.T).std(axis=0, ddof=1) for each in group.coordinates)
     return np.array([quantiles.shares(offset, sigma, ns) for offset, sigma in zip(offsets, sigmas, strict=True)])
 
 
-def _points(inputs: Inputs, name: str, role: str, group: ensemble.Ensemble) -> list[store.Row]:
+def _points(inputs: Inputs, name: str, role: str, group: reduced.ReducedFits) -> list[Row]:
     data = next(each for each in inputs.data if each.name == name)
     sigma = group.sigma()
     bias = np.sqrt((group.offsets**2).mean(axis=0)) / np.where(sigma > 0, sigma, np.nan)
     columns = {"dataset": name, "role": role, "index": data.index, "truth": inputs.t0[name], "std": sigma, "R_b": bias}
-    return store.columns_to_rows(columns | dict(zip(("x", "x_other", "Q2"), data.kinematics.T, strict=True)))
+    return columns_to_rows(columns | dict(zip(("x", "x_other", "Q2"), data.kinematics.T, strict=True)))

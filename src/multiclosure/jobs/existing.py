@@ -1,20 +1,21 @@
 """Blocks that are read from existing LHAPDF sets, in place of being fitted."""
 
-from multiclosure import files, plan, store
+from multiclosure import files, plan
 from multiclosure.errors import StudyError
 from multiclosure.fit import vetoes
 from multiclosure.fit.chi2 import Metric
 from multiclosure.jobs.inputs import Inputs
-from multiclosure.layout import Layout
+from multiclosure.rows import Row
+from multiclosure.storage.layout import Layout
 from multiclosure.theory import forward, lhapdf, pdfs
 
 ABSENT = "absent"
 """The status of a block's places beyond a set's last replica."""
 
 
-def read_block(layout: Layout, inputs: Inputs, arm: plan.Arm, block: plan.Block) -> list[store.Row]:
+def read_block(layout: Layout, inputs: Inputs, arm: plan.Arm, block: plan.Block) -> list[Row]:
     """The sets' makers have had their own vetoes, so every replica counts."""
-    metric, rows = Metric(inputs.given_covariance(arm).blocks()), []
+    metric, rows = Metric(inputs.given_covariance(arm).submatrices()), []
     for fit in block.fits:
         name = layout.card["sets"][repr(arm.lam)][fit]
         replicas, level1 = pdfs.replica_files(name), inputs.level1(layout.spec["seed"], fit, layout.spec["level"])

@@ -5,8 +5,8 @@ That is read from what is drawn, and never from the card. A role can be idle, an
 
 import numpy as np
 
-from multiclosure import store
 from multiclosure.jobs.inputs import Inputs
+from multiclosure.rows import Row
 
 UNDERSTATED, OVERSTATED, THEORY_ERROR = "understated systematics", "overstated systematics", "theory error"
 
@@ -14,7 +14,7 @@ NEGLIGIBLE = 1e-6
 """A theory error of fewer standard deviations than this is rounding."""
 
 
-def faults(inputs: Inputs, lam: float) -> list[store.Row]:
+def faults(inputs: Inputs, lam: float) -> list[Row]:
     """The rows of `faults` at this λ. Out-of-sample data are given to no fit, so only a theory error counts there."""
     given, rows = inputs.rescaled(lam), []
     for entry, observable in zip(inputs.entries, inputs.observables, strict=True):

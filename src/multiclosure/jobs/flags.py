@@ -5,10 +5,10 @@ from collections.abc import Collection, Mapping
 import numpy as np
 import pandas as pd
 
-from multiclosure import store
 from multiclosure.arrays import BoolArray
 from multiclosure.flagging import calibration, power
 from multiclosure.flagging.criteria import criteria, rate
+from multiclosure.rows import Row
 
 THRESHOLDS = np.arange(0, 51) / 10
 
@@ -77,7 +77,7 @@ def _is_inconsistent(faults: pd.DataFrame, members: Collection[str], lam: float)
     return bool(faults.loc[(faults["lambda"] == lam) & faults["dataset"].isin(members), "inconsistent"].any())
 
 
-def flag_rates(table: pd.DataFrame, faults: pd.DataFrame, threshold: float) -> list[store.Row]:
+def flag_rates(table: pd.DataFrame, faults: pd.DataFrame, threshold: float) -> list[Row]:
     """Against Z, the share of fits that flag an inconsistent dataset, or that leave a consistent one alone."""
     rows = []
     for _, fits in table.groupby(["lambda", "dataset"], sort=False):
@@ -114,7 +114,7 @@ def roc(
     return table.assign(kind=np.where(faulty, "detection", "false_alarm"))
 
 
-def sensitivity(rates: pd.DataFrame) -> list[store.Row]:
+def sensitivity(rates: pd.DataFrame) -> list[Row]:
     """For each test of an inconsistent group, the λ below which it detects nine universes in ten."""
     return [
         {

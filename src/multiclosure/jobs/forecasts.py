@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from multiclosure import store
+from multiclosure.card.study import Study
 from multiclosure.card.values import TOTALS
 from multiclosure.estimators.forecast import Linear, forecast
 from multiclosure.fit.chi2 import Metric
@@ -10,22 +10,23 @@ from multiclosure.jobs import linear
 from multiclosure.jobs.estimates import groups
 from multiclosure.jobs.inputs import Inputs
 from multiclosure.jobs.resolve import study_of
-from multiclosure.layout import Layout
 from multiclosure.plan import Arm
-from multiclosure.study import Study
+from multiclosure.rows import Row
+from multiclosure.storage import parquet, schemas
+from multiclosure.storage.layout import Layout
 
 
-def rows(study: Study, inputs: Inputs) -> list[store.Row]:
+def rows(study: Study, inputs: Inputs) -> list[Row]:
     """The model is expanded about the truth. It trains on every point, and has the study's number of replicas."""
     fitted = inputs.names("in", "inconsistent")
     predictions, jacobian = inputs.linearise(inputs.truth)
     members, roles = groups(inputs), {entry.dataset: entry.role for entry in inputs.entries}
     points = {name: np.concatenate([inputs.covariance.rows[n] for n in each]) for name, each in members.items()}
-    metrics = {name: Metric(inputs.covariance.select(each).blocks()) for name, each in members.items()}
-    noise, inside, found = inputs.noise.select(fitted).blocks(), points["in_sample"], []
+    metrics = {name: Metric(inputs.covariance.select(each).submatrices()) for name, each in members.items()}
+    noise, inside, found = inputs.noise.select(fitted).submatrices(), points["in_sample"], []
     values = inputs.level0 - predictions + jacobian @ inputs.truth.ravel()
     for lam in study.lambdas:
-        metric = Metric(inputs.given_covariance(Arm(lam)).blocks())
+        metric = Metric(inputs.given_covariance(Arm(lam)).submatrices())
         solver = linear.solver(inputs, jacobian[inside], metric)
         # In units of the posterior, the central value's error comes from the data, the prior's mean, and the replicas.
         gain = metric.weigh(jacobian[inside] @ solver.root)
@@ -49,4 +50,4 @@ def rows(study: Study, inputs: Inputs) -> list[store.Row]:
 
 def write_forecast(layout: Layout) -> None:
     found = rows(study_of(layout), Inputs.read(layout.view / "inputs.parquet"))
-    store.write(layout.piece("forecast"), found, store.TABLES["forecast"], made_from=layout.view_hash)
+    parquet.write(layout.piece("forecast"), found, schemas.TABLES["forecast"], made_from=layout.view_hash)

@@ -8,14 +8,17 @@ from typing import Self
 
 import numpy as np
 
-from multiclosure import plan, store
+from multiclosure import plan
 from multiclosure.arrays import FloatArray
 from multiclosure.card.data import DatasetInput, Inconsistency
-from multiclosure.data import datasets, pseudodata, templates
+from multiclosure.data import commondata, pseudodata, templates
 from multiclosure.data.covariance import Covariance
 from multiclosure.data.inconsistency import scaled_entries
+from multiclosure.data.measurement import Measurement
 from multiclosure.errors import StudyError
 from multiclosure.fit.linear import Gaussian
+from multiclosure.rows import Row
+from multiclosure.storage import parquet, schemas
 from multiclosure.theory import forward, grid
 from multiclosure.theory.forward import Observable
 
@@ -29,7 +32,7 @@ class Inputs:
     """
 
     entries: Sequence[DatasetInput]
-    data: Sequence[datasets.Dataset]
+    data: Sequence[Measurement]
     observables: list[Observable]
     positivity: Sequence[Observable]
     integrability: Sequence[Observable]
@@ -119,7 +122,7 @@ class Inputs:
 
     def write(self, path: Path, made_from: str) -> None:
         rows = [
-            datasets.to_row(data)
+            commondata.to_row(data)
             | forward.to_row(each)
             | {
                 "role": entry.role,
@@ -142,22 +145,22 @@ class Inputs:
                     "basis": self.prior.root.ravel(),
                 }
             )
-        store.write(path, rows, store.INPUTS, made_from=made_from, method=str(plan.METHOD))
+        parquet.write(path, rows, schemas.INPUTS, made_from=made_from, method=str(plan.METHOD))
 
     @classmethod
     def read(cls, path: Path, *, to_fit: bool = False) -> Self:
-        table = store.read(path)
-        if to_fit and (method := store.notes(table)["method"]) != str(plan.METHOD):
+        table = parquet.read(path)
+        if to_fit and (method := parquet.notes(table)["method"]) != str(plan.METHOD):
             raise StudyError(
                 f"{path} was prepared for fitting method {method}, and this code has method {plan.METHOD}: "
                 "multiclosure changed during the run. Run the study again."
             )
-        rows = store.rows(table)
+        rows = parquet.rows(table)
         data, by_role = [row for row in rows if row["sources"] is not None], {row["role"]: row for row in rows}
         truth, prior = by_role.get("truth") or by_role["first guess"], by_role.get("prior") or by_role.get("flat prior")
         return cls(
             list(map(_entry, data)),
-            [datasets.from_row(row) for row in data],
+            [commondata.from_row(row) for row in data],
             [forward.from_row(row) for row in data],
             [forward.from_row(row) for row in rows if row["role"] == "positivity"],
             [forward.from_row(row) for row in rows if row["role"] == "integrability"],
@@ -176,6 +179,6 @@ class Inputs:
         )
 
 
-def _entry(row: store.Row) -> DatasetInput:
+def _entry(row: Row) -> DatasetInput:
     choice = Inconsistency.model_validate_json(row["inconsistency"]) if row["role"] == "inconsistent" else None
     return DatasetInput(dataset=row["dataset"], role=row["role"], frac=row["frac"], inconsistency=choice)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
-from multiclosure import plan, store
+from multiclosure import plan
 from multiclosure.arrays import FloatArray
 from multiclosure.data.covariance import Covariance, is_theory
 from multiclosure.data.streams import Streams
@@ -17,7 +17,9 @@ from multiclosure.flagging.marginal import Marginal
 from multiclosure.jobs import anchors
 from multiclosure.jobs.inputs import Inputs
 from multiclosure.jobs.universes import Universes
-from multiclosure.layout import Layout
+from multiclosure.rows import Row, columns_to_rows
+from multiclosure.storage import parquet, schemas
+from multiclosure.storage.layout import Layout
 
 LEVELS = {"68": ONE_SIGMA, "95": 0.95}
 
@@ -49,7 +51,7 @@ class Tests:
         self.design = self.jacobian @ self.prior.root
         self.has_fixed_prior = not (self.prior.flat or inputs.prior_is_drawn)
         self.drawn_design = self.design if inputs.prior_is_drawn else self.design[:, :0]
-        self.marginal = Marginal(self.given.blocks(), self.design, flat=self.prior.flat)
+        self.marginal = Marginal(self.given.submatrices(), self.design, flat=self.prior.flat)
         self.generator = Streams(spec["seed"], 0).generator("toys")
         self.shift = inputs.level0 - self._predict(inputs.prior_centre())
 
@@ -87,10 +89,10 @@ class Tests:
             minus = np.hstack([minus, self.design])
         return self.marginal.whiten(plus), self.marginal.whiten(minus)
 
-    def run(self, fits: int, nulls: int) -> dict[str, list[store.Row]]:
+    def run(self, fits: int, nulls: int) -> dict[str, list[Row]]:
         """Rows of `likelihood`, `expected` and `roc`, and the null universes' q0."""
         measured, alpha = self.inputs.measured, self.card["flagging"]["alpha"]
-        tables = {name: list[store.Row]() for name in ("likelihood", "null_likelihood", "expected", "roc")}
+        tables = {name: list[Row]() for name in ("likelihood", "null_likelihood", "expected", "roc")}
         observed, null = (self.marginal.whiten(self.residuals(*each)) for each in [("", fits), (plan.NULL, nulls)])
         toys = self.simulate(self.inputs.noise) + self.shift[:, None]
         white_toys, (plus, minus) = self.marginal.whiten(toys), self.excess()
@@ -106,9 +108,9 @@ class Tests:
             columns["p_value"] = calibration.p_values(ratios[:, 0], simulated.null_ratios[:, 0])
             for label, level in LEVELS.items():
                 columns[f"low{label}"], columns[f"high{label}"] = simulated.neyman(ratios, level)
-            tables["likelihood"] += store.columns_to_rows(about | columns)
+            tables["likelihood"] += columns_to_rows(about | columns)
             q0 = likelihood.ratios(likelihood.curves(z_null))[:, 0]
-            tables["null_likelihood"] += store.columns_to_rows(about | {"fit": np.arange(nulls), "q0": q0})
+            tables["null_likelihood"] += columns_to_rows(about | {"fit": np.arange(nulls), "q0": q0})
 
             if measured:  # what to expect if the best fit were true
                 expectation = form.covariance(likelihood.theta[ratios[0].argmin()])
@@ -125,7 +127,7 @@ class Tests:
             }
             for (quantity, method), values in bands.items():
                 tables["expected"].append(
-                    about | {"quantity": quantity, "method": method} | dict(zip(store.BANDS, values, strict=True))
+                    about | {"quantity": quantity, "method": method} | dict(zip(schemas.BANDS, values, strict=True))
                 )
             p_values = calibration.p_values(q0, simulated.null_ratios[:, 0])
             tables["roc"] += [row | {"group": group, "test": name} for row in power.roc(p_values, alpha)]
@@ -139,7 +141,7 @@ class Tests:
         """The Neyman-Pearson test's p-values of the toys. Ties are broken at random, which leaves its size exact."""
         design = self.design * (not self.has_fixed_prior)  # the oracle knows how far such a prior is from the truth
         given, true = (
-            Marginal(each.blocks(), design, flat=self.prior.flat) for each in (self.given, self.inputs.covariance)
+            Marginal(each.submatrices(), design, flat=self.prior.flat) for each in (self.given, self.inputs.covariance)
         )
         theory_error = self.inputs.level0 - self.predictions
         about_the_truth = toys - (self.shift - theory_error)[:, None], self.simulate(self.given)
@@ -153,4 +155,4 @@ def test_lambda(layout: Layout, arm: plan.Arm) -> None:
     nulls = flagging["null_fits"] if arm.lam in flagging["lambdas"] else 0
     tables = Tests(layout.card, layout.spec, inputs, arm.lam).run(1 if inputs.measured else flagging["fits"], nulls)
     for name, path in layout.tests(arm.lam).items():
-        store.write(path, tables[name], store.PIECES[name], made_from=layout.view_hash)
+        parquet.write(path, tables[name], schemas.PIECES[name], made_from=layout.view_hash)

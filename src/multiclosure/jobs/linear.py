@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from multiclosure import store
 from multiclosure.arrays import BoolArray, FloatArray, IntArray
 from multiclosure.errors import StudyError
 from multiclosure.fit import vetoes
@@ -11,6 +10,7 @@ from multiclosure.fit.linear import Solver, UnderdeterminedError
 from multiclosure.jobs.inputs import Inputs
 from multiclosure.jobs.universes import Universes, training_sum
 from multiclosure.plan import Block
+from multiclosure.rows import Row
 from multiclosure.theory import forward
 
 
@@ -25,9 +25,9 @@ def solver(inputs: Inputs, jacobian: FloatArray, metric: Metric) -> Solver:
         ) from None
 
 
-def solve_block(universes: Universes, block: Block) -> list[store.Row]:
+def solve_block(universes: Universes, block: Block) -> list[Row]:
     """Ratios and hadronic data are expanded about each fit's own solution: the second of two Gauss-Newton steps."""
-    inputs, covariance, rows = universes.inputs, universes.covariance.blocks(), []
+    inputs, covariance, rows = universes.inputs, universes.covariance.submatrices(), []
     is_linear = all(each.denominator is None and not each.is_hadronic for each in inputs.observables)
     metric = Metric(covariance)
 

@@ -6,7 +6,7 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from multiclosure import cache, plan
+from multiclosure import hashing
 
 
 def hashes(source: str) -> dict[str, str]:
@@ -15,7 +15,7 @@ def hashes(source: str) -> dict[str, str]:
     while waiting:
         name = waiting.pop()
         if name not in found and (paths := _own_files(name)):
-            found[name] = plan.digest(list(map(cache.file_hash, paths)))
+            found[name] = hashing.digest(list(map(hashing.file_hash, paths)))
             waiting.update(*(_imported(path.read_bytes()) for path in paths))
     return dict(sorted(found.items()))
 

@@ -8,13 +8,13 @@ import json
 import os
 from pathlib import Path
 
-from multiclosure import files, plan
-from multiclosure.layout import Layout
+from multiclosure import files, hashing
+from multiclosure.storage.layout import Layout
 
 
 def record(layout: Layout, card: Path) -> None:
     relative = os.path.relpath(card.resolve(), layout.root.resolve())
-    path, text = layout.root / ".cards" / plan.digest(relative), json.dumps([relative, layout.view_hash]).encode()
+    path, text = layout.root / ".cards" / hashing.digest(relative), json.dumps([relative, layout.view_hash]).encode()
     if not path.exists() or path.read_bytes() != text:
         files.write(path, text)
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from multiclosure import store
 from multiclosure.arrays import FloatArray
 from multiclosure.errors import StudyError
 from multiclosure.fit.chi2 import Metric
@@ -11,8 +10,10 @@ from multiclosure.jobs import anchors
 from multiclosure.jobs.summaries import FittedArm
 from multiclosure.jobs.universes import Universes
 from multiclosure.jobs.verification import require_fitted_data
-from multiclosure.layout import Layout
 from multiclosure.plan import Arm
+from multiclosure.rows import columns_to_rows
+from multiclosure.storage import parquet, schemas
+from multiclosure.storage.layout import Layout
 from multiclosure.theory import forward
 
 QUANTILES = {"low": 0.1587, "median": 0.5, "high": 0.8413, "upper_limit": 0.95}
@@ -22,7 +23,7 @@ def write_posterior(layout: Layout, arm: Arm) -> None:
     inputs, flagging, name = anchors.load(layout, arm, whole=True).fitted(), layout.card["flagging"], str(arm.dataset)
     settings, given = flagging["abc"], inputs.given_covariance(arm)
     own = given.parts[name].systematics if settings["form"] == "scale" else inputs.template(name)
-    directions, metric = np.zeros((given.n_points, own.shape[1])), Metric(given.blocks())
+    directions, metric = np.zeros((given.n_points, own.shape[1])), Metric(given.submatrices())
     directions[given.rows[name]] = own
     basis, singular, _ = np.linalg.svd(metric.whiten(directions), full_matrices=False)
     basis = basis[:, singular > 1e-7 * singular.max(initial=0)]
@@ -52,4 +53,4 @@ def write_posterior(layout: Layout, arm: Arm) -> None:
         "n_kept": samples.shape[1],
     }
     columns |= {key: np.quantile(samples, share, axis=1) for key, share in QUANTILES.items()}
-    store.write(layout.comparison(arm), store.columns_to_rows(columns), store.TABLES["abc"], made_from=layout.view_hash)
+    parquet.write(layout.comparison(arm), columns_to_rows(columns), schemas.TABLES["abc"], made_from=layout.view_hash)

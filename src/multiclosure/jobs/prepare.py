@@ -12,10 +12,12 @@ from multiclosure import files
 from multiclosure.arrays import FloatArray
 from multiclosure.card.data import DatasetInput
 from multiclosure.card.model import Prior
+from multiclosure.card.study import Study
 from multiclosure.data import catalogue, correlations, own_tables, sheets
+from multiclosure.data.commondata import load_dataset
 from multiclosure.data.covariance import Covariance, is_theory
-from multiclosure.data.datasets import Dataset, load_dataset
 from multiclosure.data.inconsistency import scaled_entries
+from multiclosure.data.measurement import Measurement
 from multiclosure.data.sheets import Notes
 from multiclosure.errors import StudyError, nearest
 from multiclosure.fit import functions
@@ -24,15 +26,14 @@ from multiclosure.fit.linear import Gaussian
 from multiclosure.jobs import linear, replicas
 from multiclosure.jobs.inputs import Inputs
 from multiclosure.jobs.resolve import NOT_HERE, fitted_entries, input_files, resolve, study_of
-from multiclosure.layout import Layout
 from multiclosure.plan import Arm
 from multiclosure.progress import track
-from multiclosure.study import Study
+from multiclosure.storage.layout import Layout
 from multiclosure.theory import grid, pdfs, sources
 from multiclosure.theory import own_tables as own_theory
 
 
-def load_data(study: Study, entries: Sequence[DatasetInput], notes: Notes) -> list[Dataset]:
+def load_data(study: Study, entries: Sequence[DatasetInput], notes: Notes) -> list[Measurement]:
     """The datasets of a study of PDFs, with any theory covariance."""
     data = [load_dataset(entry, sources.conditions(study)) for entry in track(entries, "Reading the datasets")]
     _require_few_points(sum(len(each.index) for each in data))
@@ -45,8 +46,8 @@ def _require_few_points(count: int) -> None:
 
 
 def _with_theory_errors(
-    study: Study, data: list[Dataset], notes: Notes, tables: Sequence[correlations.Described] = ()
-) -> list[Dataset]:
+    study: Study, data: list[Measurement], notes: Notes, tables: Sequence[correlations.Described] = ()
+) -> list[Measurement]:
     """`tables` are those that have been read already. The covariance may cover the card's other datasets too."""
     already_read = {each.entry.dataset: each for each in tables}
 
@@ -61,7 +62,7 @@ def _with_theory_errors(
     return own_tables.with_theory_errors(data, Path(study.theory_covariance), counts, notes)
 
 
-def check_data(layout: Layout, notes: Notes | None = None) -> list[Dataset]:
+def check_data(layout: Layout, notes: Notes | None = None) -> list[Measurement]:
     """Read the card's files, and make sure that every covariance it uses can be inverted.
 
     A sentence is added to `notes` for each column of a table that is left out.
@@ -88,7 +89,9 @@ def check_data(layout: Layout, notes: Notes | None = None) -> list[Dataset]:
         inputs = tables.fitted()
         shape = (len(inputs.parameters),)
         if study.model.kind == "linear":
-            linear.solver(inputs, inputs.linearise(inputs.truth)[1], Metric(inputs.given_covariance(Arm(1.0)).blocks()))
+            linear.solver(
+                inputs, inputs.linearise(inputs.truth)[1], Metric(inputs.given_covariance(Arm(1.0)).submatrices())
+            )
     elif layout.spec["truth"] != NOT_HERE:
         pdfs.load_truth(study.truth)
     if layout.spec["theory"] not in ("builtin", NOT_HERE) and not study.has_tables:
@@ -102,7 +105,7 @@ def check_data(layout: Layout, notes: Notes | None = None) -> list[Dataset]:
     return data
 
 
-def _require_statistics_unscaled(entries: Sequence[DatasetInput], data: Sequence[Dataset]) -> None:
+def _require_statistics_unscaled(entries: Sequence[DatasetInput], data: Sequence[Measurement]) -> None:
     """Statistical correlations are stored as systematics, and λ would multiply them with the others."""
     for entry, dataset in zip(entries, data, strict=True):
         has_chosen = entry.inconsistency and (
@@ -152,7 +155,7 @@ def assemble(study: Study, entries: Sequence[DatasetInput], notes: Notes | None 
     )
 
 
-def _templates(entries: Sequence[DatasetInput], data: Sequence[Dataset], notes: Notes) -> dict[str, FloatArray]:
+def _templates(entries: Sequence[DatasetInput], data: Sequence[Measurement], notes: Notes) -> dict[str, FloatArray]:
     declared = ((entry.template, each) for entry, each in zip(entries, data, strict=True))
     return {each.name: own_tables.read_template(Path(path), each.index, notes) for path, each in declared if path}
 

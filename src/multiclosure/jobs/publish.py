@@ -4,13 +4,14 @@ import json
 
 import pandas as pd
 
-from multiclosure import files, products, provenance, store
+from multiclosure import files, products, provenance
 from multiclosure.jobs import copies
-from multiclosure.layout import Layout
+from multiclosure.storage import parquet
+from multiclosure.storage.layout import Layout
 
 
 def _tables(layout: Layout) -> dict[str, pd.DataFrame]:
-    return {name: store.read(layout.view / "tables" / f"{name}.parquet").to_pandas() for name in layout.tables}
+    return {name: parquet.read(layout.view / "tables" / f"{name}.parquet").to_pandas() for name in layout.tables}
 
 
 def draw_figures(layout: Layout) -> None:
@@ -36,7 +37,7 @@ def write_report(layout: Layout) -> None:
     }
     for name, table in shown.items():
         files.write(layout.view / "latex" / f"{name}.tex", typeset.latex(table))
-    notes = (store.notes(store.read(layout.summary(arm), ["fit"])) for arm in layout.arms)
+    notes = (parquet.notes(parquet.read(layout.summary(arm), ["fit"])) for arm in layout.arms)
     machines = sorted({machine for note in notes for machine in json.loads(note["provenance"])})
     made = {"key": layout.key, "fits": list(map(json.loads, machines)), "analysis": provenance.here()}
     files.write(layout.view / "provenance.json", json.dumps(made, indent=1))

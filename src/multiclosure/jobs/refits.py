@@ -3,14 +3,14 @@
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
-from multiclosure import store
 from multiclosure.flagging.criteria import n_sigma
 from multiclosure.jobs import anchors
 from multiclosure.jobs.summaries import FittedArm
 from multiclosure.jobs.universes import Universes
 from multiclosure.jobs.verification import require_fitted_data
-from multiclosure.layout import Layout
 from multiclosure.plan import Arm
+from multiclosure.storage import parquet, schemas
+from multiclosure.storage.layout import Layout
 from multiclosure.theory import forward
 
 
@@ -36,4 +36,4 @@ def compare_refit(layout: Layout, arm: Arm) -> None:
             about | {"fit": fit, "n_replicas": counts[fit], "n_sigma": plain, "n_sigma_weighted": weighted}
             for fit, (plain, weighted) in enumerate(n_sigma(chi2, len(points)).reshape(-1, 2))
         ]
-    store.write(layout.comparison(arm), rows, store.TABLES["refits"], made_from=layout.view_hash)
+    parquet.write(layout.comparison(arm), rows, schemas.TABLES["refits"], made_from=layout.view_hash)

@@ -46,7 +46,7 @@ def regions(inputs: Inputs) -> list[Region]:
 def _constrained(inputs: Inputs) -> BoolArray:
     """The linear model decides, with the published covariance. So the regions are the same for any method and λ."""
     fitted = replace(inputs.fitted(), prior=prepare.pdf_prior(Prior()))
-    posterior = linear.solver(fitted, fitted.linearise(fitted.truth)[1], Metric(fitted.covariance.blocks()))
+    posterior = linear.solver(fitted, fitted.linearise(fitted.truth)[1], Metric(fitted.covariance.submatrices()))
     after, before = (
         np.sum(shapes.flatten(inputs, root.T.reshape(-1, *inputs.truth.shape)) ** 2, axis=0)
         for root in (posterior.root, fitted.require_prior().root)

@@ -4,10 +4,10 @@ import json
 import sys
 from pathlib import Path
 
-from multiclosure import store
 from multiclosure.jobs import copies
 from multiclosure.jobs.resolve import portable
-from multiclosure.layout import Layout
+from multiclosure.storage import parquet
+from multiclosure.storage.layout import Layout
 
 
 def repair(layout: Layout) -> None:
@@ -18,10 +18,10 @@ def repair(layout: Layout) -> None:
         while paths := {layout.block(arm, block) for block in layout.blocks(arm)[0]} - checked:
             checked |= paths
             for path in sorted(paths):
-                if not store.is_sound(path):
+                if not parquet.is_sound(path):
                     _set_aside(path)
     for path in [*layout.fits.glob("*.parquet"), *layout.view.rglob("*.parquet")]:
-        if not store.is_sound(path):
+        if not parquet.is_sound(path):
             _set_aside(path)
     if layout.view.is_dir():
         _check_frozen(layout)

@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from multiclosure import store
 from multiclosure.arrays import FloatArray
 from multiclosure.card.model import Flavour, Model
 from multiclosure.data.covariance import Covariance
 from multiclosure.fit import network, schedule, vetoes
 from multiclosure.fit.chi2 import Metric
-from multiclosure.fit.problem import Constraint, Hadronic, Problem, Replica, Settings
+from multiclosure.fit.inputs import Constraint, FitInputs, Hadronic, ReplicaDraws, Settings
 from multiclosure.fit.quadratic import Compression
 from multiclosure.jobs.inputs import Inputs
 from multiclosure.jobs.universes import Universes, training_sum
 from multiclosure.plan import Arm
+from multiclosure.rows import Row
 from multiclosure.theory import grid
 
 
@@ -42,7 +42,7 @@ def settings_of(model: Mapping[str, Any]) -> Settings:
     return Settings(**shared, **own, layers=(2, *chosen.layers, len(exponents)), exponents=exponents)
 
 
-def problem(inputs: Inputs, covariance: Covariance, positivity_end: Mapping[str, float] | None = None) -> Problem:
+def problem(inputs: Inputs, covariance: Covariance, positivity_end: Mapping[str, float] | None = None) -> FitInputs:
     """The trainer's view of inputs that are all in sample. It holds nothing of the truth but t0 in `covariance`."""
     none, rows = np.empty((0, inputs.truth.size)), covariance.rows
     tables, ratios, denominators, hadronic = np.zeros((covariance.n_points, inputs.truth.size)), [], [none], []
@@ -57,13 +57,13 @@ def problem(inputs: Inputs, covariance: Covariance, positivity_end: Mapping[str,
             ratios += rows[each.name].tolist()
             denominators.append(np.broadcast_to(each.denominator[0], each.numerator[0].shape))
     ends = {each.name: strongest(each.name) for each in inputs.positivity} | dict(positivity_end or {})
-    return Problem(
+    return FitInputs(
         x=np.zeros(0) if inputs.parameters else grid.X,
         quadrature=np.zeros(0) if inputs.parameters else grid.QUADRATURE,
         tables=tables,
         ratios=np.array(ratios, dtype=int),
         denominators=np.vstack(denominators),
-        covariance=covariance.blocks(),
+        covariance=covariance.submatrices(),
         positivity=[Constraint(each.on_grid(each.numerator), ends[each.name]) for each in inputs.positivity],
         integrability=np.vstack([none, *(each.numerator[0] for each in inputs.integrability)]),
         hadronic=hadronic,
@@ -89,7 +89,7 @@ class Fitter:
             problem(self.inputs, self.universes.covariance, self.positivity_end), self.settings.exponents
         )
 
-    def draw(self, cells: Iterable[tuple[int, int]]) -> tuple[list[Replica], list[FloatArray]]:
+    def draw(self, cells: Iterable[tuple[int, int]]) -> tuple[list[ReplicaDraws], list[FloatArray]]:
         """All that is random in each (fit, replica), and its level-1 data."""
         from multiclosure.fit import engine  # not above: the analysis needs this module, and no torch
 
@@ -99,18 +99,18 @@ class Fitter:
             generator = self.universes.streams(fit, replica).generator
             alpha, beta = network.draw_exponents(self.settings.exponents, generator("exponents"))
             parameters = engine.draw_parameters(self.settings, generator("weights"))
-            drawn.append(Replica(*self.universes.replica(level1[fit], fit, replica), alpha, beta, parameters))
+            drawn.append(ReplicaDraws(*self.universes.replica(level1[fit], fit, replica), alpha, beta, parameters))
         return drawn, [level1[fit] for fit, _ in cells]
 
 
 def fit(
     compression: Compression,
-    replicas: Sequence[Replica],
+    replicas: Sequence[ReplicaDraws],
     level1: Sequence[FloatArray],
     settings: Settings,
     device: str = "cpu",
     progress: Callable[[int], None] = lambda done: None,
-) -> list[store.Row]:
+) -> list[Row]:
     """Train replicas, and give each one's record. Its χ² values are exact, and per point."""
     from multiclosure.fit import engine, forms
 
@@ -154,10 +154,10 @@ def fit(
 
 
 def _shape(
-    replica: Replica, parameters: FloatArray, settings: Settings, on_grid: FloatArray | None, nodes: int
-) -> store.Row:
+    replica: ReplicaDraws, parameters: FloatArray, settings: Settings, on_grid: FloatArray | None, nodes: int
+) -> Row:
     """The network is evaluated wherever the vetoes look. Other models are interpolated there."""
-    row: store.Row = {"alpha": replica.alpha, "beta": replica.beta, "parameters": parameters}
+    row: Row = {"alpha": replica.alpha, "beta": replica.beta, "parameters": parameters}
     if not nodes:
         return row | {"pdf": on_grid, "arc_lengths": [], "small_x_sums": []}
     x, exponents = np.concatenate([grid.X, vetoes.SMALL_X, vetoes.ARC_X]), (replica.alpha, replica.beta)

@@ -8,17 +8,17 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from multiclosure import cache, plan, products, provenance
+from multiclosure import hashing, plan, products, provenance
 from multiclosure.card.data import DatasetInput
 from multiclosure.card.model import Prior
+from multiclosure.card.study import Study, with_paths
 from multiclosure.card.tables import DATA_FILES, FORWARD_FILES
 from multiclosure.data import catalogue
-from multiclosure.data.datasets import own_hashes
+from multiclosure.data.commondata import own_hashes
 from multiclosure.errors import StudyError
 from multiclosure.jobs import devices, own_modules
-from multiclosure.layout import Layout
-from multiclosure.study import Study, with_paths
-from multiclosure.theory import pdfs, shelves, sources
+from multiclosure.storage.layout import Layout
+from multiclosure.theory import locations, pdfs, sources
 
 MAX_JOBS = 100_000
 NOT_HERE = "not downloaded"
@@ -33,16 +33,16 @@ def check_usable(study: Study) -> None:
         if catalogue.is_constraint(entry.dataset):
             raise StudyError(f"{entry.dataset} is not a measurement. List it under positivity or integrability.")
     for theory in study.theory, study.truth.theory or "builtin":
-        shelves.require_usable(theory)
+        locations.require_usable(theory)
 
 
 def download(study: Study) -> None:
     """Fetch the theory and the sets that are not on this machine yet."""
     check_usable(study)
     for theory in {study.theory, study.truth.theory or "builtin"} - {"builtin", "tables"}:
-        shelves.theory_folder(theory, download=True)
+        locations.theory_folder(theory, download=True)
     for name in _set_names(study):
-        shelves.set_folder(name, download=True)
+        locations.set_folder(name, download=True)
 
 
 def resolve(study: Study, results: Path, where: devices.Where = "here", *, planning_only: bool = False) -> Layout:
@@ -54,7 +54,7 @@ def resolve(study: Study, results: Path, where: devices.Where = "here", *, plann
     def of_files(fingerprint: Callable[[], str]) -> str:
         try:
             return fingerprint()
-        except shelves.NotHereError as error:
+        except locations.NotHereError as error:
             if not planning_only:
                 raise
             print(error, file=sys.stderr)
@@ -71,7 +71,9 @@ def resolve(study: Study, results: Path, where: devices.Where = "here", *, plann
         if abc := card["flagging"]["abc"]:
             templates = {entry.dataset: _hash(entry.template) for entry in study.datasets}
             abc["datasets"] = abc["datasets"] or list(study.refitted)
-            abc["digests"] = {name: plan.digest([abc["form"], abc["max"], templates[name]]) for name in abc["datasets"]}
+            abc["digests"] = {
+                name: hashing.digest([abc["form"], abc["max"], templates[name]]) for name in abc["datasets"]
+            }
     positivity, integrability = catalogue.constraints(study)
     # Out-of-sample data, the order of datasets, the places of files and the vetoes change no replica, and so stay
     # out of the key. C-factors count as part of the theory.
@@ -106,7 +108,7 @@ def resolve(study: Study, results: Path, where: devices.Where = "here", *, plann
     predicted = [spec["theory"] == NOT_HERE or sources.fingerprint(study, others), *map(own_hashes, others)]
     predicted += [of_files(lambda: _truth(study, others)), *(_hash(entry.template) for entry in study.datasets)]
     predicted.append(_hash(study.model.prior.file if study.model.prior else None))
-    view_hash = plan.digest([portable(card), spec, predicted, provenance.code_hash()])
+    view_hash = hashing.digest([portable(card), spec, predicted, provenance.code_hash()])
     card["device"] = "cpu" if study.model.kind == "linear" or study.sets else devices.choose(study.device, where)
     card["replicas_per_job"] = study.replicas_per_job or devices.replicas_per_job(
         study.model.kind, card["device"], tables=study.has_tables
@@ -163,7 +165,7 @@ def _set_names(study: Study) -> list[str]:
 
 
 def _hash(path: str | None) -> str | None:
-    return path and cache.file_hash(Path(path))
+    return path and hashing.file_hash(Path(path))
 
 
 def _dataset(study: Study, entry: DatasetInput) -> dict[str, Any]:

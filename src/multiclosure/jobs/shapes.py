@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from multiclosure import store
 from multiclosure.arrays import FloatArray
 from multiclosure.estimators import quantiles
 from multiclosure.jobs.inputs import Inputs
 from multiclosure.jobs.summaries import FittedArm
+from multiclosure.rows import Row, columns_to_rows
 from multiclosure.theory import grid
 
 PARTONS = {"u": 2, "ubar": -2, "d": 1, "dbar": -1, "s": 3, "sbar": -3, "c": 4}
@@ -37,13 +37,13 @@ def judged(inputs: Inputs) -> np.typing.NDArray[np.bool_]:
     return np.outer(np.arange(len(BOTH_BASES)) < len(grid.FLAVOURS), DATA_REGION).ravel()
 
 
-def describe(fitted: FittedArm, inputs: Inputs, ns: Sequence[int]) -> tuple[list[store.Row], FloatArray]:
+def describe(fitted: FittedArm, inputs: Inputs, ns: Sequence[int]) -> tuple[list[Row], FloatArray]:
     """Each fit's mean and standard deviation at every place, and its ξ_nσ (fits, ns) there."""
     rows, shares, truth, kept = [], [], flatten(inputs, inputs.truth), judged(inputs)
     for fit in sorted(fitted.survivors):
         values = flatten(inputs, fitted.pdfs(fit))
         mean, std = values.mean(axis=0), values.std(axis=0, ddof=1)
-        rows += store.columns_to_rows(
+        rows += columns_to_rows(
             places(inputs) | {"fit": fit, "n_replicas": len(values), "truth": truth, "mean": mean, "std": std}
         )
         shares.append(quantiles.shares((mean - truth)[kept], std[kept], ns))

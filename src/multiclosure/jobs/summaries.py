@@ -10,28 +10,29 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtri, ndtr
 
-from multiclosure import store
 from multiclosure.arrays import FloatArray
 from multiclosure.errors import StudyError
 from multiclosure.fit import vetoes
 from multiclosure.jobs.existing import ABSENT
-from multiclosure.layout import Layout
 from multiclosure.plan import Arm, Block
+from multiclosure.rows import Row
+from multiclosure.storage import parquet, schemas
+from multiclosure.storage.layout import Layout
 from multiclosure.theory import grid
 
 OUTCOME = [
-    name for name in store.BLOCK.names if name not in ("training_sum", "alpha", "beta", "parameters", "pdf", "history")
+    name
+    for name in schemas.BLOCK.names
+    if name not in ("training_sum", "alpha", "beta", "parameters", "pdf", "history")
 ]
 
 
-def vetoed_fits(
-    layout: Layout, arm: Arm, blocks: Iterable[Block], more: Sequence[str] = ()
-) -> Iterator[list[store.Row]]:
+def vetoed_fits(layout: Layout, arm: Arm, blocks: Iterable[Block], more: Sequence[str] = ()) -> Iterator[list[Row]]:
     """The replicas of these blocks that the card wants, fit by fit, each once and with its status after the vetoes."""
     fits, replicas = layout.size(arm)
-    found: dict[int, dict[int, store.Row]] = defaultdict(dict)
+    found: dict[int, dict[int, Row]] = defaultdict(dict)
     for block in blocks:
-        table = store.read(layout.block(arm, block), [*OUTCOME, *more])
+        table = parquet.read(layout.block(arm, block), [*OUTCOME, *more])
         for row in table.to_pylist():
             if row["fit"] < fits and row["replica"] < replicas:
                 found[row["fit"]].setdefault(row["replica"], row | {"block": str(block)})
@@ -46,7 +47,7 @@ def vetoed_fits(
             np.array([row[key] for row in rows]) for key in ("chi2_level1", "arc_lengths", "small_x_sums")
         )
         if layout.card["theory"] == "tables":
-            limits = replace(limits, chi2_by_chance=_chi2_by_chance(limits.chi2_sigmas, store.notes(table)))
+            limits = replace(limits, chi2_by_chance=_chi2_by_chance(limits.chi2_sigmas, parquet.notes(table)))
         status = [row["status"] for row in rows]
         if model["chi2_threshold"] is None:  # one that the card sets is a veto, whatever the cause
             status = vetoes.blame_the_data(status, chi2)
@@ -64,7 +65,7 @@ def _chi2_by_chance(sigmas: float, block_notes: Mapping[str, str]) -> float:
     return float(chdtri(min(parameters, points), ndtr(-sigmas))) / points
 
 
-def checked_fits(layout: Layout, arm: Arm, more: Sequence[str]) -> Iterator[list[store.Row]]:
+def checked_fits(layout: Layout, arm: Arm, more: Sequence[str]) -> Iterator[list[Row]]:
     """The same of a whole arm, which must be finished, and have enough survivors in every fit."""
     finished, missing = layout.blocks(arm)
     if missing:
@@ -86,10 +87,10 @@ def summarise(layout: Layout, arm: Arm) -> None:
     about = {"lambda": arm.lam, "weighted_dataset": arm.weighted, "kind": arm.kind, "dataset": arm.dataset}
     summary = [row | about for rows in checked_fits(layout, arm, ["history"]) for row in rows]
     finished = layout.blocks(arm)[0]
-    notes = [store.notes(store.read(layout.block(arm, block), ["fit"])) for block in finished]
+    notes = [parquet.notes(parquet.read(layout.block(arm, block), ["fit"])) for block in finished]
     machines = sorted({note["provenance"] for note in notes})
-    store.write(
-        layout.summary(arm), summary, store.SUMMARY, made_from=layout.view_hash, provenance=json.dumps(machines)
+    parquet.write(
+        layout.summary(arm), summary, schemas.SUMMARY, made_from=layout.view_hash, provenance=json.dumps(machines)
     )
 
 
@@ -113,7 +114,7 @@ class FittedArm:
         self.layout, self.arm = layout, arm
         self.blocks: dict[int, dict[int, str]] = defaultdict(dict)
         self.survivors: dict[int, list[int]] = defaultdict(list)
-        for row in store.read(layout.summary(arm), ["fit", "replica", "status", "block"]).to_pylist():
+        for row in parquet.read(layout.summary(arm), ["fit", "replica", "status", "block"]).to_pylist():
             self.blocks[row["fit"]][row["replica"]] = row["block"]
             if row["status"] == vetoes.OK:
                 self.survivors[row["fit"]].append(row["replica"])
@@ -141,5 +142,5 @@ class FittedArm:
 
     def _read_column(self, name: str, column: str) -> dict[tuple[int, int], Any]:
         block = Block.parse(name)
-        values = store.read(self.layout.block(self.arm, block), [column])[column].to_numpy()
+        values = parquet.read(self.layout.block(self.arm, block), [column])[column].to_numpy()
         return dict(zip(block, values, strict=True))

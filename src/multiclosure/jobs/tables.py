@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from multiclosure import files, plan, store
+from multiclosure import files, plan
 from multiclosure.fit import vetoes
 from multiclosure.jobs import anchors, diagnosis, faults, flags, replicas
 from multiclosure.jobs.inputs import Inputs
 from multiclosure.jobs.likelihoods import tested_datasets, tested_groups
-from multiclosure.layout import Layout
+from multiclosure.rows import Row, columns_to_rows
+from multiclosure.storage import parquet, schemas
+from multiclosure.storage.layout import Layout
 
 
 def write_tables(layout: Layout) -> None:
@@ -31,20 +33,20 @@ def write_tables(layout: Layout) -> None:
         tables |= _flagging(layout, inputs.fitted(), tables["faults"])
     for name in layout.tables:
         path = layout.view / "tables" / f"{name}.parquet"
-        store.write(path, tables[name], store.TABLES[name], made_from=layout.view_hash)
-        frame = store.read(path).to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
+        parquet.write(path, tables[name], schemas.TABLES[name], made_from=layout.view_hash)
+        frame = parquet.read(path).to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
         files.write(path.with_suffix(".csv"), frame.to_csv(index=False))
 
 
 def _join(paths: Iterable[Path]) -> pd.DataFrame:
-    return pa.concat_tables(map(store.read, paths)).to_pandas()
+    return pa.concat_tables(map(parquet.read, paths)).to_pandas()
 
 
-def _frame(rows: list[store.Row], name: str) -> pd.DataFrame:
-    return pa.Table.from_pylist(rows, schema=store.TABLES[name]).to_pandas()
+def _frame(rows: list[Row], name: str) -> pd.DataFrame:
+    return pa.Table.from_pylist(rows, schema=schemas.TABLES[name]).to_pandas()
 
 
-def _history(layout: Layout, every: pd.DataFrame) -> list[store.Row]:
+def _history(layout: Layout, every: pd.DataFrame) -> list[Row]:
     """Quantiles of the training χ²/N over the replicas of the plain fits. One that has stopped keeps its last value."""
     rows, epochs = [], replicas.settings_of(layout.spec["model"]).checkpoints
     plain = every[
@@ -54,14 +56,14 @@ def _history(layout: Layout, every: pd.DataFrame) -> list[store.Row]:
         values = pd.DataFrame(np.vstack(list(own["history"]))).ffill(axis=1).to_numpy()
         columns = dict(zip(("low", "median", "high"), np.quantile(values, [0.16, 0.5, 0.84], axis=0), strict=True))
         level = int(str(kind)[-1]) if kind else layout.card["level"]
-        rows += store.columns_to_rows({"lambda": lam, "level": level, "epoch": epochs} | columns)
+        rows += columns_to_rows({"lambda": lam, "level": level, "epoch": epochs} | columns)
     return rows
 
 
 def _flagging(layout: Layout, inputs: Inputs, true_faults: pd.DataFrame) -> dict[str, pd.DataFrame]:
     settings = layout.card["flagging"]
     tested, threshold = tested_datasets(settings, inputs), settings["threshold"]
-    tables = {name: _join(layout.tests(lam)[name] for lam in layout.lambdas) for name in store.PIECES}
+    tables = {name: _join(layout.tests(lam)[name] for lam in layout.lambdas) for name in schemas.PIECES}
     compared = {
         kind: [layout.comparison(arm) for arm in layout.compared if arm.kind == kind]
         for kind in ("", plan.NULL, plan.ABC)

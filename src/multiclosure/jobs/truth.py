@@ -9,15 +9,15 @@ import numpy as np
 from multiclosure import files
 from multiclosure.arrays import FloatArray
 from multiclosure.card.data import DatasetInput
+from multiclosure.card.study import find_card, read_study
 from multiclosure.data import catalogue, labels
+from multiclosure.data.commondata import kept_rows, load_dataset
 from multiclosure.data.covariance import Covariance
-from multiclosure.data.datasets import kept_rows, load_dataset
 from multiclosure.fit import vetoes
 from multiclosure.fit.quadratic import Compression
 from multiclosure.jobs import replicas
 from multiclosure.jobs.inputs import Inputs
 from multiclosure.plan import Arm
-from multiclosure.study import find_card, read_study
 from multiclosure.theory import grid, pdfs, sources
 from multiclosure.theory.builtin import normalisation, tables
 

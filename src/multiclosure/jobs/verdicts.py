@@ -5,17 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from multiclosure import store
 from multiclosure.arrays import FloatArray
 from multiclosure.card.values import TOTALS
 from multiclosure.data.streams import Streams
-from multiclosure.estimators import checks, ensemble
+from multiclosure.estimators import checks, reduced
 from multiclosure.estimators.data_space import DataSpace
 from multiclosure.estimators.verdict import Judged, Verdict, judge
 from multiclosure.jobs import shapes
 from multiclosure.jobs.inputs import Inputs
 from multiclosure.jobs.regions import regions
 from multiclosure.jobs.summaries import FittedArm
+from multiclosure.rows import Row, columns_to_rows
 
 ROUNDING = 1e-6
 """A place with no uncertainty is at its true value if it is off by no more than this share, as in single precision."""
@@ -40,14 +40,14 @@ class Judgement:
     def _values(self) -> Iterator[FloatArray]:
         return (shapes.flatten(self.inputs, self.fitted.pdfs(fit)) for fit in range(self.card["fits"]))
 
-    def _places(self) -> ensemble.Ensemble:
+    def _places(self) -> reduced.ReducedFits:
         truth = shapes.flatten(self.inputs, self.inputs.truth)
         every = {"places": (np.arange(len(truth)), True)}
-        places = ensemble.reduce(self._values, truth, every, ensemble.NEGLIGIBLE_VARIANCE)["places"]
+        places = reduced.reduce(self._values, truth, every, reduced.NEGLIGIBLE_VARIANCE)["places"]
         is_exact = (places.sigma() == 0) & (np.abs(places.offsets) <= ROUNDING * np.abs(truth))
         return replace(places, offsets=np.where(is_exact, 0, places.offsets))
 
-    def tables(self) -> dict[str, list[store.Row]]:
+    def tables(self) -> dict[str, list[Row]]:
         verdict = judge(self.checked.checks)
         pulls = checks.pulls(self.places.offsets, self.places.sigma())
         covered = np.abs(self.places.offsets) <= [values.std(axis=0, ddof=1) for values in self._values()]
@@ -59,12 +59,12 @@ class Judgement:
         return {
             "verdicts": [self._verdict(verdict)],
             "checks": [self._check(each, by_place) for each in (verdict.overall, *verdict.others)],
-            "pulls": store.columns_to_rows(shapes.places(self.inputs) | by_place | {"judged": judged}),
+            "pulls": columns_to_rows(shapes.places(self.inputs) | by_place | {"judged": judged}),
         }
 
-    def _verdict(self, verdict: Verdict) -> store.Row:
+    def _verdict(self, verdict: Verdict) -> Row:
         total = verdict.overall.check
-        row: store.Row = {"faithful": verdict.faithful, "verdict": verdict.kind, "ratio": total.ratio}
+        row: Row = {"faithful": verdict.faithful, "verdict": verdict.kind, "ratio": total.ratio}
         row |= {"ratio_error": total.ratio_error, "replica_correlation": self.checked.replica_correlation}
         of_places = [each for each in verdict.others if each.check.estimator == "pull"]
         of_datasets = [each for each in verdict.others if _kind(each) == "dataset"]
@@ -74,9 +74,9 @@ class Judgement:
                 row |= {column: worst.check.name, f"{column}_ratio": worst.check.ratio}
         return row
 
-    def _check(self, judged: Judged, by_place: Mapping[str, FloatArray]) -> store.Row:
+    def _check(self, judged: Judged, by_place: Mapping[str, FloatArray]) -> Row:
         check = judged.check
-        row: store.Row = {"kind": _kind(judged), "name": check.name, "estimator": check.estimator}
+        row: Row = {"kind": _kind(judged), "name": check.name, "estimator": check.estimator}
         row |= {"failure": judged.failure, "ratio": check.ratio, "ratio_error": check.ratio_error}
         row["p_value"] = judged.p_too_small if check.ratio > 1 else judged.p_too_large
         if check.estimator != "pull":

@@ -15,7 +15,7 @@ TOLERANCE = 1e-5
 def require_fitted_data(fitted: FittedArm, universes: Universes) -> None:
     """Pseudodata are drawn anew wherever they are needed. So the χ² that each job stored for a replica of each fit is
     computed again from these `universes`, and must be the same."""
-    metric = Metric(universes.covariance.blocks())
+    metric = Metric(universes.covariance.submatrices())
     for fit, survivors in fitted.survivors.items():
         one_of_each_job = list({fitted.blocks[fit][replica]: replica for replica in survivors}.values())
         predictions = forward.predict(universes.inputs.observables, fitted.pdfs(fit, one_of_each_job))

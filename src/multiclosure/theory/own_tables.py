@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from multiclosure.arrays import FloatArray
+from multiclosure.card.study import Study
 from multiclosure.data import own_tables
 from multiclosure.data.correlations import Described
 from multiclosure.data.sheets import Notes
-from multiclosure.study import Study
 from multiclosure.theory.forward import Observable
 
 

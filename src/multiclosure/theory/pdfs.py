@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from multiclosure import cache, plan
+from multiclosure import hashing
 from multiclosure.arrays import FloatArray
 from multiclosure.card.data import Truth
 from multiclosure.errors import StudyError
-from multiclosure.theory import lhapdf, lhapdf_files, shelves
+from multiclosure.theory import lhapdf, lhapdf_files, locations
 
 BUILTIN_TRUTH = Path(__file__).parent / "builtin" / "truth.csv"
 
@@ -26,8 +26,8 @@ def load_truth(truth: Truth) -> FloatArray:
 def truth_hash(truth: Truth) -> str:
     """What stands for the truth in a key: a hash of its file's content, wherever that lies."""
     if truth.parameters:
-        return cache.file_hash(Path(truth.parameters))
-    return cache.file_hash(BUILTIN_TRUTH) if truth.lhapdf is None else members_hash([member_file(truth)])
+        return hashing.file_hash(Path(truth.parameters))
+    return hashing.file_hash(BUILTIN_TRUTH) if truth.lhapdf is None else members_hash([member_file(truth)])
 
 
 def with_info(members: list[Path]) -> list[Path]:
@@ -36,7 +36,7 @@ def with_info(members: list[Path]) -> list[Path]:
 
 
 def members_hash(members: list[Path]) -> str:
-    return plan.digest(list(map(cache.file_hash, with_info(members))))
+    return hashing.digest(list(map(hashing.file_hash, with_info(members))))
 
 
 def member_file(truth: Truth) -> Path:
@@ -51,7 +51,7 @@ def member_file(truth: Truth) -> Path:
 
 def members(name: str) -> dict[int, Path]:
     """The member files of a set, given by folder or name. The set's `.info` may promise more than are there."""
-    folder = shelves.set_folder(name)
+    folder = locations.set_folder(name)
     # A folder that was reached through a link need not have the name that its files have.
     named = [info.stem for info in folder.glob("*.info")]
     stem = named[0] if len(named) == 1 else folder.name

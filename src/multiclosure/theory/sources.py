@@ -3,13 +3,15 @@
 from importlib.metadata import version
 from pathlib import Path
 
-from multiclosure import cache, plan, store
+from multiclosure import hashing
 from multiclosure.arrays import IntArray
 from multiclosure.card.data import DatasetInput
-from multiclosure.data import catalogue, cuts, datasets, labels
+from multiclosure.card.study import Study
+from multiclosure.data import catalogue, commondata, cuts, labels
 from multiclosure.errors import StudyError, nearest
-from multiclosure.study import Study
-from multiclosure.theory import fktables, forward, grid, regrid, shelves
+from multiclosure.rows import Row
+from multiclosure.storage import cache, parquet, schemas
+from multiclosure.theory import fktables, forward, grid, locations, regrid
 
 NNPDF40 = 40_000_000
 """The id of its theory."""
@@ -51,7 +53,10 @@ def check_builtin(study: Study, entries: list[DatasetInput]) -> None:
             )
         is_looser = not entry.nnpdf_cuts or conditions(study).order < cuts.NNLO
         if name in labels.HADRONIC and is_looser:
-            kept, usual = datasets.kept_rows(entry, conditions(study)), datasets.kept_rows(DatasetInput(dataset=name))
+            kept, usual = (
+                commondata.kept_rows(entry, conditions(study)),
+                commondata.kept_rows(DatasetInput(dataset=name)),
+            )
             if extra := sorted(set(kept) - set(usual)):
                 raise StudyError(
                     f"The card keeps row {extra[0]} of {name}, and the built-in theory has only the hadronic points "
@@ -64,24 +69,24 @@ def check_builtin(study: Study, entries: list[DatasetInput]) -> None:
 def fingerprint(study: Study, entries: list[DatasetInput]) -> str:
     """What stands for the theory of these sets in a key: a hash of their files' content, wherever they lie."""
     if study.has_tables:
-        return plan.digest(
-            [[cache.file_hash(Path(name)) for name in (e.forward, e.true_forward) if name] for e in entries]
+        return hashing.digest(
+            [[hashing.file_hash(Path(name)) for name in (e.forward, e.true_forward) if name] for e in entries]
         )
     if study.theory == "builtin":
         check_builtin(study, entries)
         return "builtin"
-    return plan.digest({entry.dataset: list(map(cache.file_hash, real_files(study, entry))) for entry in entries})
+    return hashing.digest({entry.dataset: list(map(hashing.file_hash, real_files(study, entry))) for entry in entries})
 
 
 def real_files(study: Study, entry: DatasetInput) -> list[Path]:
     """The FK tables and C-factors of a set."""
-    operands = fktables.files(entry, shelves.theory_folder(study.theory))
+    operands = fktables.files(entry, locations.theory_folder(study.theory))
     return [path for operand in operands for table, factors in operand for path in (table, *factors)]
 
 
 def load(study: Study, entries: list[DatasetInput]) -> dict[str, forward.Observable]:
     """The forward map of each of these sets, after cuts."""
-    rows = {entry.dataset: datasets.kept_rows(entry, conditions(study)) for entry in entries}
+    rows = {entry.dataset: commondata.kept_rows(entry, conditions(study)) for entry in entries}
     if study.theory == "builtin":
         from multiclosure.theory.builtin import tables
 
@@ -91,10 +96,10 @@ def load(study: Study, entries: list[DatasetInput]) -> dict[str, forward.Observa
 
 
 def _real(study: Study, entry: DatasetInput, index: IntArray) -> forward.Observable:
-    def build() -> list[store.Row]:
-        observable = regrid.regrid(entry.dataset, fktables.read(entry, shelves.theory_folder(study.theory)), index)
+    def build() -> list[Row]:
+        observable = regrid.regrid(entry.dataset, fktables.read(entry, locations.theory_folder(study.theory)), index)
         if not (filled := observable.numerator.any(axis=(0, 2))).all() and not catalogue.is_constraint(entry.dataset):
-            path = fktables.files(entry, shelves.theory_folder(study.theory))[0][0][0]
+            path = fktables.files(entry, locations.theory_folder(study.theory))[0][0][0]
             raise StudyError(f"{path}: row {index[~filled][0]} of {entry.dataset} is empty, and the cuts keep it.")
         return [forward.to_row(observable)]
 
@@ -106,5 +111,5 @@ def _real(study: Study, entry: DatasetInput, index: IntArray) -> forward.Observa
         version("pineappl"),
     ]
     reads = real_files(study, entry)
-    table = cache.fetch(f"theory/{entry.dataset}", store.CACHED_THEORY, depends_on, build, reads)
-    return forward.from_row(store.rows(table)[0])
+    table = cache.fetch(f"theory/{entry.dataset}", schemas.CACHED_THEORY, depends_on, build, reads)
+    return forward.from_row(parquet.rows(table)[0])

@@ -5,11 +5,11 @@ import numpy as np
 from multiclosure.arrays import FloatArray
 from multiclosure.fit import network, schedule
 from multiclosure.fit.constraints import Positivity
+from multiclosure.fit.inputs import Settings
 from multiclosure.fit.kernel import matrices, surrogate
 from multiclosure.fit.kernel.jit import Array, Function, Machine, Value, Variable
 from multiclosure.fit.kernel.layers import Layers
 from multiclosure.fit.kernel.matrices import cleaned, padded
-from multiclosure.fit.problem import Settings
 from multiclosure.fit.quadratic import Compression
 
 NEGLIGIBLE_SLOPE = 1e-5

@@ -13,9 +13,9 @@ import torch
 
 from multiclosure.arrays import FloatArray
 from multiclosure.fit.conditioning import condition
+from multiclosure.fit.inputs import FitInputs, Hadronic, ReplicaDraws
 from multiclosure.fit.kernel.collisions import Collisions
 from multiclosure.fit.kernel.jit import Machine
-from multiclosure.fit.problem import Hadronic, Problem, Replica
 from multiclosure.fit.quadratic import Compression
 
 JITTER = 1e-10
@@ -75,7 +75,7 @@ def _in_force(schedule: Mapping[int, float], epoch: int) -> float:
     return schedule[max(start for start in schedule if start <= epoch)]
 
 
-def divided(problem: Problem) -> list[Hadronic]:
+def divided(problem: FitInputs) -> list[Hadronic]:
     """The fixed-target ratios. Antiquarks at large x are nearly zero, so a denominator can change by its own size in a
     few epochs. Only the numerator and the denominator are expanded, and the kernel divides them in each epoch."""
     return [
@@ -104,7 +104,7 @@ class Surrogate:
         self.divided = np.arange(self.expanded, len(self.rows))
         self.slots = first_ratio + len(problem.ratios) + np.arange(len(self.divided))
 
-    def load(self, replica: Replica, others: Sequence[Form]) -> None:
+    def load(self, replica: ReplicaDraws, others: Sequence[Form]) -> None:
         """Start on a replica, given the training and validation forms of its other data."""
         place = np.zeros(len(replica.data), dtype=int)
         place[self.rows] = np.arange(len(self.rows))

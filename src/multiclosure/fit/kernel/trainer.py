@@ -13,11 +13,11 @@ import torch
 from multiclosure.arrays import FloatArray, IntArray
 from multiclosure.fit import network, schedule
 from multiclosure.fit.forms import Forms
+from multiclosure.fit.inputs import ReplicaDraws, Settings, Trained
 from multiclosure.fit.kernel import surrogate
 from multiclosure.fit.kernel.jit import Machine
 from multiclosure.fit.kernel.step import Step
 from multiclosure.fit.kernel.surrogate import JITTER, Expansion, Form
-from multiclosure.fit.problem import Replica, Settings, Trained
 from multiclosure.fit.quadratic import Compression
 
 
@@ -36,7 +36,7 @@ class Kernel:
     def parameters(self) -> np.typing.NDArray[np.float32]:
         return self.step.state[0, self.step.layers.places]
 
-    def load(self, replica: Replica) -> None:
+    def load(self, replica: ReplicaDraws) -> None:
         """Start on a replica. With RᵀR as a form's matrix, χ² = |R·δ|² = |M·u + c|² + a remainder."""
         ((centres, forms),) = self.forms.of([replica])
         step, size, both = self.step, len(self.linear), []
@@ -155,7 +155,7 @@ class Kernel:
 
 def train(
     compression: Compression,
-    replicas: Sequence[Replica],
+    replicas: Sequence[ReplicaDraws],
     settings: Settings,
     progress: Callable[[int], None] = lambda done: None,
 ) -> Trained:

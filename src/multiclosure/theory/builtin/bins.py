@@ -11,7 +11,7 @@ import numpy as np
 
 from multiclosure.arrays import BoolArray, FloatArray
 from multiclosure.card.data import DatasetInput
-from multiclosure.data.datasets import load_edges, load_points
+from multiclosure.data.commondata import load_edges, load_points
 from multiclosure.data.kinematics import energy
 from multiclosure.theory.builtin import parameters as sm
 from multiclosure.theory.builtin import processes

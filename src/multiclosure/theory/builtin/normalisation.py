@@ -7,8 +7,9 @@ import numpy as np
 from multiclosure.arrays import FloatArray
 from multiclosure.card.data import DatasetInput
 from multiclosure.data import catalogue, labels
+from multiclosure.data.commondata import load_dataset, load_points
 from multiclosure.data.covariance import Covariance
-from multiclosure.data.datasets import Dataset, load_dataset, load_points
+from multiclosure.data.measurement import Measurement
 from multiclosure.theory.builtin import bins
 from multiclosure.theory.forward import Observable
 
@@ -72,7 +73,7 @@ def applied(observable: Observable, pdf: FloatArray, *, with_shape: bool = True)
     return observable.times(np.exp(smoothed(np.log(data.values / predictions), variances / data.values**2)))
 
 
-def _measured(observable: Observable) -> Dataset:
+def _measured(observable: Observable) -> Measurement:
     variants = catalogue.metadata(DatasetInput(dataset=observable.name)).get("variants") or {}
     return load_dataset(DatasetInput(dataset=observable.name, variant="legacy" if "legacy" in variants else None))
 

@@ -6,9 +6,10 @@ from importlib.metadata import version
 
 import numpy as np
 
-from multiclosure import cache, store
 from multiclosure.arrays import FloatArray
 from multiclosure.progress import track
+from multiclosure.rows import Row
+from multiclosure.storage import cache, parquet, schemas
 from multiclosure.theory import grid, isolated
 from multiclosure.theory.builtin import parameters as sm
 
@@ -57,11 +58,11 @@ class Operators:
 def load() -> Operators:
     """From the shared cache, into which the first call on a machine computes them."""
 
-    def build() -> list[store.Row]:
+    def build() -> list[Row]:
         arrays = isolated.run(__name__, PROGRESS, {})
         return [{"name": name, "values": each.ravel(), "shape": each.shape} for name, each in arrays.items()]
 
-    rows = store.rows(cache.fetch("theory/operators", store.CACHED_ARRAYS, version("hoppet"), build))
+    rows = parquet.rows(cache.fetch("theory/operators", schemas.CACHED_ARRAYS, version("hoppet"), build))
     return Operators(**{row["name"]: row["values"].reshape(row["shape"]) for row in rows})
 
 

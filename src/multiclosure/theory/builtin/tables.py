@@ -6,12 +6,13 @@ from importlib.metadata import version
 
 import numpy as np
 
-from multiclosure import cache, store
 from multiclosure.arrays import FloatArray
 from multiclosure.card.data import DatasetInput
 from multiclosure.data import labels
-from multiclosure.data.datasets import kept_rows, load_points
+from multiclosure.data.commondata import kept_rows, load_points
 from multiclosure.progress import track
+from multiclosure.rows import Row
+from multiclosure.storage import cache, parquet, schemas
 from multiclosure.theory import bilinear, forward, grid, pdfs
 from multiclosure.theory.builtin import bins, collisions, constraints, dis, normalisation, operators, structure
 
@@ -29,8 +30,10 @@ def load_unnormalised(names: Iterable[str]) -> dict[str, forward.Observable]:
     """The tables as computed, which owe nothing to the built-in truth."""
     depends_on, builder, found = [version("nnpdf-data"), version("hoppet")], _Builder(), {}
     for name in track(list(names), "Preparing the built-in theory's sets"):
-        table = cache.fetch(f"theory/builtin/{name}", store.CACHED_THEORY, depends_on, functools.partial(builder, name))
-        found[name] = forward.from_row(store.rows(table)[0])
+        table = cache.fetch(
+            f"theory/builtin/{name}", schemas.CACHED_THEORY, depends_on, functools.partial(builder, name)
+        )
+        found[name] = forward.from_row(parquet.rows(table)[0])
     return found
 
 
@@ -43,7 +46,7 @@ class _Builder:
     def sf(self) -> structure.StructureFunctions:
         return structure.StructureFunctions(self.operators)
 
-    def __call__(self, name: str) -> list[store.Row]:
+    def __call__(self, name: str) -> list[Row]:
         return [forward.to_row(self._hadronic(name) if name in labels.HADRONIC else self._pointwise(name))]
 
     def _pointwise(self, name: str) -> forward.Observable:

@@ -62,7 +62,7 @@ class Uncertainty:
 
 
 @dataclass(frozen=True)
-class Measurement:
+class TableValues:
     """The `values` (points,) in a file, which are at the rows `index` of a table of `n_rows` rows.
 
     `x` (points,) is NaN if the table has none. `bins` has the labels of each row, if the table is HEPData's.

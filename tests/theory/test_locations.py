@@ -12,11 +12,11 @@ import numpy as np
 import pytest
 import yaml
 
+from multiclosure.card.study import find_card, read_study
 from multiclosure.data import catalogue
 from multiclosure.errors import StudyError
 from multiclosure.jobs import resolve
-from multiclosure.study import find_card, read_study
-from multiclosure.theory import shelves
+from multiclosure.theory import locations
 
 
 @pytest.fixture
@@ -50,14 +50,15 @@ def server(tmp_path, monkeypatch):
 
 def test_an_installed_theory_is_used_where_it_lies(server, tmp_path):
     (installed := tmp_path / "share/theories/theory_7").mkdir(parents=True)
-    assert (shelves.theory_folder(7, download=True), server.asked) == (installed, [])
+    assert (locations.theory_folder(7, download=True), server.asked) == (installed, [])
 
 
 @pytest.mark.parametrize(
-    ("find", "name"), [(shelves.theory_folder, 7), (shelves.set_folder, "Official"), (shelves.set_folder, "Private1.5")]
+    ("find", "name"),
+    [(locations.theory_folder, 7), (locations.set_folder, "Official"), (locations.set_folder, "Private1.5")],
 )
 def test_a_download_happens_once_and_only_when_asked(server, find, name):
-    with pytest.raises(shelves.NotHereError, match="A run downloads it"):
+    with pytest.raises(locations.NotHereError, match="A run downloads it"):
         find(name)
     assert server.asked == []
     folder, requests = find(name, download=True), len(server.asked)
@@ -70,7 +71,7 @@ def test_a_damaged_download_leaves_nothing(server, tmp_path, damage):
     archive = server.root / "theory_7.tgz"
     archive.write_bytes(damage(archive.read_bytes()))
     with pytest.raises(StudyError, match="sent is damaged"):
-        shelves.theory_folder(7, download=True)
+        locations.theory_folder(7, download=True)
     assert [path.name for path in (tmp_path / "downloads/theories").iterdir()] == [".theory_7.lock"]
 
 
@@ -78,17 +79,17 @@ def test_an_archive_cannot_write_outside_its_folder(server, tmp_path):
     with tarfile.open(server.root / "theory_7.tgz", "w:gz") as archive:
         archive.add(server.root / "pdfdata.json", "../../escaped")
     with pytest.raises(StudyError, match="holds the path"):
-        shelves.theory_folder(7, download=True)
+        locations.theory_folder(7, download=True)
     assert not list(tmp_path.rglob("escaped"))
 
 
 def test_an_unknown_theory_and_being_offline_each_say_so(server):
     with pytest.raises(StudyError, match="does not have it"):
-        shelves.theory_folder(8, download=True)
+        locations.theory_folder(8, download=True)
     server.running.shutdown()
     server.running.server_close()
     with pytest.raises(StudyError, match=r"cannot be reached\)\. Offline, copy it to .*theory_7"):
-        shelves.theory_folder(7, download=True)
+        locations.theory_folder(7, download=True)
 
 
 def serve_theory(server, *entries):
@@ -111,7 +112,7 @@ def test_links_inside_an_archive_are_kept(server):
         ("hard", tarfile.LNKTYPE, "theory_7/table"),
         ("linked_folder", tarfile.SYMTYPE, "deep"),
     )
-    folder = shelves.theory_folder(7, download=True)
+    folder = locations.theory_folder(7, download=True)
     for name in "deep/soft", "roundabout", "hard", "linked_folder/soft":
         assert (folder / name).samefile(folder / "table")
     assert (folder / "table").read_bytes() == b"data"
@@ -130,7 +131,7 @@ def test_links_inside_an_archive_are_kept(server):
 def test_an_archive_with_a_link_that_leaves_it_is_refused_whole(server, tmp_path, kind, destination, reason):
     serve_theory(server, ("odd", kind, destination))
     with pytest.raises(StudyError, match=f"is refused: it holds .*{reason}"):
-        shelves.theory_folder(7, download=True)
+        locations.theory_folder(7, download=True)
     assert [path.name for path in (tmp_path / "downloads/theories").iterdir()] == [".theory_7.lock"]
 
 
@@ -145,7 +146,7 @@ def test_an_archive_with_a_link_that_leaves_it_is_refused_whole(server, tmp_path
 )
 def test_a_card_that_rules_a_theory_out_prevents_its_download(server, theory, reason):
     with pytest.raises(StudyError, match=reason):
-        shelves.theory_folder(theory, download=True)
+        locations.theory_folder(theory, download=True)
     assert server.asked == []
 
 
@@ -160,7 +161,7 @@ def test_of_the_cards_with_our_q0_only_the_old_ones_are_refused(server):
     refused = []
     for theory in sorted(int(path.stem) for path in catalogue.package().glob("theory_cards/*.yaml")):
         try:
-            shelves.require_usable(theory)
+            locations.require_usable(theory)
         except StudyError:
             if catalogue.theory_card(theory)["Q0"] == "1.65":
                 refused.append(theory)
@@ -171,7 +172,7 @@ def test_old_tables_are_recognised_by_their_files_and_downloaded_only_once(serve
     serve_theory(server, ("fastkernel/FK_NMC.dat", tarfile.REGTYPE, ""))
     for theory in 7, 7, str(tmp_path / "downloads/theories/theory_7"):
         with pytest.raises(StudyError, match="the old format"):
-            shelves.theory_folder(theory, download=True)
+            locations.theory_folder(theory, download=True)
     assert server.asked.count("/theory_7.tgz") == 1
 
 
@@ -179,4 +180,4 @@ def test_an_old_theory_whose_tables_were_converted_is_used(server, tmp_path):
     (tables := tmp_path / "share/theories/theory_200/fastkernel").mkdir(parents=True)
     (tables / "FK_NMC.dat").touch()
     (tables / "NMC.pineappl.lz4").touch()
-    assert shelves.theory_folder(200) == tables.parent
+    assert locations.theory_folder(200) == tables.parent

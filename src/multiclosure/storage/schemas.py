@@ -1,20 +1,6 @@
-"""Every Parquet schema, and atomic, checksummed files. `docs/results.md` describes the columns."""
+"""The columns of every Parquet file. `docs/results.md` describes them."""
 
-from collections.abc import Mapping, Sequence
-from importlib.metadata import version
-from pathlib import Path
-from typing import Any
-
-import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
-
-from multiclosure import files
-from multiclosure.errors import StudyError
-
-FORMAT = 1
-
-Row = dict[str, Any]
 
 _TEXT, _INTEGER, _REAL, _FLAG = pa.string(), pa.int64(), pa.float64(), pa.bool_()
 _REALS, _SINGLES = pa.list_(_REAL), pa.list_(pa.float32())
@@ -159,76 +145,3 @@ PIECES = {name: TABLES[name] for name in ("likelihood", "expected")} | {
     "roc": pa.schema(_ROC),
 }
 """What the likelihood tests of one λ write."""
-
-
-class DamagedFileError(StudyError):
-    """A file is not what was written."""
-
-
-def write(path: Path, content: Any, schema: pa.Schema, *, made_from: str, **notes: str) -> None:
-    """Write rows (a list of dicts, in which absent columns are null) or a data frame."""
-    if isinstance(content, list):
-        table = pa.Table.from_pylist(content, schema=schema)
-    else:
-        table = pa.Table.from_pandas(content, schema, preserve_index=False)
-    about = {"format": str(FORMAT), "version": version("multiclosure"), "made_from": made_from, **notes}
-    with files.atomic(path) as stream:
-        pq.write_table(
-            table.replace_schema_metadata({f"multiclosure.{key}": value for key, value in about.items()}),
-            stream,
-            compression="zstd",
-            use_dictionary=[field.name for field in schema if field.type == _TEXT],
-            use_byte_stream_split=[
-                f"{field.name}.list.element" for field in schema if field.type in (_REALS, _SINGLES)
-            ],
-            write_page_checksum=True,
-        )
-
-
-def columns_to_rows(columns: Mapping[str, Any]) -> list[Row]:
-    """Columns that are single values are repeated.
-
-    >>> columns_to_rows({"a": 1, "b": [2, 3]})
-    [{'a': 1, 'b': 2}, {'a': 1, 'b': 3}]
-    """
-    lists = (each.tolist() for each in np.broadcast_arrays(*columns.values()))
-    return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
-
-
-def read(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
-    """Read a file and verify its checksums."""
-    # Opened apart, so that a missing file or a want of permission is never taken for damage.
-    content = pa.BufferReader(path.read_bytes())
-    try:
-        table = pq.ParquetFile(content, page_checksum_verification=True).read(columns, use_threads=False)
-        written = int(notes(table)["format"])
-    except (pa.ArrowException, OSError, KeyError, ValueError) as error:
-        raise DamagedFileError(f"{path} is damaged. Run the study again to remake it.") from error
-    if written > FORMAT:
-        raise StudyError(f"{path} has format {written}, and this version reads up to {FORMAT}. Upgrade multiclosure.")
-    return table
-
-
-def is_sound(path: Path) -> bool:
-    try:
-        read(path)
-    except (FileNotFoundError, DamagedFileError):
-        return False
-    return True
-
-
-def notes(table: pa.Table) -> Mapping[str, str]:
-    """What `write` recorded about a file."""
-    metadata = table.schema.metadata or {}
-    return {key.decode().removeprefix("multiclosure."): value.decode() for key, value in metadata.items()}
-
-
-def rows(table: pa.Table) -> list[Row]:
-    """A table's rows, with lists of numbers as arrays."""
-
-    def value(cell: pa.Scalar) -> Any:
-        if cell.is_valid and pa.types.is_list(cell.type) and pa.types.is_primitive(cell.type.value_type):
-            return np.asarray(cell.values)
-        return cell.as_py()
-
-    return [{name: value(table[name][row]) for name in table.column_names} for row in range(len(table))]

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from multiclosure import files, plan, products
+from multiclosure import files, hashing, plan, products
 from multiclosure.errors import StudyError
 from multiclosure.plan import Arm, Block
 
-SHARE = Path(__file__).parent / "share"
+SHARE = Path(__file__).parents[1] / "share"
 """The Snakefile, rules, cards and profiles that ship with the package."""
 
 ESTIMATES = (
@@ -80,7 +80,7 @@ class Layout:
 
     @property
     def key(self) -> str:
-        return plan.digest(self.spec)
+        return hashing.digest(self.spec)
 
     @property
     def fits(self) -> Path:

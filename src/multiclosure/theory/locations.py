@@ -10,8 +10,8 @@ import platformdirs
 from pydantic import ConfigDict
 
 from multiclosure import files
+from multiclosure.card.sections import Section, Text, read_section
 from multiclosure.errors import StudyError, nearest
-from multiclosure.sections import Section, Text, read_section
 from multiclosure.theory import downloads, usable
 
 

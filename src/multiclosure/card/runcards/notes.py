@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
-from multiclosure.runcards.reading import Settings
+from multiclosure.card.runcards.reading import Settings
 
 NO_SUCH_SETTING = "A card has no such setting"
 REASONS = {

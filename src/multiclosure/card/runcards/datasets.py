@@ -1,9 +1,9 @@
 """A runcard's datasets, and their split into training and validation."""
 
 from multiclosure.card.data import USUAL_FRAC, DatasetInput
+from multiclosure.card.runcards.notes import Notes
+from multiclosure.card.runcards.reading import Settings
 from multiclosure.data import catalogue
-from multiclosure.runcards.notes import Notes
-from multiclosure.runcards.reading import Settings
 
 
 def take_datasets(runcard: Settings, notes: Notes) -> list[Settings]:

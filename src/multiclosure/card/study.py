@@ -1,102 +1,26 @@
 """The study card: its top-level keys, what they must agree on, and reading one from YAML."""
 
 import copy
-import unicodedata
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import model_validator
 
 from multiclosure.card import relevance
-from multiclosure.card.analysis import Estimators, Flagging, Report
-from multiclosure.card.data import USUAL_FRAC, Cuts, DatasetInput, Selection, Truth
+from multiclosure.card.analysis import Flagging
+from multiclosure.card.card import Card
+from multiclosure.card.data import USUAL_FRAC, DatasetInput
 from multiclosure.card.model import LEAST_SQUARES, Model, Prior
+from multiclosure.card.sections import read_section
 from multiclosure.card.tables import DATA_FILES, FORWARD_FILES
-from multiclosure.card.values import Count, File, Integer, Lambda, Lambdas, Names, Theory, refuse_repeats
 from multiclosure.errors import StudyError, nearest
-from multiclosure.layout import SHARE
-from multiclosure.sections import Section, Text, read_section
+from multiclosure.storage.layout import SHARE
 
 MAX_REPLICA_FITS = 5_000_000
 
 
-class Study(Section):
-    name: Text
-    """The results' folder: letters, digits, spaces, `_`, `-` and single dots."""
-    datasets: Annotated[tuple[DatasetInput, ...], Field(min_length=1, max_length=1000)]
-    """The data, fitted or only predicted."""
-    theory: Theory = "builtin"
-    """`builtin`, an NNPDF theory id, a folder of FK tables, or `tables` for your own linear problem."""
-    truth: Truth = Truth()
-    """`builtin`, `measured`, or the keys below."""
-    theory_covariance: File | None = None
-    """A table of the theory's covariance, which is added to the data's."""
-    cuts: Cuts = Cuts()
-    """The cuts that hold for all datasets."""
-    positivity: Names | None = None
-    """The positivity sets, if not all. `[]` is none."""
-    positivity_cuts: dict[Text, Selection] = Field(default={})
-    """By positivity set, changes to NNPDF4.0's cuts."""
-    integrability: Names | None = None
-    """The integrability sets, if not both."""
-    lambdas: Lambdas = (1.0, 0.4, 0.0)
-    """Factors on the correlated systematics of the `inconsistent` datasets."""
-    fits: Count = 25
-    """Level-1 universes. In a diagnosis, it raises the default of `flagging.null_fits` to this many."""
-    replicas: Count = 100
-    """The replicas of each."""
-    seed: Annotated[Integer, Field(ge=0, lt=2**63)] = 1
-    """The origin of every random draw."""
-    level: Annotated[Integer, Field(ge=0, le=2)] = 2
-    """The data that replicas are fitted to: with no noise (0), the universe's (1), or their own as well (2)."""
-    components: bool = False
-    """Also fit one universe at levels 0 and 1, to split the uncertainty into its three components."""
-    t0_iterations: Annotated[Integer, Field(ge=1, le=9)] = 2
-    """The fits of measured data that settle t0 before a diagnosis."""
-    model: Model = Model()
-    """What is fitted, and how."""
-    estimators: Estimators = Estimators()
-    """How the fits are judged."""
-    flagging: Flagging | None = None
-    """Tests that name an inconsistent dataset."""
-    report: Report = Report()
-    """What the figures show."""
-    sets: Annotated[dict[Lambda, Annotated[Names, Field(min_length=2)]], Field(min_length=1)] | None = None
-    """For each λ, existing LHAPDF sets in place of fits."""
-    device: Literal["auto", "cpu", "cuda"] = "auto"
-    """`cpu` or `cuda`. `auto` is `cuda` under `--profile slurm-gpu`, and in a local run if torch can use a GPU."""
-    replicas_per_job: Annotated[Integer, Field(ge=1, le=10_000)] | None = None
-    """The size of a fit job: for the network 200, or 2500 on a GPU."""
-
-    @field_validator("name")
-    @classmethod
-    def _folder_name(cls, name: str) -> str:
-        name = unicodedata.normalize("NFC", name)  # one folder, however an editor composes accents
-        plain = name[:1].isalnum() and all(unicodedata.category(c)[0] in "LMN" or c in "_-. " for c in name)
-        if not plain or ".." in name or len(name.encode()) > 100:
-            raise ValueError(
-                f"{name!r} cannot name a results folder. Start with a letter or digit, and use up to 100 "
-                "letters, digits, spaces, '_', '-' and single dots"
-            )
-        return name
-
-    @field_validator("truth", mode="before")
-    @classmethod
-    def _in_a_word(cls, value: object) -> object:
-        if isinstance(value, str) and value not in ("builtin", "measured"):
-            raise ValueError(f"expected 'builtin', 'measured' or {{lhapdf: NAME_OR_FOLDER, member: N}}, not '{value}'")
-        return {"measured": value == "measured"} if isinstance(value, str | None) else value
-
-    @field_validator("datasets")
-    @classmethod
-    def _each_once_and_some_fitted(cls, datasets: tuple[DatasetInput, ...]) -> tuple[DatasetInput, ...]:
-        refuse_repeats(entry.dataset.casefold() for entry in datasets if entry.data)  # each names a folder
-        refuse_repeats(entry.dataset for entry in datasets)
-        if all(entry.role == "out" for entry in datasets):
-            raise ValueError("every dataset has the role 'out', which leaves nothing to fit")
-        return datasets
-
+class Study(Card):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.model.prior is None and "prior" in self.model.model_fields_set and not self.has_tables:
@@ -253,28 +177,6 @@ class Study(Section):
             total += len(flagging.lambdas) * universes * replicas
         if total > MAX_REPLICA_FITS and self.sets is None:
             raise ValueError(f"the study has {total:,} replicas in all, and the limit is {MAX_REPLICA_FITS:,}")
-
-    @property
-    def has_tables(self) -> bool:
-        return self.theory == "tables"
-
-    @property
-    def in_sample(self) -> tuple[DatasetInput, ...]:
-        """The fitted datasets, the inconsistent ones included."""
-        return tuple(entry for entry in self.datasets if entry.role != "out")
-
-    @property
-    def refitted(self) -> tuple[str, ...]:
-        """The datasets that get a weighted refit."""
-        if self.flagging is None:
-            return ()
-        return self.flagging.datasets or tuple(entry.dataset for entry in self.in_sample)
-
-    @property
-    def refit_size(self) -> tuple[int, int]:
-        """Fits and replicas of each weighted refit."""
-        flagging = self.flagging or Flagging()
-        return flagging.fits or self.fits, flagging.replicas or self.replicas
 
 
 def find_card(study: str) -> Path:

@@ -1,11 +1,12 @@
 """A runcard's closure test: the truth, the level of noise, and the inconsistency."""
 
 from multiclosure.card.data import DatasetInput
+from multiclosure.card.runcards.notes import Notes
+from multiclosure.card.runcards.reading import Settings, section
 from multiclosure.data import catalogue, cuts
-from multiclosure.data.datasets import CORRELATED, load_dataset
+from multiclosure.data.commondata import load_dataset
 from multiclosure.data.inconsistency import name_of
-from multiclosure.runcards.notes import Notes
-from multiclosure.runcards.reading import Settings, section
+from multiclosure.data.measurement import CORRELATED
 
 
 def take_closure_test(runcard: Settings, card: Settings, notes: Notes) -> None:

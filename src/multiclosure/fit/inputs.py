@@ -59,7 +59,7 @@ class Settings:
             return np.unique(np.geomspace(1, self.epochs, 40).round().astype(int))
         return np.unique(np.geomspace(1, max(self.epochs // 100, 1), 40).round().astype(int)) * 100 - 1
 
-    def chi2_limit(self, replica: "Replica") -> float:
+    def chi2_limit(self, replica: "ReplicaDraws") -> float:
         """The validation χ² that a replica must get below before its training may stop early."""
         return self.chi2_threshold * max(int(np.count_nonzero(~replica.training)), 1)
 
@@ -84,7 +84,7 @@ class Hadronic:
 
 
 @dataclass(frozen=True)
-class Problem:
+class FitInputs:
     """All that the replicas of one λ and weighting share. Tables act on x·f, flattened from (flavours, nodes).
 
     A prediction is a row of `tables` (points, columns), divided for the `ratios` by a row of `denominators`.
@@ -123,7 +123,7 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Replica:
+class ReplicaDraws:
     """One replica's draws: its `data` and `training` mask (points,), exponents (flavours,) and first weights."""
 
     data: FloatArray
@@ -146,7 +146,7 @@ class Trained:
     history: FloatArray
 
     @classmethod
-    def empty(cls, replicas: Sequence[Replica], settings: Settings) -> Self:
+    def empty(cls, replicas: Sequence[ReplicaDraws], settings: Settings) -> Self:
         parameters = np.zeros((len(replicas), len(replicas[0].parameters)), dtype=np.float32)
         best, stop = np.zeros((2, len(replicas)), dtype=np.int64)
         return cls(parameters, best, stop, np.full((len(replicas), len(settings.checkpoints)), np.nan))

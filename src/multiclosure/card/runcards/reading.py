@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from multiclosure.card.sections import as_typed, read_settings, without_spellings
 from multiclosure.errors import StudyError
-from multiclosure.sections import as_typed, read_settings, without_spellings
 
 Settings = dict[str, Any]
 

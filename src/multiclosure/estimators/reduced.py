@@ -30,7 +30,7 @@ class Sample:
 
 
 @dataclass(frozen=True)
-class Ensemble:
+class ReducedFits:
     """Replica k of fit l predicts truth + offsets[l] + basis @ coordinates[l][k]. Fits may differ in size."""
 
     basis: FloatArray
@@ -83,7 +83,7 @@ def reduce(
     truth: FloatArray,
     groups: Mapping[str, tuple[IntArray, bool]],
     tolerance: float,
-) -> dict[str, Ensemble]:
+) -> dict[str, ReducedFits]:
     """An ensemble for each group of points, which is given by its rows and by whether to standardise them.
 
     `fits` is called twice, and yields each fit's predictions (replicas, points). The directions that are
@@ -104,7 +104,7 @@ def reduce(
         for name, (rows, _) in groups.items():
             coordinates[name].append((replicas[:, rows] - central[rows]) @ bases[name][1])
     return {
-        name: Ensemble(bases[name][0], np.array(offsets)[:, rows], coordinates[name], standardise)
+        name: ReducedFits(bases[name][0], np.array(offsets)[:, rows], coordinates[name], standardise)
         for name, (rows, standardise) in groups.items()
     }
 

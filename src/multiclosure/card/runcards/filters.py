@@ -12,11 +12,11 @@ import simpleeval
 
 from multiclosure.arrays import BoolArray
 from multiclosure.card.data import Cuts, DatasetInput
+from multiclosure.card.runcards.notes import Notes
+from multiclosure.card.runcards.reading import Settings, section
 from multiclosure.data import catalogue, cuts
-from multiclosure.data.datasets import load_points
+from multiclosure.data.commondata import load_points
 from multiclosure.errors import StudyError
-from multiclosure.runcards.notes import Notes
-from multiclosure.runcards.reading import Settings, section
 
 FUNCTIONS = {"sqrt": math.sqrt, "log": math.log, "fabs": math.fabs}
 OTHER_NAMES = {"idat": "index", "central_value": "value", "eta": "y", "etay": "y", "yQQ": "y_ttBar", "yQ": "y_t"}

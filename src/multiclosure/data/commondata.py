@@ -1,66 +1,22 @@
 """Read a dataset in the commondata format, after cuts."""
 
-from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from multiclosure import cache, store
+from multiclosure import hashing
 from multiclosure.arrays import FloatArray, IntArray
 from multiclosure.card.data import DatasetInput, Selection
 from multiclosure.data import catalogue, cuts, kinematics
+from multiclosure.data.measurement import TYPES, Measurement, Source
 from multiclosure.errors import StudyError
+from multiclosure.rows import Row
+from multiclosure.storage import cache, parquet, schemas
 
 NNPDF40_CUTS = cuts.Conditions()
-UNCORRELATED, CORRELATED = ("UNCORR", "THEORYUNCORR"), ("CORR", "THEORYCORR")
-THEORY = "Theory covariance "
-"""How the names start of the systematics that stand for one."""
-TYPES = (*UNCORRELATED, *CORRELATED, "SKIP")
-
-
-@dataclass(frozen=True)
-class Source:
-    """One source of uncertainty, as nnpdf-data describes it.
-
-    `treatment` is ADD or MULT. `type` is UNCORR, CORR, SKIP, their THEORY forms, or the name under which
-    datasets share the source.
-    """
-
-    name: str
-    treatment: str
-    type: str
-
-
-@dataclass(frozen=True)
-class Dataset:
-    """Measured `values` (points,) and the `sizes` (points, sources) of their uncertainties, in the same units.
-
-    `kinematics` (points, 3) are x, the other hadron's x and Q², where they are known.
-    """
-
-    name: str
-    index: IntArray
-    values: FloatArray
-    sources: tuple[Source, ...]
-    sizes: FloatArray
-    kinematics: FloatArray
-
-    def systematics(self) -> dict[str, int]:
-        """The position of each correlated source, by a label that is the same in the datasets that share it.
-
-        If several sources have one shared name, the second is shared with the second of another dataset, and so on.
-        """
-        labels, seen = dict[str, int](), Counter[str]()
-        for position, source in enumerate(self.sources):
-            if source.type not in (*UNCORRELATED, "SKIP"):
-                label = f"{self.name}:{source.name}" if source.type in CORRELATED else source.type
-                seen[label] += 1
-                labels[label if seen[label] == 1 else f"{label}:{seen[label]}"] = position
-        return labels
 
 
 def _kinematics(entry: DatasetInput, value: Callable[[dict[str, str]], object]) -> dict[str, FloatArray]:
@@ -91,24 +47,24 @@ def kept_rows(entry: DatasetInput, conditions: cuts.Conditions = NNPDF40_CUTS) -
     return cuts.kept_rows(entry, conditions, load_points(entry))
 
 
-def load_dataset(entry: DatasetInput, conditions: cuts.Conditions = NNPDF40_CUTS) -> Dataset:
+def load_dataset(entry: DatasetInput, conditions: cuts.Conditions = NNPDF40_CUTS) -> Measurement:
     """A dataset with every source of uncertainty, after cuts. Parsing is slow, so it is cached."""
     chosen = entry.model_dump(mode="json", include={"dataset", "variant", *Selection.model_fields})
     table = cache.fetch(
         f"data/{entry.dataset}",
-        store.CACHED_DATASET,
+        schemas.CACHED_DATASET,
         depends_on=[chosen, vars(conditions), version("nnpdf-data")],
         build=lambda: [to_row(_parse(entry, conditions))],
         reads=catalogue.own_files(entry),
     )
-    return from_row(store.rows(table)[0])
+    return from_row(parquet.rows(table)[0])
 
 
 def own_hashes(entry: DatasetInput) -> list[str]:
-    return [cache.file_hash(path) for path in catalogue.own_files(entry)]
+    return [hashing.file_hash(path) for path in catalogue.own_files(entry)]
 
 
-def to_row(dataset: Dataset) -> store.Row:
+def to_row(dataset: Measurement) -> Row:
     return {
         "dataset": dataset.name,
         "index": dataset.index,
@@ -119,13 +75,13 @@ def to_row(dataset: Dataset) -> store.Row:
     }
 
 
-def from_row(row: store.Row) -> Dataset:
+def from_row(row: Row) -> Measurement:
     sources = tuple(Source(**source) for source in row["sources"])
     sizes = row["sizes"].reshape(len(row["index"]), len(sources))
-    return Dataset(row["dataset"], row["index"], row["measured"], sources, sizes, row["kinematics"].reshape(-1, 3))
+    return Measurement(row["dataset"], row["index"], row["measured"], sources, sizes, row["kinematics"].reshape(-1, 3))
 
 
-def _parse(entry: DatasetInput, conditions: cuts.Conditions) -> Dataset:
+def _parse(entry: DatasetInput, conditions: cuts.Conditions) -> Measurement:
     points = load_points(entry)
     index, sources, sizes = cuts.kept_rows(entry, conditions, points), [], []
     for name in catalogue.metadata(entry)["data_uncertainties"]:
@@ -140,7 +96,7 @@ def _parse(entry: DatasetInput, conditions: cuts.Conditions) -> Dataset:
             shipped = path.is_relative_to(catalogue.package())
             rows = [_sizes(bins[row], definitions, row, may_be_renamed=shipped) for row in index]
             sizes.append(_finite(np.array(rows, float), path))
-    return Dataset(
+    return Measurement(
         entry.dataset,
         index,
         points["value"][index],

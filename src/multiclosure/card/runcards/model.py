@@ -4,13 +4,13 @@ import statistics
 import typing
 
 from multiclosure.card.model import Flavour, Model
+from multiclosure.card.runcards.notes import Notes
+from multiclosure.card.runcards.reading import Settings, section
 from multiclosure.data import catalogue
 from multiclosure.errors import StudyError
 from multiclosure.fit import network, schedule
-from multiclosure.fit.problem import Settings as FitSettings
+from multiclosure.fit.inputs import Settings as FitSettings
 from multiclosure.jobs.replicas import strongest
-from multiclosure.runcards.notes import Notes
-from multiclosure.runcards.reading import Settings, section
 
 LEARNING_RATES = {"Nadam": 0.001, "Adam": 0.01}
 """The optimisers that we have, with n3fit's default rates."""
