@@ -44,9 +44,9 @@ docs: $(INSTALLED)
 	$(BIN)/python docs/scripts/sketches.py
 	$(BIN)/python docs/scripts/validation.py
 
-# Refit the built-in truth to the measured data. Afterwards, raise METHOD in plan.py.
+# Refit the built-in truth to the measured data. Afterwards, raise METHOD in storage/keys.py.
 truth: $(INSTALLED)
-	OMP_NUM_THREADS=1 $(BIN)/python -m multiclosure.jobs.truth
+	OMP_NUM_THREADS=1 $(BIN)/python tools/refit_truth.py
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@test -x $(BIN)/python || $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11, 4))' \

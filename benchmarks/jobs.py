@@ -8,10 +8,12 @@ import tempfile
 import time
 from pathlib import Path
 
-from multiclosure.card.study import find_card, read_study
+from multiclosure.card.reading import find_card
+from multiclosure.card.study import read_study
 from multiclosure.jobs import prepare
-from multiclosure.jobs.resolve import resolve
-from multiclosure.plan import Arm, Block
+from multiclosure.workflow.planning import resolve
+from multiclosure.closure.scenarios import Scenario
+from multiclosure.storage.blocks import Block
 from multiclosure.storage import parquet
 from multiclosure.storage.layout import Layout
 
@@ -27,7 +29,7 @@ def prepared(folder: str) -> Layout:
 
 def run_together(layout: Layout, *blocks: Block) -> dict[str, float]:
     """Fit these blocks at λ = 1, each in its own process, as the workflow does."""
-    start, arm = time.perf_counter(), Arm(1.0)
+    start, arm = time.perf_counter(), Scenario(1.0)
     command = [sys.executable, "-m", "multiclosure.jobs", "blocks.fit_block", str(layout.view), str(arm)]
     started = [subprocess.Popen([*command, str(block)], env=ONE_THREAD, stderr=subprocess.DEVNULL) for block in blocks]
     peak = max(os.wait4(process.pid, 0)[2].ru_maxrss for process in started) / 1024
@@ -40,7 +42,7 @@ def time_job() -> dict[str, float]:
     """A job of the default size."""
     with tempfile.TemporaryDirectory() as folder:
         layout = prepared(folder)
-        return run_together(layout, layout.blocks(Arm(1.0))[1][0])
+        return run_together(layout, layout.blocks(Scenario(1.0))[1][0])
 
 
 def main() -> None:
@@ -49,7 +51,7 @@ def main() -> None:
     print(figures)
     with tempfile.TemporaryDirectory() as folder:
         layout = prepared(folder)
-        first, second, *_ = layout.blocks(Arm(1.0))[1]
+        first, second, *_ = layout.blocks(Scenario(1.0))[1]
         one = run_together(layout, first)
         of_epochs = one["epochs"] * figures["us_per_replica_epoch"] / 1e6
         print(f"One job: {one}. That is {one['seconds'] / of_epochs - 1:.0%} over the cost of its epochs.")

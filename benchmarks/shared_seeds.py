@@ -17,12 +17,13 @@ from lhapdf_sets import write_set
 
 from multiclosure import open_results
 from multiclosure.card.model import Model
-from multiclosure.card.study import find_card, read_study
-from multiclosure.data.streams import Streams
+from multiclosure.card.reading import find_card
+from multiclosure.card.study import read_study
+from multiclosure.closure.streams import Streams
 from multiclosure.fit import vetoes
 from multiclosure.jobs import prepare, replicas
 from multiclosure.jobs.resolve import fitted_entries
-from multiclosure.plan import Arm
+from multiclosure.closure.scenarios import Scenario
 from multiclosure.theory import grid
 
 
@@ -39,7 +40,7 @@ def surviving_pdfs(fitter: replicas.Fitter, fit: int, count: int) -> np.ndarray:
 def make_sets(folder: Path, seeds: str, fits: int, count: int) -> list[str]:
     study = read_study(find_card("dis"))
     fitter = replicas.Fitter(
-        {"seed": study.seed, "model": {}}, prepare.assemble(study, fitted_entries(study)), Arm(1.0)
+        {"seed": study.seed, "model": {}}, prepare.assemble(study, fitted_entries(study)), Scenario(1.0)
     )
     if seeds == "shared":
         fitter.universes.streams = lambda fit, replica=None: Streams(study.seed, 0, replica)

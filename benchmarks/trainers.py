@@ -15,7 +15,7 @@ from multiclosure.fit import vetoes
 from multiclosure.jobs import replicas
 from multiclosure.jobs.inputs import Inputs
 from multiclosure.jobs.replicas import Fitter
-from multiclosure.plan import Arm
+from multiclosure.closure.scenarios import Scenario
 from multiclosure.storage import parquet
 
 
@@ -37,7 +37,7 @@ def differences(fits: list[np.ndarray]) -> list[float]:
     return [np.sqrt(np.mean(squares)), *np.quantile(np.sqrt(variances[0] / variances[1]), [0.05, 0.5, 0.95])]
 
 
-def compare(folder: Path, arm: Arm, device: str, chosen: list[int]) -> None:
+def compare(folder: Path, arm: Scenario, device: str, chosen: list[int]) -> None:
     paths = sorted((folder / str(arm)).glob("*.parquet"))
     stored = [row for path in paths for row in parquet.rows(parquet.read(path)) if row["fit"] in chosen]
     fitter = Fitter(json.loads((folder / "spec.json").read_text()), Inputs.read(folder / "inputs.parquet"), arm)
@@ -72,7 +72,7 @@ def compare(folder: Path, arm: Arm, device: str, chosen: list[int]) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("arms", type=Arm.parse, nargs="+")
+    parser.add_argument("arms", type=Scenario.parse, nargs="+")
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cpu")
     parser.add_argument("--fits", type=int, nargs="+", required=True)
     options = parser.parse_args()

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from multiclosure.card.study import find_card, read_study
+from multiclosure.card.reading import find_card
+from multiclosure.card.study import read_study
 from multiclosure.jobs import prepare
 from multiclosure.theory import sources
 

@@ -26,7 +26,7 @@ def fit(layout):
     layout.freeze()
     prepare.prepare_fit_inputs(layout)
     prepare.prepare_analysis_inputs(layout)
-    for arm in layout.arms:
+    for arm in layout.scenarios:
         for block in layout.blocks(arm)[1]:
             blocks.fit_block(layout, arm, block)
         if arm in layout.starts:
@@ -40,12 +40,12 @@ def analyse(layout):
     fit(layout)
     if not layout.measured:
         for lam in layout.card["lambdas"]:
-            estimates.estimate_lambda(layout, plan.Arm(lam))
+            estimates.estimate_lambda(layout, plan.Scenario(lam))
         details.write_details(layout)
     if "forecast" in layout.tables:
         forecasts.write_forecast(layout)
     for lam in layout.lambdas if layout.card["flagging"] else ():
-        likelihoods.test_lambda(layout, plan.Arm(lam))
+        likelihoods.test_lambda(layout, plan.Scenario(lam))
     for arm in layout.compared:
         (posteriors.write_posterior if arm.kind == plan.ABC else refits.compare_refit)(layout, arm)
     tables.write_tables(layout)

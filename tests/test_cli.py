@@ -81,7 +81,7 @@ def test_a_fit_with_too_few_survivors_fails_the_study_and_says_why(tmp_path):
     study = Workspace(tmp_path).write(QUICK)
     output = study.multiclosure("run", "--set", "model.chi2_threshold=0.01", fails=True)
     assert "In fit 0 at λ = 0, 0 of 8 replicas pass the vetoes, and 4 must. The vetoes: never accepted (8)." in output
-    assert study.submatrices()
+    assert study.blocks()
     status = study.multiclosure("status", "--set", "model.chi2_threshold=0.01")
     assert "logs/summaries/0.0/plain.log" in status
 
@@ -128,7 +128,7 @@ def test_benchmark_saves_inputs_that_the_selftest_runs_with_torch_and_numpy_alon
 def test_a_job_that_cannot_use_its_gpu_fails_clearly(study):
     output = study.write(QUICK, device="cuda").multiclosure("run", fails=True, env={"CUDA_VISIBLE_DEVICES": ""})
     assert "This job is to run on a GPU" in output
-    assert not study.submatrices()
+    assert not study.blocks()
 
 
 def test_init_writes_a_folder_that_plans_the_full_study_in_few_jobs(study):

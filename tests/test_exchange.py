@@ -22,7 +22,8 @@ from multiclosure.jobs.blocks import fit_block
 from multiclosure.jobs.inputs import Inputs
 from multiclosure.jobs.prepare import prepare_fit_inputs
 from multiclosure.jobs.replicas import Fitter
-from multiclosure.plan import Arm, Block
+from multiclosure.closure.scenarios import Scenario
+from multiclosure.storage.blocks import Block
 from multiclosure.theory import evolution, grid, lhapdf, pdfs
 
 HADRONIC = [
@@ -56,7 +57,7 @@ def test_a_study_runs_on_real_dis_and_hadronic_tables(study):
 
 def test_hadronic_data_and_positivity_have_the_exact_loss(study):
     layout = study.layout()
-    fitter = Fitter(layout.spec, Inputs.read(layout.fits / "inputs.parquet"), Arm(0.0))
+    fitter = Fitter(layout.spec, Inputs.read(layout.fits / "inputs.parquet"), Scenario(0.0))
     compression, ((replica,), _) = fitter.compression(), fitter.draw([(0, 0)])
 
     def exact(problem):
@@ -157,5 +158,5 @@ def test_a_study_with_no_linear_data_is_fitted(tmp_path, card, datasets):
     study = Workspace(tmp_path).write(QUICK, theory=card["theory"], datasets=datasets, model={})
     layout = study.layout()
     prepare_fit_inputs(layout)
-    fit_block(layout, Arm(1.0), block := Block(range(1), range(4)))
-    assert pd.read_parquet(layout.block(Arm(1.0), block))["chi2_level1"].max() < 4
+    fit_block(layout, Scenario(1.0), block := Block(range(1), range(4)))
+    assert pd.read_parquet(layout.block(Scenario(1.0), block))["chi2_level1"].max() < 4

@@ -251,7 +251,7 @@ def digest(*arrays):
 
 
 def jobs(layout):
-    sizes = {str(arm): layout.size(arm) for arm in layout.arms}
+    sizes = {str(scenario): layout.size(scenario) for scenario in layout.scenarios}
     return layout.root, sizes, layout.card["device"], layout.card["replicas_per_job"] < 2
 
 
@@ -261,8 +261,8 @@ def problem_and_pseudodata(layout):
     inputs = prepare.assemble(study, study.datasets)
     forward = [each.numerator for each in (*inputs.observables, *inputs.positivity, *inputs.integrability)]
     found = [inputs.truth, *forward, *inputs.templates.values(), inputs.prior.root, inputs.prior.mean]
-    for arm in layout.arms if not layout.card["sets"] else ():
-        universes = Universes(layout.spec, inputs.fitted(), arm, (layout.card["flagging"] or {}).get("abc"))
+    for scenario in layout.scenarios if not layout.card["sets"] else ():
+        universes = Universes(layout.spec, inputs.fitted(), scenario, (layout.card["flagging"] or {}).get("abc"))
         found += universes.replica(universes.level1(0), 0, 0)
     return digest(*found, inputs.level1(study.seed, 0, study.level), inputs.rescaled(study.lambdas[0]).matrix())
 
@@ -271,7 +271,7 @@ def one_replica(layout):
     if layout.card["sets"] or layout.card["model"]["kind"] == "linear":
         return None
     study = study_of(layout)
-    fitter = replicas.Fitter(layout.spec, prepare.assemble(study, study.datasets).fitted(), layout.arms[0])
+    fitter = replicas.Fitter(layout.spec, prepare.assemble(study, study.datasets).fitted(), layout.scenarios[0])
     (row,) = replicas.fit(fitter.compression(), *fitter.draw([(0, 0)]), fitter.settings)
     return row["status"], row["stop_epoch"], digest(row["pdf"])
 

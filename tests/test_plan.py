@@ -3,7 +3,9 @@ from collections import Counter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from multiclosure.plan import Arm, Block, cover
+from multiclosure.closure.scenarios import Scenario
+from multiclosure.storage.blocks import Block
+from multiclosure.storage.blocks import cover
 
 sizes = st.tuples(st.integers(1, 9), st.integers(1, 12), st.integers(1, 30))
 
@@ -29,7 +31,7 @@ def test_an_interrupted_run_plans_the_same_blocks_again():
 
 def test_names_round_trip():
     assert Block.parse("f0-4_r10-99") == Block(range(5), range(10, 100))
-    for arm in Arm(1e-5), Arm(0.0, "HERA_CC_318GEV_EP-SIGMARED"), Arm(1.0, kind="level0"):
-        assert Arm.parse(str(arm)) == arm
-    for arm in (Arm(1.0, name, kind) for name in ("w-A", "null", "plain") for kind in ("", "null", "without", "abc")):
-        assert Arm.parse(str(arm)) == arm
+    for scenario in Scenario(1e-5), Scenario(0.0, "HERA_CC_318GEV_EP-SIGMARED"), Scenario(1.0, kind="level0"):
+        assert Scenario.parse(str(scenario)) == scenario
+    for scenario in (Scenario(1.0, name, kind) for name in ("w-A", "null", "plain") for kind in ("", "null", "without", "abc")):
+        assert Scenario.parse(str(scenario)) == scenario

@@ -39,9 +39,9 @@ def wait_for(condition, process):
 
 
 def test_growing_fits_only_the_new_replicas_and_shrinking_fits_none(study):
-    before, tables, replicas = study.submatrices(), study.tables(), study.table("replicas")
+    before, tables, replicas = study.blocks(), study.tables(), study.table("replicas")
     study.write(SETTINGS, fits=3, replicas=11, replicas_per_job=100).multiclosure("run")
-    grown = study.submatrices()
+    grown = study.blocks()
     assert grown.items() > before.items()
     assert replicas_in(grown) == 33
     assert study.table("replicas").query("fit < 2 and replica < 8").reset_index(drop=True).equals(replicas)
@@ -49,7 +49,7 @@ def test_growing_fits_only_the_new_replicas_and_shrinking_fits_none(study):
     assert "fit_block" not in planned(study.write(SETTINGS, replicas=9).multiclosure("run"))
     assert len(study.table("replicas")) == 18
     assert planned(study.write(SETTINGS).multiclosure("run")) == {"publish_view": 1, "all": 1}
-    assert (study.submatrices(), study.tables()) == (grown, tables)
+    assert (study.blocks(), study.tables()) == (grown, tables)
 
 
 @pytest.mark.parametrize(
@@ -119,10 +119,10 @@ def test_a_new_method_has_its_own_key_and_refuses_old_inputs(original, monkeypat
 
 
 def test_a_slip_in_the_card_loses_nothing_until_clean_is_told_to_delete(study):
-    before, tables = study.submatrices(), study.tables()
+    before, tables = study.blocks(), study.tables()
     study.write(SETTINGS, seed=2, replicas_per_job=100).multiclosure("run")
     assert study.tables() != tables
-    slip, both = study.layout(), study.submatrices()
+    slip, both = study.layout(), study.blocks()
     assert "fit_block" not in planned(study.write(SETTINGS).multiclosure("run"))
     assert study.tables() == tables
 
@@ -133,16 +133,16 @@ def test_a_slip_in_the_card_loses_nothing_until_clean_is_told_to_delete(study):
         True,
         True,
     )
-    assert study.submatrices() == both
+    assert study.blocks() == both
     study.multiclosure("clean", "--delete")
-    assert (study.submatrices(), slip.view.exists(), notes.exists()) == (before, False, True)
+    assert (study.blocks(), slip.view.exists(), notes.exists()) == (before, False, True)
     assert planned(study.snakemake("-n")) == {}
 
 
 def test_comments_file_times_and_new_analysis_code_refit_nothing(study, monkeypatch):
     study.card.write_text("# a comment\n" + study.card.read_text())
     assert planned(study.snakemake("-n")) == {}
-    for path in study.submatrices():
+    for path in study.blocks():
         os.utime(path, (1, 1))
     assert "fit_block" not in planned(study.snakemake("-n"))
     view = study.layout().view
@@ -151,8 +151,8 @@ def test_comments_file_times_and_new_analysis_code_refit_nothing(study, monkeypa
 
 
 def test_damaged_files_are_named_and_only_they_are_remade(study):
-    tables, (kept, flipped) = study.tables(), sorted(study.submatrices())
-    before, inputs = study.submatrices()[kept], study.layout().fits / "inputs.parquet"
+    tables, (kept, flipped) = study.tables(), sorted(study.blocks())
+    before, inputs = study.blocks()[kept], study.layout().fits / "inputs.parquet"
     content = bytearray(flipped.read_bytes())
     content[len(content) // 2] ^= 1
     flipped.write_bytes(content)
@@ -163,7 +163,7 @@ def test_damaged_files_are_named_and_only_they_are_remade(study):
     for path in flipped, inputs:
         assert f"{path.relative_to(study.folder)} is not as it was written" in output
     assert planned(output)["fit_block"] == 1
-    assert (study.submatrices()[kept], study.tables()) == (before, tables)
+    assert (study.blocks()[kept], study.tables()) == (before, tables)
 
 
 @pytest.mark.parametrize("name", ["report.html", "tables/estimators.parquet", "figures/pdfs.png"])
@@ -193,13 +193,13 @@ def test_an_interrupted_run_goes_on_and_a_second_run_is_refused(original, tmp_pa
             os.killpg(process.pid, stop)
             os.killpg(process.pid, signal.SIGCONT)
         process.communicate()
-    finished, status = study.submatrices(), study.multiclosure("status")
+    finished, status = study.blocks(), study.multiclosure("status")
     (fit,) = (fit for path in finished for fit in plan.Block.parse(path.stem).fits)
     vetoed = len(original.table("replicas").query(f"fit == {fit} and status != 'ok'"))
     assert status.splitlines()[1].split() == ["0", "plain", "1", "of", "2", "8", str(vetoed), "8"]
     assert "interrupted or killed" in status
     assert planned(study.multiclosure("run"))["fit_block"] == 1
-    assert study.submatrices().items() > finished.items()
+    assert study.blocks().items() > finished.items()
     assert study.tables() == original.tables()
     assert "Failed" not in study.multiclosure("status")
 
@@ -223,8 +223,8 @@ def test_every_rule_can_be_forced(study):
     outputs = {
         "prepare_fit_inputs": layout.fits / "inputs.parquet",
         "prepare_analysis_inputs": layout.view / "inputs.parquet",
-        "fit_block": min(study.submatrices()),
-        "summarise_arm": layout.summary(layout.arms[0]),
+        "fit_block": min(study.blocks()),
+        "summarise_arm": layout.summary(layout.scenarios[0]),
         "estimate_lambda": layout.pieces(0.0)["deltas"],
         "compare_refit": layout.comparison(layout.compared[0]),
         "write_details": layout.details["samples"],
@@ -237,10 +237,10 @@ def test_every_rule_can_be_forced(study):
     }
     assert {line.split()[0] for line in study.snakemake("--list-rules").splitlines()} >= {*outputs, "all"}
     for rule, path in outputs.items():
-        blocks, written = study.submatrices(), path.stat().st_mtime_ns
+        blocks, written = study.blocks(), path.stat().st_mtime_ns
         jobs = planned(study.snakemake(path.relative_to(study.folder), "--forcerun", rule))
         assert (jobs[rule], path.stat().st_mtime_ns > written) == (1, True)
-        assert (study.submatrices() == blocks) == (rule != "fit_block")
+        assert (study.blocks() == blocks) == (rule != "fit_block")
     assert "fit_block" not in planned(study.snakemake("-n", "--forcerun", "prepare_fit_inputs"))
     assert study.tables() == tables
 

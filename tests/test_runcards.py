@@ -7,7 +7,7 @@ from studies import HERA, NMC, SLAC, Workspace
 
 from multiclosure.card.data import DatasetInput
 from multiclosure.card.study import read_study
-from multiclosure.commands.runcards import convert
+from multiclosure.cli.runcards import convert
 from multiclosure.data import catalogue
 from multiclosure.data.commondata import kept_rows, load_dataset, load_points
 from multiclosure.errors import StudyError

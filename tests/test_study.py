@@ -1,10 +1,11 @@
 import pytest
 
 from multiclosure.card.sections import parse_changes
-from multiclosure.card.study import find_card, read_study
+from multiclosure.card.reading import find_card
+from multiclosure.card.study import read_study
 from multiclosure.errors import StudyError
-from multiclosure.jobs import control
-from multiclosure.jobs.resolve import resolve
+from multiclosure.workflow import control
+from multiclosure.workflow.planning import resolve
 
 SLAC, HERA = "SLAC_NC_NOTFIXED_P_EM-F2", "HERA_NC_300GEV_EP-SIGMARED"
 CARD = f"""name: tiny

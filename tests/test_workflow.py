@@ -127,9 +127,9 @@ def test_every_job_has_a_log(study):
 
 
 def test_a_second_run_does_nothing(study):
-    before = study.submatrices()
+    before = study.blocks()
     assert planned(study.snakemake()) == {}
-    assert study.submatrices() == before
+    assert study.blocks() == before
 
 
 def test_snakemakes_own_config_overrides_the_card(study):

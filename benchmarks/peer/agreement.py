@@ -14,7 +14,7 @@ from multiclosure.fit import vetoes
 from multiclosure.fit.inputs import Settings
 from multiclosure.jobs import replicas
 from multiclosure.jobs.replicas import Fitter
-from multiclosure.plan import Arm
+from multiclosure.closure.scenarios import Scenario
 from multiclosure.theory import grid
 
 NAME = "agreement"
@@ -100,7 +100,7 @@ def main() -> None:
         n3fit_runs.pin_to_one_core()
         n3fit_runs.prepare()
         n3fit_runs.fit(NAME, options.replicas, Settings.epochs)
-    fitter = Fitter({"seed": problem.STUDY.seed, "model": {"warmup": 0}}, problem.inputs(), Arm(1.0))
+    fitter = Fitter({"seed": problem.STUDY.seed, "model": {"warmup": 0}}, problem.inputs(), Scenario(1.0))
     peer, run = theirs(fitter), json.loads((n3fit_runs.WORK / f"{NAME}.json").read_text())
     print(f"n3fit took {run['seconds'] / len(peer):.0f} s per replica, for {len(run['epoch_ends'])} epochs.")
     drawn = fitter.draw((problem.FIT, k) for k in range(options.ours))

@@ -10,7 +10,8 @@ import yaml
 
 from multiclosure.card.data import DatasetInput
 from multiclosure.card.model import Flavour
-from multiclosure.card.study import find_card, read_study
+from multiclosure.card.reading import find_card
+from multiclosure.card.study import read_study
 from multiclosure.data import catalogue
 from multiclosure.fit.constraints import support
 from multiclosure.fit.inputs import Settings

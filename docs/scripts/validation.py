@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 from runs import COMMANDS, KEPT
 
-from multiclosure.card.study import find_card, read_study
+from multiclosure.card.reading import find_card
+from multiclosure.card.study import read_study
 from multiclosure.data import labels
 from multiclosure.report import figures
 

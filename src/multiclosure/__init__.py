@@ -1,15 +1,99 @@
-"""Closure tests that show whether PDF uncertainties can be trusted, and which dataset is to blame."""
+"""Closure tests that show whether PDF uncertainties can be trusted, and which dataset is to blame.
 
-from pathlib import Path
-from typing import TYPE_CHECKING
+Make a `Problem` from a card or from arrays, choose a model, and call `closure`, `fit` or `flag`. `open_results` opens
+what the workflow has stored.
+"""
+
+import importlib
+import types
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from multiclosure.results import Results
+    from multiclosure.api.functions import closure, fit, flag
+    from multiclosure.api.results import Results
+    from multiclosure.closure.problem import Problem
+    from multiclosure.closure.universe import Universe
+    from multiclosure.data.dataset import Dataset
+    from multiclosure.errors import StudyError
+    from multiclosure.flagging.tests.interface import FlaggingTest
+    from multiclosure.models import Custom, Genetic, Linear, Model, Network
+    from multiclosure.models.ensemble import Ensemble
+    from multiclosure.storage.results import open_results
+    from multiclosure.theory.sources import PdfTheory, Theory
+
+_HOMES = {
+    "Problem": "closure.problem",
+    "Dataset": "data.dataset",
+    "Linear": "models",
+    "Network": "models",
+    "Genetic": "models",
+    "Custom": "models",
+    "closure": "api.functions",
+    "fit": "api.functions",
+    "flag": "api.functions",
+    "open_results": "storage.results",
+    "Results": "api.results",
+    "Ensemble": "models.ensemble",
+    "Universe": "closure.universe",
+    "StudyError": "errors",
+    "Model": "models",
+    "Theory": "theory.sources",
+    "PdfTheory": "theory.sources",
+    "FlaggingTest": "flagging.tests.interface",
+}
+"""The module of each public name. It is imported on first use, because every cluster job imports this package."""
+
+__all__ = [
+    "Custom",
+    "Dataset",
+    "Ensemble",
+    "FlaggingTest",
+    "Genetic",
+    "Linear",
+    "Model",
+    "Network",
+    "PdfTheory",
+    "Problem",
+    "Results",
+    "StudyError",
+    "Theory",
+    "Universe",
+    "closure",
+    "fit",
+    "flag",
+    "open_results",
+]
 
 
-def open_results(folder: str | Path) -> "Results":
-    """Open a finished study, given the folder of its report, such as `results/demo`."""
-    from multiclosure.results import Results  # not above: importing the package must not load pandas
-    from multiclosure.storage.layout import Layout
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'multiclosure' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"multiclosure.{_HOMES[name]}"), name)
 
-    return Results(Layout.on_show(Path(folder).resolve()))
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+class _FunctionAndPackage(types.ModuleType):
+    """`closure` and `fit` each name a function and a subpackage, as in `multiclosure.fit.linear`.
+
+    Python has one attribute for both, and sets it to the subpackage. So the subpackage calls the function, and shows
+    the function's signature and help.
+    """
+
+    @property
+    def __wrapped__(self) -> Callable[..., Any]:
+        return __getattr__(self.__name__.rpartition(".")[2])
+
+    @property
+    def __doc__(self) -> str | None:  # type: ignore[override]
+        return self.__wrapped__.__doc__
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return self.__wrapped__(*arguments, **keywords)
+
+
+for _name in ("closure", "fit"):
+    importlib.import_module(f"multiclosure.{_name}").__class__ = _FunctionAndPackage

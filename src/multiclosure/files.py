@@ -35,6 +35,12 @@ def write(path: Path, content: str | bytes) -> None:
         stream.write(content.encode() if isinstance(content, str) else content)
 
 
+def write_if_changed(path: Path, text: str) -> None:
+    """Leave the file and its time alone if it has this text already."""
+    if not path.exists() or path.read_bytes() != text.encode():
+        write(path, text)
+
+
 def explain(error: StudyError | OSError) -> str:
     """An error in words for the user."""
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):

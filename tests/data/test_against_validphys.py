@@ -9,7 +9,7 @@ from multiclosure.card.data import DatasetInput
 from multiclosure.data import catalogue
 from multiclosure.data.commondata import kept_rows, load_dataset
 from multiclosure.data.covariance import Covariance
-from multiclosure.data.inconsistency import scaled_entries
+from multiclosure.closure.inconsistency import scaled_entries
 from multiclosure.errors import StudyError
 
 SIZES = {"dis": 19, "global": 82}

@@ -9,7 +9,7 @@ from studies import HERA, QUICK, SLAC, Workspace
 from multiclosure.card.data import DatasetInput
 from multiclosure.data.commondata import load_dataset
 from multiclosure.data.covariance import Covariance
-from multiclosure.data.inconsistency import scaled_entries
+from multiclosure.closure.inconsistency import scaled_entries
 from multiclosure.errors import StudyError
 
 

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from multiclosure.data import pseudodata
+from multiclosure.closure import pseudodata
 from multiclosure.data.covariance import Covariance
 from multiclosure.data.measurement import Measurement, Source
-from multiclosure.data.streams import Streams
+from multiclosure.closure.streams import Streams
 from multiclosure.errors import StudyError
 
 

@@ -11,7 +11,7 @@ from multiclosure.fit.kernel.jit import Machine
 from multiclosure.fit.objective import single
 from multiclosure.jobs import replicas
 from multiclosure.jobs.replicas import Fitter
-from multiclosure.plan import Arm
+from multiclosure.closure.scenarios import Scenario
 
 SPEC = {"seed": 1, "model": {}}
 
@@ -74,7 +74,7 @@ def engine(request):
     return ENGINES[request.param]
 
 
-@pytest.fixture(scope="session", params=[Arm(1.0), Arm(0.0, "NMC_NC_NOTFIXED_EM-F2")], ids=str)
+@pytest.fixture(scope="session", params=[Scenario(1.0), Scenario(0.0, "NMC_NC_NOTFIXED_EM-F2")], ids=str)
 def fitted(request, dis_inputs):
     """Four replicas of the DIS study, trained in full."""
     fitter = Fitter(SPEC, dis_inputs, request.param)
@@ -85,7 +85,7 @@ def fitted(request, dis_inputs):
 
 @pytest.fixture(scope="session")
 def consistent(dis_inputs):
-    fitter = Fitter(SPEC, dis_inputs, Arm(1.0))
+    fitter = Fitter(SPEC, dis_inputs, Scenario(1.0))
     return SimpleNamespace(fitter=fitter, compression=fitter.compression())
 
 

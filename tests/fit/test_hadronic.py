@@ -14,7 +14,7 @@ from multiclosure.fit.kernel import surrogate
 from multiclosure.fit.kernel.trainer import Kernel
 from multiclosure.jobs import prepare, replicas
 from multiclosure.jobs.replicas import Fitter
-from multiclosure.plan import Arm
+from multiclosure.closure.scenarios import Scenario
 
 DATASETS = {
     "HERA_NC_318GEV_EP-SIGMARED": "legacy",
@@ -36,7 +36,7 @@ def mixed():
     entries = [{"dataset": name, "variant": variant} for name, variant in DATASETS.items()]
     entries[-1] |= {"role": "inconsistent", "inconsistency": {"treatments": ["MULT"]}}
     study = Study(name="mixed", datasets=entries)
-    fitter = Fitter({"seed": 1, "model": {}}, prepare.assemble(study, study.datasets), Arm(0.2))
+    fitter = Fitter({"seed": 1, "model": {}}, prepare.assemble(study, study.datasets), Scenario(0.2))
     fitter.universes.covariance = fitter.universes.covariance.plus(
         list(DATASETS)[4:6], np.full((136, 136), 1e-4), "deuteron"
     )

@@ -13,14 +13,14 @@ from multiclosure.fit import custom, engine, genetic, network
 from multiclosure.fit.objective import CPU, single
 from multiclosure.fit.plain import PlainLoss
 from multiclosure.jobs import replicas
-from multiclosure.plan import Arm
+from multiclosure.closure.scenarios import Scenario
 from multiclosure.theory import grid
 
 POLYNOMIAL = {"kind": "custom", "module": "model.py:Polynomial", "source": (ROOT / "config/polynomial.py").read_text()}
 
 
 def drawn_for(model, inputs, count=2):
-    fitter = replicas.Fitter({"seed": 1, "model": model}, inputs, Arm(1.0))
+    fitter = replicas.Fitter({"seed": 1, "model": model}, inputs, Scenario(1.0))
     return fitter.draw((0, k) for k in range(count))[0], fitter.settings
 
 

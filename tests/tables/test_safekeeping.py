@@ -11,10 +11,13 @@ from linear_problem import Problem
 from studies import ROOT, Workspace, planned
 
 from multiclosure import cli, files, open_results, provenance
-from multiclosure.card.study import find_card, read_study
+from multiclosure.card.reading import find_card
+from multiclosure.card.study import read_study
 from multiclosure.errors import StudyError
 from multiclosure.jobs import __main__ as jobs
-from multiclosure.jobs import control, prepare, resolve
+from multiclosure.workflow import control
+from multiclosure.jobs import prepare
+from multiclosure.jobs import resolve
 from multiclosure.storage import cache, parquet, schemas
 
 SMALL = {"fits": 4, "replicas": 5, "estimators": {"bootstrap": 2}}
@@ -108,7 +111,7 @@ def test_no_output_overwrites_an_input(study, command, arguments):
 
 
 def test_no_output_overwrites_a_fit_and_no_result_an_input(study, command):
-    assert "stored results" in command("forecast", "b.yaml", "--out", min(study.submatrices()))
+    assert "stored results" in command("forecast", "b.yaml", "--out", min(study.blocks()))
     assert "is an input" in command("check", "b.yaml", "--set", "datasets.3.data=results/linear/tables/points.csv")
 
 

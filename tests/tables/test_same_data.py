@@ -12,7 +12,7 @@ from linear_problem import FITTED, POINTS, Problem
 
 from multiclosure.errors import StudyError
 from multiclosure.jobs import estimates, refits
-from multiclosure.plan import Arm
+from multiclosure.closure.scenarios import Scenario
 
 ABC = {"max": 0.05, "datasets": ["second"], "universes": 100}
 SMALL = {"fits": 6, "replicas": 5, "lambdas": [0.5], "estimators": {"bootstrap": 5}}
@@ -69,10 +69,10 @@ def test_two_kernels_of_openblas_give_the_same_level_1_data(problem):
 
 
 @pytest.mark.parametrize(
-    ("job", "arm"), [(estimates.estimate_lambda, Arm(0.5)), (refits.compare_refit, Arm(0.5, "second", "null"))]
+    ("job", "scenario"), [(estimates.estimate_lambda, Scenario(0.5)), (refits.compare_refit, Scenario(0.5, "second", "null"))]
 )
-def test_an_analysis_that_draws_other_data_stops(problem, monkeypatch, job, arm):
+def test_an_analysis_that_draws_other_data_stops(problem, monkeypatch, job, scenario):
     in_process.fit(layout := problem.layout(**{"flagging.abc": None}))
     monkeypatch.setattr("multiclosure.data.streams.ndtri", lambda uniform: uniform)
     with pytest.raises(StudyError, match="was fitted to other data than this analysis has"):
-        job(layout, arm)
+        job(layout, scenario)

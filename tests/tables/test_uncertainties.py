@@ -11,10 +11,10 @@ from nnpdf_data.filter_utils.uncertainties import symmetrize_errors
 from rich.console import Console
 
 from multiclosure.card.study import read_study
-from multiclosure.commands.check import check
+from multiclosure.cli.check import check
 from multiclosure.errors import StudyError
 from multiclosure.jobs import prepare
-from multiclosure.jobs.resolve import resolve
+from multiclosure.workflow.planning import resolve
 
 TRUE = np.array([10.0, 20.0, 30.0])
 FILES = {"truth.csv": "parameter,value\nscale,10\n", "forward.csv": "scale\n1\n2\n3\n"}

@@ -8,14 +8,14 @@ from linear_problem import FITTED, POINTS, Line, Problem
 
 from multiclosure.errors import StudyError
 from multiclosure.jobs import estimates
-from multiclosure.plan import Arm
+from multiclosure.closure.scenarios import Scenario
 
 
 def test_a_correct_linear_study_is_called_faithful(tmp_path):
     line, faithful = Line(tmp_path, points=12).describe(), []
     for seed in range(200):
         in_process.fit(layout := line.layout(seed=seed))
-        estimates.estimate_lambda(layout, Arm(1.0))
+        estimates.estimate_lambda(layout, Scenario(1.0))
         faithful.append(pd.read_parquet(layout.pieces(1.0)["verdicts"])["faithful"].item())
     print("Called faithful:", np.mean(faithful))
     assert np.mean(faithful) >= 0.92

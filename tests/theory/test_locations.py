@@ -12,7 +12,8 @@ import numpy as np
 import pytest
 import yaml
 
-from multiclosure.card.study import find_card, read_study
+from multiclosure.card.reading import find_card
+from multiclosure.card.study import read_study
 from multiclosure.data import catalogue
 from multiclosure.errors import StudyError
 from multiclosure.jobs import resolve

@@ -6,7 +6,8 @@ import pytest
 from lhapdf_sets import write_set
 
 from multiclosure.card.data import Truth
-from multiclosure.card.study import find_card, read_study
+from multiclosure.card.reading import find_card
+from multiclosure.card.study import read_study
 from multiclosure.errors import StudyError
 from multiclosure.theory import grid, lhapdf, locations, pdfs
 

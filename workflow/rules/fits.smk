@@ -1,24 +1,11 @@
-"""Fit blocks of replicas."""
+"""Fit blocks of replicas, and settle t0 for measured data."""
 
 import functools
 
-SPEC, DEVICE = LAYOUT.spec, LAYOUT.card["device"]
-
-if WHERE == "here" and DEVICE == "cuda":
+if WHERE == "here" and PLAN.device == "cuda":
     workflow.register_resource("turns", 1)  # one job at a time: each sizes its batch to the whole GPU
 
-
-@functools.cache
-def blocks_of(arm):
-    arm = plan.Arm.parse(arm)
-    finished, missing = LAYOUT.blocks(arm)
-    return [str(LAYOUT.block(arm, block)) for block in finished + missing]
-
-
-def anchor_of(arm):
-    """What stands for the truth of measured data."""
-    before = LAYOUT.before(plan.Arm.parse(arm))
-    return [ancient(str(LAYOUT.anchor(before)))] if before else []
+blocks_of = functools.cache(PLAN.blocks)
 
 
 def block_inputs(wildcards):
@@ -26,40 +13,36 @@ def block_inputs(wildcards):
 
     ancient() is not enough: Snakemake reruns whatever depends on a file that it makes again.
     """
-    block, dag = f"{FITS}/{wildcards.arm}/{wildcards.block}.parquet", workflow.dag_settings
-    if Path(block).exists() and not dag.forceall and {"fit_block", block}.isdisjoint(dag.forcerun):
+    block = f"{FITS}/{wildcards.scenario}/{wildcards.block}.parquet"
+    is_forced = workflow.dag_settings.forceall or not {"fit_block", block}.isdisjoint(workflow.dag_settings.forcerun)
+    if Path(block).exists() and not is_forced:
         return []
-    needed = rules.prepare_analysis_inputs if plan.Arm.parse(wildcards.arm).kind == plan.ABC else rules.prepare_fit_inputs
-    return [ancient(needed.output[0]), *anchor_of(wildcards.arm)]
-
-
-def block_size(wildcards):
-    return len(plan.Block.parse(wildcards.block))
+    return [ancient(path) for path in PLAN.inputs_of_block(wildcards.scenario)]
 
 
 rule fit_block:
     input:
         block_inputs,
     output:
-        FITS + "/{arm}/{block}.parquet",
+        FITS + "/{scenario}/{block}.parquet",
     log:
-        FITS + "/logs/{arm}/{block}.log",
+        FITS + "/logs/{scenario}/{block}.log",
     resources:
-        runtime=lambda wildcards, attempt: resources.fit_minutes(block_size(wildcards), SPEC, attempt),
-        mem_mb=lambda wildcards, attempt: resources.fit_megabytes(block_size(wildcards), SPEC, DEVICE, attempt),
+        runtime=lambda wildcards, attempt: PLAN.fit_minutes(wildcards.block, attempt),
+        mem_mb=lambda wildcards, attempt: PLAN.megabytes_of_block(wildcards.block, attempt),
         turns=1,
         **slurm(gpu=WHERE == "gpu cluster"),
     shell:
-        "{JOB:q} blocks.fit_block {VIEW:q} {wildcards.arm:q} {wildcards.block:q} 2> {log:q}"
+        "{JOB:q} fit_block {VIEW:q} {wildcards.scenario:q} {wildcards.block:q} 2> {log:q}"
 
 
 rule write_anchor:
     input:
-        lambda wildcards: map(ancient, blocks_of(f"1.0/{wildcards.start}")),
+        lambda wildcards: [ancient(path) for path in blocks_of(f"1.0/{wildcards.start}")],
     output:
         FITS + "/{start}.parquet",
     log:
         FITS + "/logs/{start}.log",
     localrule: True
     shell:
-        "{JOB:q} anchors.write_anchor {VIEW:q} 1.0/{wildcards.start:q} 2> {log:q}"
+        "{JOB:q} write_anchor {VIEW:q} 1.0/{wildcards.start:q} 2> {log:q}"

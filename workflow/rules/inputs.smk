@@ -8,7 +8,7 @@ rule prepare_fit_inputs:
         f"{FITS}/logs/inputs.log",
     localrule: True
     shell:
-        "{JOB:q} prepare.prepare_fit_inputs {VIEW:q} 2>&1 | tee {log:q}"
+        "{JOB:q} prepare_fit_inputs {VIEW:q} 2>&1 | tee {log:q}"
 
 
 rule prepare_analysis_inputs:
@@ -21,4 +21,4 @@ rule prepare_analysis_inputs:
         f"{VIEW}/logs/inputs.log",
     localrule: True
     shell:
-        "{JOB:q} prepare.prepare_analysis_inputs {VIEW:q} 2> {log:q}"
+        "{JOB:q} prepare_analysis_inputs {VIEW:q} 2> {log:q}"

@@ -2,22 +2,21 @@
 
 import tempfile
 
-from multiclosure.jobs import copies
-
 # Newer than anything published: as an input, it makes `publish_view` replace another view's files.
 NOW = tempfile.NamedTemporaryFile()
+IS_ON_SHOW = Path(PLAN.stamp).exists() and all(Path(PLAN.root, name).exists() for name in PLAN.products)
 
 
 rule draw_figures:
     input:
         rules.write_tables.output,
     output:
-        [f"{VIEW}/{name}" for name in LAYOUT.products if name.startswith("figures/")],
+        [f"{VIEW}/{name}" for name in PLAN.products if name.startswith("figures/")],
     log:
         f"{VIEW}/logs/figures.log",
     localrule: True
     shell:
-        "{JOB:q} publish.draw_figures {VIEW:q} 2> {log:q}"
+        "{JOB:q} draw_figures {VIEW:q} 2> {log:q}"
 
 
 rule write_report:
@@ -27,32 +26,37 @@ rule write_report:
     output:
         f"{VIEW}/report.html",
         f"{VIEW}/provenance.json",
-        [f"{VIEW}/{name}" for name in LAYOUT.products if name.startswith("latex/")],
+        [f"{VIEW}/{name}" for name in PLAN.products if name.startswith("latex/")],
     log:
         f"{VIEW}/logs/report.log",
     localrule: True
     shell:
-        "{JOB:q} publish.write_report {VIEW:q} 2> {log:q}"
+        "{JOB:q} write_report {VIEW:q} 2> {log:q}"
 
 
 rule publish_view:
     input:
-        [f"{VIEW}/{name}" for name in LAYOUT.products],
+        [f"{VIEW}/{name}" for name in PLAN.products],
         f"{VIEW}/provenance.json",
-        [] if all(path.exists() for path in [LAYOUT.stamp, *map(LAYOUT.root.joinpath, LAYOUT.products)]) else NOW.name,
+        [] if IS_ON_SHOW else NOW.name,
     output:
         # Snakemake deletes a rule's outputs before it runs, and the LaTeX tables may hold a user's edits.
-        [str(LAYOUT.root / name) for name in LAYOUT.products if not copies.is_latex(name)],
-        str(LAYOUT.stamp),
+        [f"{PLAN.root}/{name}" for name in PLAN.products if name not in PLAN.editable],
+        PLAN.stamp,
     log:
         f"{VIEW}/logs/publish.log",
     localrule: True
     shell:
-        "{JOB:q} publish.publish {VIEW:q} 2> {log:q}"
+        "{JOB:q} publish_view {VIEW:q} 2> {log:q}"
 
 
 def everything(wildcards):
     """The blocks and summaries are named too, or Snakemake would not miss a lost one while the report is there."""
-    blocks = [path for arm in LAYOUT.arms for path in blocks_of(str(arm))]
-    inputs = [*rules.prepare_fit_inputs.output, *rules.prepare_analysis_inputs.output]
-    return [*rules.publish_view.output, *rules.write_report.output, *rules.write_tables.input, *inputs, *blocks, *map(str, map(LAYOUT.anchor, LAYOUT.starts))]
+    return [
+        *rules.publish_view.output,
+        *rules.write_report.output,
+        *rules.write_tables.input,
+        *rules.prepare_fit_inputs.output,
+        *(path for scenario in PLAN.scenarios for path in blocks_of(scenario)),
+        *PLAN.anchors,
+    ]

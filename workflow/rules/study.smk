@@ -6,10 +6,11 @@ from pathlib import Path
 
 from snakemake.utils import min_version
 
-from multiclosure import files, plan
+from multiclosure import files
 from multiclosure.errors import StudyError
-from multiclosure.jobs import control, resources
-from multiclosure.storage.layout import SHARE
+from multiclosure.layout import SHARE
+from multiclosure.workflow import control
+from multiclosure.workflow.plan import doubled, minutes
 
 min_version("9.0")
 
@@ -27,7 +28,7 @@ def slurm(*, gpu=False):
     """The account and partition of a cluster job. Only the process that submits it needs them."""
     if not workflow.is_main_process:
         return {}
-    from multiclosure.jobs.cluster import slurm_resources
+    from multiclosure.workflow.cluster import slurm_resources
 
     with plain_errors():
         return slurm_resources(own("profiles/cluster.yaml"), gpu=gpu)
@@ -46,26 +47,27 @@ with plain_errors():
     if workflow.is_main_process:
         cards = workflow.overwrite_configfiles or []
         overrides = control.with_spellings(workflow.config_settings.config, workflow.config_settings.config_args)
-        LAYOUT = control.requested(cards, overrides, own("config/demo.yaml"), WHERE, dry=workflow.output_settings.dryrun)
+        RUN = control.requested_run(cards, overrides, own("config/demo.yaml"), WHERE, dry=workflow.output_settings.dryrun)
+        PLAN = RUN.plan
     else:
-        LAYOUT = control.inherited()
+        PLAN = control.inherited_plan()
 
-FITS, VIEW = str(LAYOUT.fits), str(LAYOUT.view)
-JOB = [sys.executable, "-m", "multiclosure.jobs"]
+FITS = PLAN.fits
+VIEW = PLAN.view
+JOB = [sys.executable, "-m", "multiclosure.workflow"]
 
 
 onstart:
     with plain_errors():
-        control.start(LAYOUT)
+        RUN.start()
 
 
 onsuccess:
-    if LAYOUT.stamp.exists():
-        print(f"The report is {LAYOUT.root / 'report.html'}", file=sys.stderr)
+    if Path(PLAN.stamp).exists():
+        print(f"The report is {PLAN.root}/report.html", file=sys.stderr)
 
 
 wildcard_constraints:
-    arm=r"[^/]+/[^/]+",
-    lam=r"[^/]+",
+    scenario=r"[^/]+/[^/]+",
     start=r"start\d",
     block=r"f\d+-\d+_r\d+-\d+",

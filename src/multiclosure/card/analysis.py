@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from multiclosure.card.sections import Section
-from multiclosure.card.values import Count, Integer, Label, Lambdas, Number, Positive, Share, SomeNames
+from multiclosure.card.values import Count, Integer, Label, Lambdas, Names, Number, Positive, Share, SomeNames
 
 
 class Estimators(Section):
@@ -65,6 +65,8 @@ class Flagging(Section):
     """Groups for the likelihood tests, by name. The default is the datasets that share systematics."""
     abc: Abc | None = None
     """Approximate Bayesian computation of the missing uncertainty."""
+    extra_tests: Names = ()
+    """Flagging tests from `plugins`, by name. They are calibrated with the others, and count towards `flagged`."""
 
     @field_validator("datasets", mode="before")
     @classmethod

@@ -1,24 +1,28 @@
 """The top-level keys of a card."""
 
 import unicodedata
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
 from multiclosure.card.analysis import Estimators, Flagging, Report
-from multiclosure.card.data import Cuts, DatasetInput, Selection, Truth
-from multiclosure.card.model import Model
+from multiclosure.card.data import USUAL_FRAC, Cuts, DatasetInput, Selection, Truth
 from multiclosure.card.sections import Section, Text
 from multiclosure.card.values import Count, File, Integer, Lambda, Lambdas, Names, Theory, refuse_repeats
 
 
 class Card(Section):
+    """The keys of a card, each valid by itself. A `Study` is a card whose keys also agree with each other.
+
+    Stored results are opened as a `Card`, which runs no plug-in and applies no rule that a later version has added.
+    """
+
     name: Text
     """The results' folder: letters, digits, spaces, `_`, `-` and single dots."""
     datasets: Annotated[tuple[DatasetInput, ...], Field(min_length=1, max_length=1000)]
     """The data, fitted or only predicted."""
     theory: Theory = "builtin"
-    """`builtin`, an NNPDF theory id, a folder of FK tables, or `tables` for your own linear problem."""
+    """`builtin`, an NNPDF theory id, a folder of FK tables, `tables` for your own linear problem, or a plug-in's."""
     truth: Truth = Truth()
     """`builtin`, `measured`, or the keys below."""
     theory_covariance: File | None = None
@@ -45,7 +49,7 @@ class Card(Section):
     """Also fit one universe at levels 0 and 1, to split the uncertainty into its three components."""
     t0_iterations: Annotated[Integer, Field(ge=1, le=9)] = 2
     """The fits of measured data that settle t0 before a diagnosis."""
-    model: Model = Model()
+    model: Any = None
     """What is fitted, and how."""
     estimators: Estimators = Estimators()
     """How the fits are judged."""
@@ -59,6 +63,8 @@ class Card(Section):
     """`cpu` or `cuda`. `auto` is `cuda` under `--profile slurm-gpu`, and in a local run if torch can use a GPU."""
     replicas_per_job: Annotated[Integer, Field(ge=1, le=10_000)] | None = None
     """The size of a fit job: for the network 200, or 2500 on a GPU."""
+    plugins: Names = ()
+    """Python files that [define a model, a theory source or a flagging test](extending.md). They run as your own code."""
 
     @field_validator("name")
     @classmethod
@@ -89,13 +95,33 @@ class Card(Section):
         return datasets
 
     @property
-    def has_tables(self) -> bool:
-        return self.theory == "tables"
+    def has_usual_constraints(self) -> bool:
+        """Whether NNPDF4.0's positivity and integrability sets hold where the card lists none."""
+        return True
+
+    @property
+    def usual_frac(self) -> float:
+        """The share of points that train in a dataset that has no `frac`."""
+        return USUAL_FRAC
+
+    def frac_of(self, entry: DatasetInput) -> float:
+        """The share of this dataset's points that train."""
+        return entry.frac or self.usual_frac
 
     @property
     def in_sample(self) -> tuple[DatasetInput, ...]:
         """The fitted datasets, the inconsistent ones included."""
         return tuple(entry for entry in self.datasets if entry.role != "out")
+
+    @property
+    def in_sample_by_name(self) -> list[DatasetInput]:
+        """The fitted datasets in the order of a replica's points, which does not depend on the card's order."""
+        return sorted(self.in_sample, key=lambda entry: entry.dataset)
+
+    def require_flagging(self) -> Flagging:
+        if self.flagging is None:
+            raise ValueError("This study flags nothing.")
+        return self.flagging
 
     @property
     def refitted(self) -> tuple[str, ...]:
@@ -105,7 +131,15 @@ class Card(Section):
         return self.flagging.datasets or tuple(entry.dataset for entry in self.in_sample)
 
     @property
+    def with_abc(self) -> tuple[str, ...]:
+        """The datasets that get an ABC posterior."""
+        if self.flagging is None or self.flagging.abc is None:
+            return ()
+        return self.flagging.abc.datasets or self.refitted
+
+    @property
     def refit_size(self) -> tuple[int, int]:
         """Fits and replicas of each weighted refit."""
         flagging = self.flagging or Flagging()
-        return flagging.fits or self.fits, flagging.replicas or self.replicas
+        fits = 1 if self.truth.measured else flagging.fits or self.fits
+        return fits, flagging.replicas or self.replicas

@@ -1,71 +1,67 @@
-"""The keys that would do nothing in some kinds of study, and are refused there."""
+"""Keys that would do nothing in the study at hand are refused. Models and theories add their own rules to these."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
-from multiclosure.card.model import STEP_KEYS
-from multiclosure.card.tables import TableKeys
+from multiclosure.card.card import Card
+from multiclosure.card.prior import Prior
 
 AS_PUBLISHED = "a diagnosis takes the measured data as they are published, and has no truth"
 
 
 @dataclass(frozen=True)
-class Idle:
-    """Keys that have no effect, and why. `keys` and their exceptions, `but`, are patterns with spaces between them."""
-
-    keys: str
-    reason: str
-    but: str = ""
-
-
-IDLE_KEYS = {
-    "tables": Idle(
-        "datasets.variant datasets.cfac datasets.cuts datasets.folder datasets.uncertainties truth.lhapdf truth.theory "
-        "datasets.nnpdf_cuts datasets.drop positivity_cuts.* "
-        "cuts.* positivity integrability sets.* model.prior.kernel model.prior.length model.prior.amplitude "
-        "model.positivity_* model.integrability_* model.veto_arc_length_sigmas model.veto_integrability",
-        "it is for PDFs, and not for 'theory: tables'",
-    ),
-    "pdfs": Idle(
-        "".join(f"datasets.{key} " for key in TableKeys.model_fields)
-        + "truth.parameters model.parameters model.prior.file",
-        "it needs 'theory: tables'",
-    ),
-    "diagnosis": Idle(
-        "datasets.inconsistency datasets.shift datasets.true_forward truth.* level components flagging.fits report.* "
-        "estimators.explained_variance estimators.sigmas",
-        AS_PUBLISHED,
-        but="truth.measured",
-    ),
-    "closure": Idle("t0_iterations", "in a closure test t0 is the truth"),
-    "sets": Idle("model.* positivity_cuts.* device", "a card with 'sets' fits nothing", but="model.prior.*"),
-    "linear": Idle(
-        "model.veto_* positivity positivity_cuts.* integrability device",
-        "a linear model is solved exactly on the CPU, with no penalties and no vetoes",
-    ),
-    "least squares": Idle(
-        " ".join(f"model.{key}" for key in STEP_KEYS), "a least-squares fit chooses its own steps, and when to stop"
-    ),
-    "no truth set": Idle("truth.member", "it needs truth.lhapdf"),
-    "no positivity": Idle("model.positivity_* positivity_cuts.*", "the card has no positivity sets"),
-    "no integrability": Idle("model.integrability_*", "the card has no integrability sets"),
-    "no hidden layer": Idle("model.activation", "the network has no hidden layer"),
-    "white kernel": Idle("model.prior.length", "the white kernel has no length"),
-    "below level 2": Idle("model.prior.* datasets.template", "the forecast and the likelihood tests need 'level: 2'"),
-    "role out": Idle("datasets.frac datasets.template", "a dataset with the role 'out' is neither fitted nor tested"),
-}
-"""By circumstance."""
-
-
-@dataclass(frozen=True)
 class GivenKey:
-    """A dotted key that a card sets. One of a dataset has that dataset's name and role."""
+    """A dotted key that a card sets. A key of a dataset comes with that dataset's name and role."""
 
     key: str
     dataset: str | None = None
     role: str | None = None
+
+
+@dataclass(frozen=True)
+class Idle:
+    """Keys that have no effect, and the `reason`.
+
+    `keys` and their exceptions, `but`, are patterns with spaces between them. With a `role`, the rule holds only for
+    the datasets of that role.
+    """
+
+    keys: str
+    reason: str
+    but: str = ""
+    role: str | None = None
+
+    def covers(self, given: GivenKey) -> bool:
+        if self.role not in (None, given.role):
+            return False
+        return _matches(given.key, self.keys) and not _matches(given.key, self.but)
+
+
+def idle_keys(card: Card, prior: Prior | None) -> list[Idle]:
+    """The rules that follow from the card alone, whatever its model and theory are."""
+    rules = []
+    if card.truth.measured:
+        of_closure_tests = (
+            "datasets.inconsistency datasets.shift datasets.true_forward truth.* level components flagging.fits "
+            "report.* estimators.explained_variance estimators.sigmas"
+        )
+        rules.append(Idle(of_closure_tests, AS_PUBLISHED, but="truth.measured"))
+    else:
+        rules.append(Idle("t0_iterations", "in a closure test t0 is the truth"))
+    if card.truth.lhapdf is None:
+        rules.append(Idle("truth.member", "it needs truth.lhapdf"))
+    if card.positivity == ():
+        rules.append(Idle("model.positivity_* positivity_cuts.*", "the card has no positivity sets"))
+    if card.integrability == ():
+        rules.append(Idle("model.integrability_*", "the card has no integrability sets"))
+    if prior and prior.kernel == "white":
+        rules.append(Idle("model.prior.length", "the white kernel has no length"))
+    if card.level < 2:
+        rules.append(Idle("model.prior.* datasets.template", "the forecast and the likelihood tests need 'level: 2'"))
+    unfitted = "a dataset with the role 'out' is neither fitted nor tested"
+    return [*rules, Idle("datasets.frac datasets.template", unfitted, role="out")]
 
 
 def changed_keys(values: Mapping[Any, Any], defaults: Mapping[Any, Any], prefix: str) -> list[str]:
@@ -84,15 +80,15 @@ def changed_keys(values: Mapping[Any, Any], defaults: Mapping[Any, Any], prefix:
     return found
 
 
-def refuse_idle_keys(given: Iterable[GivenKey], circumstances: Collection[str]) -> None:
-    for entry in given:
-        for circumstance, idle in IDLE_KEYS.items():
-            applies = circumstance in circumstances or circumstance == f"role {entry.role}"
-            if applies and _matches(entry.key, idle.keys) and not _matches(entry.key, idle.but):
-                name = (
-                    f"'{entry.key.removeprefix('datasets.')}' of {entry.dataset}" if entry.dataset else f"'{entry.key}'"
-                )
-                raise ValueError(f"{name} does nothing here: {idle.reason}. Leave it out")
+def refuse_idle_keys(given_keys: Iterable[GivenKey], rules: Sequence[Idle]) -> None:
+    """Raise ValueError for the first key that a rule covers."""
+    for given in given_keys:
+        for rule in rules:
+            if rule.covers(given):
+                name = f"'{given.key}'"
+                if given.dataset:
+                    name = f"'{given.key.removeprefix('datasets.')}' of {given.dataset}"
+                raise ValueError(f"{name} does nothing here: {rule.reason}. Leave it out")
 
 
 def _matches(key: str, patterns: str) -> bool:

@@ -80,6 +80,11 @@ S = TypeVar("S", bound=Section)
 
 def read_section(section: type[S], path: Path, overrides: Mapping[str, object]) -> S:
     """Read a YAML file, replace the values at the dotted keys of `overrides`, and validate it."""
+    return validated(section, read_keys(section, path, overrides), path)
+
+
+def read_keys(section: type[Section], path: Path, overrides: Mapping[str, object]) -> dict[str, Any]:
+    """The content of a YAML file that is meant for this section, with the `overrides`, and not yet validated."""
     content = read_settings(path)
     if content is None:
         content = {}
@@ -87,6 +92,11 @@ def read_section(section: type[S], path: Path, overrides: Mapping[str, object]) 
         raise StudyError(f"{path} should hold keys with values, such as '{next(iter(section.model_fields))}: …'.")
     for key, value in overrides.items():
         _assign(content, key, value)
+    return content
+
+
+def validated(section: type[S], content: Mapping[str, Any], path: Path) -> S:
+    """The section that this content makes. A mistake is reported as one in the file at `path`."""
     try:
         return section.model_validate(content)
     except ValidationError as error:
@@ -149,11 +159,12 @@ def sections_in(annotation: object) -> list[type[Section]]:
     return [section for argument in typing.get_args(annotation) for section in sections_in(argument)]
 
 
-def explain(section: type[Section], error: ValidationError) -> str:
+def explain(section: type[Section], error: ValidationError, parent: str = "") -> str:
+    """The first mistake in one sentence. `parent` is the key under which a card holds this section."""
     # A misspelt required key is also reported as missing; the misspelling is the cause.
-    detail = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+    detail = min(error.errors(), key=lambda mistake: mistake["type"] != "extra_forbidden")
     location, value = detail["loc"], detail["input"]
-    key = ".".join(map(str, location)).removesuffix(".[key]")
+    key = ".".join([parent, *map(str, location)]).removesuffix(".[key]").strip(".")
     for part in location[:-1]:
         if isinstance(part, str) and part in section.model_fields:
             section = next(iter(sections_in(section.model_fields[part].annotation)), section)
@@ -170,7 +181,6 @@ def explain(section: type[Section], error: ValidationError) -> str:
     wanted = {
         "tuple_type": "should be a list in square brackets",
         "model_type": "should be keys with values, as in {key: value}",
-        "string_pattern_mismatch": "should be a Python file and a class in it, as in my_model.py:MyModel",
         "too_short": "should not be empty",
     }.get(detail["type"], detail["msg"].removeprefix("Input "))
     shown = f", and is {value!r:.80}" if isinstance(value, str | int | float) else ""

@@ -1,56 +1,123 @@
-"""The study card: its top-level keys, what they must agree on, and reading one from YAML."""
+"""A study: a card whose model and theory are known, and whose keys agree with each other."""
 
-import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import model_validator
+from pydantic import SerializeAsAny, ValidationInfo, model_validator
 
 from multiclosure.card import relevance
 from multiclosure.card.analysis import Flagging
 from multiclosure.card.card import Card
 from multiclosure.card.data import USUAL_FRAC, DatasetInput
-from multiclosure.card.model import LEAST_SQUARES, Model, Prior
-from multiclosure.card.sections import read_section
-from multiclosure.card.tables import DATA_FILES, FORWARD_FILES
+from multiclosure.card.prior import Prior
+from multiclosure.card.reading import read_card
+from multiclosure.closure import scenarios
+from multiclosure.closure.problem import Problem
+from multiclosure.data.sheets import Notes
 from multiclosure.errors import StudyError, nearest
-from multiclosure.storage.layout import SHARE
+from multiclosure.models import DEFAULT_MODEL, ExistingSets, Model, model_from_keys
+from multiclosure.theory.sources import THEORIES, theory_of
 
 MAX_REPLICA_FITS = 5_000_000
+IN_MEMORY = "in memory"
+"""The context of validation for a problem that is loaded already, and that may be given to any model."""
 
 
 class Study(Card):
+    """A card that has been checked as a whole, with the defaults that depend on its other keys filled in."""
+
+    model: SerializeAsAny[Model] = DEFAULT_MODEL
+    """What is fitted, and how."""
+
+    @property
+    def fits_pdfs(self) -> bool:
+        """Whether PDFs are fitted, and not a list of parameters."""
+        return theory_of(self).fits_pdfs
+
+    @property
+    def fitted_model(self) -> Model:
+        """What gives the replicas: the card's `model`, or its existing `sets`."""
+        return ExistingSets.in_place_of(self.model, self.sets) if self.sets else self.model
+
+    @property
+    def has_usual_constraints(self) -> bool:
+        return self.fits_pdfs and self.fitted_model.is_trained
+
+    @property
+    def usual_frac(self) -> float:
+        return 1.0 if self.model.fits_all_points(self) else USUAL_FRAC
+
+    def load_problem(self, entries: Sequence[DatasetInput] | None = None, notes: Notes | None = None) -> Problem:
+        """Read these datasets, or all, and make them ready for the model. See `Problem.load`."""
+        notes = [] if notes is None else notes
+        return self.prepared(Problem.load(self, entries, notes), notes)
+
+    def prepared(self, problem: Problem, notes: Notes | None = None) -> Problem:
+        """The problem with this study's training shares and constraints, and with its model's prior."""
+        return problem.for_study(self, self.model.prior_of(problem, [] if notes is None else notes))
+
+    def resolved(self, device: str) -> Self:
+        """With every default written out, for fits on this device: `cpu` or `cuda`."""
+        model = self.fitted_model
+        completed: dict[str, Any] = {
+            "datasets": tuple(entry.model_copy(update={"frac": self.frac_of(entry)}) for entry in self.datasets),
+            "replicas": model.available_replicas(self.replicas),
+            "device": device,
+            "replicas_per_job": self.replicas_per_job or model.replicas_per_job(device, fits_pdfs=self.fits_pdfs),
+        }
+        if flagging := self.flagging:
+            fits, replicas = self.refit_size
+            completed["flagging"] = flagging.model_copy(
+                update={
+                    "datasets": self.refitted,
+                    "fits": None if self.truth.measured else fits,
+                    "replicas": replicas,
+                    "abc": flagging.abc and flagging.abc.model_copy(update={"datasets": self.with_abc}),
+                }
+            )
+        return self.model_copy(update=completed)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _model_of_its_kind(cls, content: Any) -> Any:
+        if not isinstance(content, dict) or not isinstance(content.get("model"), dict):
+            return content
+        try:
+            return content | {"model": model_from_keys(content["model"])}
+        except StudyError as error:
+            raise ValueError(str(error).removesuffix(".")) from None
+
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if self.model.prior is None and "prior" in self.model.model_fields_set and not self.has_tables:
-            raise ValueError("data cannot determine a whole function, so PDFs take no flat prior")
-        self._set(model=self.model.completed(has_tables=self.has_tables))
-        usual_frac = 1.0 if self._trains_on_all_points else USUAL_FRAC
-        datasets = tuple(entry.model_copy(update={"frac": entry.frac or usual_frac}) for entry in self.datasets)
+    def _consistent(self, info: ValidationInfo) -> Self:
+        in_memory = info.context == IN_MEMORY
+        self._set(model=self.model.completed(fits_pdfs=self.fits_pdfs))
         if self.sets is not None:
             self._take_sizes_from(self.sets)
+        if not in_memory:
+            theory_of(self).check_card()
         if self.truth.measured:
             self._as_diagnosis()
-        self._check_theory()
-        self._check_model(datasets)
-        relevance.refuse_idle_keys(self._given_keys(usual_frac), self._circumstances)
-        self._set(datasets=datasets)
+        self.model.check_card(self, fits_pdfs=self.fits_pdfs)
+        if self.level < 2 and (self.flagging or self.components):
+            raise ValueError("flagging and components need 'level: 2'")
+        self._refuse_idle_keys(in_memory=in_memory)
         self._check_names()
         self._check_sizes()
         return self
 
     def _set(self, **values: object) -> None:
+        """Fill keys in while the study is being validated, although it is frozen."""
         for key, value in values.items():
             object.__setattr__(self, key, value)
 
     def _take_sizes_from(self, sets: Mapping[float, tuple[str, ...]]) -> None:
-        counts = set(map(len, sets.values()))
+        counts = {len(names) for names in sets.values()}
         if len(counts) > 1:
             raise ValueError(f"sets: each λ needs one set for every fit, and the lists have {sorted(counts)} sets")
         if self.flagging is not None or self.components or self.truth.measured:
             raise ValueError("flagging, components and diagnoses need refits, which a card with 'sets' does not make")
-        for key, found in ("lambdas", tuple(sets)), ("fits", counts.pop()):
+        for key, found in {"lambdas": tuple(sets), "fits": counts.pop()}.items():
             if key in self.model_fields_set and getattr(self, key) != found:
                 raise ValueError(f"{key} is {getattr(self, key)}, and 'sets' has {found}. Leave {key} out")
             self._set(**{key: found})
@@ -59,11 +126,6 @@ class Study(Card):
 
     def _as_diagnosis(self) -> None:
         """Measured data are taken as published, and their datasets are tested at λ = 1."""
-        if self.theory == "builtin":
-            raise ValueError(
-                "the built-in theory cannot judge measured data: its own errors, of up to tens of per cent, would be "
-                "blamed on the datasets. Set `theory` to an NNPDF theory id, a folder of FK tables, or `tables`"
-            )
         if self.flagging is None and "flagging" in self.model_fields_set:
             raise ValueError("a diagnosis is made of the flagging tests, so 'flagging: null' leaves nothing to do")
         flagging = self.flagging or Flagging()
@@ -84,150 +146,61 @@ class Study(Card):
                 )
         self._set(flagging=flagging.model_copy(update=completed), lambdas=(1.0,))
 
-    @property
-    def _trains_on_all_points(self) -> bool:
-        """Below level 2, only the split can make the replicas of a least-squares fit differ."""
-        is_solved = self.model.optimiser == LEAST_SQUARES and self.level == 2 and not self.components
-        return is_solved or self.model.kind == "linear"
+    def _refuse_idle_keys(self, *, in_memory: bool) -> None:
+        given = self._given_keys()
+        relevance.refuse_idle_keys(given, theory_of(self).idle_keys())
+        if in_memory:  # a model that has no use for a problem's constraints may still be given the problem
+            given = [key for key in given if not key.key.startswith(("positivity", "integrability"))]
+        rules = self.fitted_model.idle_keys() + relevance.idle_keys(self, self.model.prior)
+        relevance.refuse_idle_keys(given, rules)
 
-    @property
-    def _circumstances(self) -> set[str]:
-        """Those of `relevance.IDLE_KEYS` that hold for this card."""
-        holds = {
-            "tables": self.has_tables,
-            "pdfs": not self.has_tables,
-            "diagnosis": self.truth.measured,
-            "closure": not self.truth.measured,
-            "sets": self.sets,
-            "linear": self.model.kind == "linear",
-            "least squares": self.model.optimiser == LEAST_SQUARES,
-            "no truth set": self.truth.lhapdf is None,
-            "no positivity": self.positivity == (),
-            "no integrability": self.integrability == (),
-            "no hidden layer": not self.model.layers,
-            "white kernel": self.model.prior and self.model.prior.kernel == "white",
-            "below level 2": self.level < 2,
-        }
-        return {name for name, value in holds.items() if value}
-
-    def _given_keys(self, usual_frac: float) -> list[relevance.GivenKey]:
+    def _given_keys(self) -> list[relevance.GivenKey]:
         """The keys that ask for something. One at its default, or an empty list of constraints, asks for nothing."""
-        plain_model = Model(kind="network").completed(has_tables=self.has_tables).model_dump()
-        found = relevance.changed_keys(self.model.model_dump(), plain_model | {"prior": Prior().model_dump()}, "model")
-        top = self.model_dump(exclude_defaults=True, exclude={"model", "datasets"})
-        found += relevance.changed_keys({key: value for key, value in top.items() if value != ()}, {}, "")
-        given = [relevance.GivenKey(key) for key in found if key != "device" or self.device == "cuda"]
+        usual_model = type(self.model).model_construct().completed(fits_pdfs=True).model_dump()
+        usual_model |= {"kind": DEFAULT_MODEL.kind, "prior": Prior().model_dump()}
+        keys = relevance.changed_keys(self.model.model_dump(), usual_model, "model")
+        top_level = self.model_dump(exclude_defaults=True, exclude={"model", "datasets"})
+        keys += relevance.changed_keys({key: value for key, value in top_level.items() if value != ()}, {}, "")
+        given = [relevance.GivenKey(key) for key in keys if key != "device" or self.device == "cuda"]
         for entry in self.datasets:
-            keys = set(entry.model_dump(exclude_defaults=True)) - ({"frac"} if entry.frac == usual_frac else set())
-            given += [relevance.GivenKey(f"datasets.{key}", entry.dataset, entry.role) for key in sorted(keys)]
+            of_dataset = set(entry.model_dump(exclude_defaults=True))
+            if entry.frac == self.usual_frac:
+                of_dataset.remove("frac")
+            given += [relevance.GivenKey(f"datasets.{key}", entry.dataset, entry.role) for key in sorted(of_dataset)]
         return given
 
-    def _check_theory(self) -> None:
-        if self.truth.theory == "tables":
-            raise ValueError("truth.theory cannot be 'tables'. With tables, give a dataset its 'true_forward'")
-        if not self.has_tables:
-            return
-        for entry in self.datasets:
-            if not (entry.data and entry.forward):
-                raise ValueError(f"with 'theory: tables', {entry.dataset} needs the keys 'data' and 'forward'")
-        if not (self.truth.parameters or self.truth.measured):
-            raise ValueError("'theory: tables' needs 'truth: {parameters: FILE}', or `multiclosure diagnose`")
-
-    def _check_model(self, datasets: tuple[DatasetInput, ...]) -> None:
-        kind, is_least_squares = self.model.kind, self.model.optimiser == LEAST_SQUARES
-        if self.has_tables and kind in ("network", "genetic"):
-            raise ValueError(f"the {kind} model fits PDFs. With 'theory: tables', set model.kind to linear or custom")
-        if is_least_squares and not self.has_tables:
-            raise ValueError(f"the optimiser {LEAST_SQUARES} is for a custom model with 'theory: tables'")
-        never_validates = all(entry.frac == 1 for entry in datasets if entry.role != "out")
-        if (kind == "linear" or (is_least_squares and never_validates)) and (self.level < 2 or self.components):
-            raise ValueError("below level 2 the replicas of this fit are all the same, and have no uncertainty")
-        if kind != "linear" and not is_least_squares and never_validates:
-            raise ValueError("with frac = 1 for every dataset, no validation points are left to stop the training")
-        if self.level < 2 and (self.flagging or self.components):
-            raise ValueError("flagging and components need 'level: 2'")
-
     def _check_names(self) -> None:
-        roles, flagging = {entry.dataset: entry.role for entry in self.datasets}, self.flagging or Flagging()
-        listed = {f"flagging.groups.{name}": members for name, members in (flagging.groups or {}).items()}
-        listed |= {"flagging.datasets": flagging.datasets or (), "report.datasets": self.report.datasets or ()}
-        listed |= {"flagging.abc.datasets": (flagging.abc and flagging.abc.datasets) or ()}
-        for key, name in ((key, name) for key, names in listed.items() for name in names):
-            if name not in roles:
-                raise ValueError(f"{key}: '{name}' is not in the card's datasets. {nearest(name, roles)}")
-            if roles[name] == "out" and key.startswith("flagging"):
-                raise ValueError(f"{key}: {name} has the role 'out', and only fitted data can be weighted")
-        for name in roles.keys() & (flagging.groups or {}).keys():
-            raise ValueError(f"flagging.groups: {name} is the name of a dataset")
+        roles = {entry.dataset: entry.role for entry in self.datasets}
+        flagging = self.flagging or Flagging()
+        groups = flagging.groups or {}
+        lists = {f"flagging.groups.{name}": members for name, members in groups.items()}
+        lists["flagging.datasets"] = flagging.datasets or ()
+        lists["report.datasets"] = self.report.datasets or ()
+        lists["flagging.abc.datasets"] = self.with_abc
+        for key, names in lists.items():
+            for name in names:
+                if name not in roles:
+                    raise ValueError(f"{key}: '{name}' is not in the card's datasets. {nearest(name, roles)}")
+                if roles[name] == "out" and key.startswith("flagging"):
+                    raise ValueError(f"{key}: {name} has the role 'out', and only fitted data can be weighted")
+        if clashes := roles.keys() & groups.keys():
+            raise ValueError(f"flagging.groups: {min(clashes)} is the name of a dataset")
 
     def _check_sizes(self) -> None:
-        total = len(self.lambdas) * self.fits * self.replicas
-        if flagging := self.flagging:
+        if self.flagging:
             for key in ("fits", "replicas"):
-                if (getattr(flagging, key) or 0) > getattr(self, key):
+                if (getattr(self.flagging, key) or 0) > getattr(self, key):
                     raise ValueError(
                         f"flagging.{key} exceeds {key} ({getattr(self, key)}): each refit is compared with "
                         "the same replicas of a plain fit"
                     )
             if len(self.in_sample) < 2:
                 raise ValueError("flagging weighs one in-sample dataset against others, and there is only one")
-            (fits, replicas), count = self.refit_size, len(self.refitted)
-            universes = count * fits + (count + 1) * (flagging.null_fits or 0)
-            universes += len(flagging.abc.datasets or self.refitted) * flagging.abc.universes if flagging.abc else 0
-            total += len(flagging.lambdas) * universes * replicas
+        total = sum(size.fits * size.replicas for size in scenarios.sizes(self).values())
         if total > MAX_REPLICA_FITS and self.sets is None:
             raise ValueError(f"the study has {total:,} replicas in all, and the limit is {MAX_REPLICA_FITS:,}")
 
 
-def find_card(study: str) -> Path:
-    """The card at this path, or the shipped card of this name."""
-    shipped = {card.stem: card for card in (SHARE / "config").glob("*.yaml")}
-    if Path(study).is_file():
-        return Path(study)
-    if study in shipped:
-        return shipped[study]
-    raise StudyError(f"'{study}' is neither a file nor a shipped card. {nearest(study, shipped)}")
-
-
 def read_study(card: Path, overrides: Mapping[str, object] | None = None) -> Study:
-    """Read a card. Its paths are relative to it, and come back absolute."""
-
-    def absolute(name: str) -> str:
-        return str((card.parent / Path(name).expanduser()).resolve())
-
-    def folder_or_name(name: str) -> str:
-        return absolute(name) if Path(absolute(name)).is_dir() or "/" in name else name
-
-    content = read_section(Study, card, overrides or {}).model_dump()
-    return Study.model_validate(with_paths(content, absolute, folder_or_name))
-
-
-def paths_in(card: Mapping[str, Any]) -> list[Path]:
-    """The files and folders that a stored card names."""
-    found = list[str]()
-
-    def note(path: str) -> str:
-        found.append(path)
-        return path
-
-    with_paths(card, note, note)
-    return list(map(Path, found))
-
-
-def with_paths(card: Mapping[str, Any], of_path: Callable[[str], str], of_set: Callable[[str], str]) -> dict[str, Any]:
-    """A copy of a whole card, with one function applied to each path, and the other to each LHAPDF set."""
-    content = copy.deepcopy(dict(card))
-    places = [(content, "theory_covariance"), (content["truth"], "parameters"), (content["model"], "module")]
-    places += [(each, "theory") for each in (content, content["truth"]) if each["theory"] not in ("builtin", "tables")]
-    places += [(content["model"]["prior"] or {}, "file")]
-    for entry in content["datasets"]:
-        places += [(entry, key) for key in ("folder", "template", *DATA_FILES, *FORWARD_FILES)]
-        entry["uncertainties"] = entry["uncertainties"] and list(map(of_path, entry["uncertainties"]))
-    for section, key in places:
-        if isinstance(section.get(key), str):
-            section[key] = of_path(section[key])
-    if content["truth"]["lhapdf"]:
-        content["truth"]["lhapdf"] = of_set(content["truth"]["lhapdf"])
-    if content["sets"]:
-        content["sets"] = {lam: list(map(of_set, names)) for lam, names in content["sets"].items()}
-    return content
+    """Read a card, with the values at the dotted keys of `overrides` replaced. Its paths come back absolute."""
+    return read_card(Study, card, overrides or {}, THEORIES.classes)

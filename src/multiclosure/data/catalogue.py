@@ -165,35 +165,33 @@ def is_constraint(name: str) -> bool:
     return name.startswith(("NNPDF_POS_", "NNPDF_INTEG_"))
 
 
-def constraints(study: Card) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The study's positivity sets and its integrability sets, in an order that does not depend on the card's."""
+def constraints(card: Card) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """A study's positivity sets and its integrability sets, in an order that does not depend on the card's."""
 
     def ordered(names: tuple[str, ...] | None, usual: tuple[str, ...]) -> tuple[str, ...]:
-        return usual if names is None else (*filter(names.__contains__, usual), *sorted(set(names) - set(usual)))
+        if names is None:
+            return usual if card.has_usual_constraints else ()
+        return (*(name for name in usual if name in names), *sorted(set(names) - set(usual)))
 
-    if study.has_tables or study.model.kind == "linear":
-        return (), ()
-    if study.sets:  # nothing is fitted, so the theory need not have the usual sets
-        return ordered(study.positivity or (), POSITIVITY), ordered(study.integrability or (), INTEGRABILITY)
-    return ordered(study.positivity, POSITIVITY), ordered(study.integrability, INTEGRABILITY)
+    return ordered(card.positivity, POSITIVITY), ordered(card.integrability, INTEGRABILITY)
 
 
-def check_names(study: Card) -> None:
-    """Refuse a card that names a dataset, variant or constraint that does not exist."""
-    for entry in () if study.has_tables else study.datasets:
+def check_names(card: Card) -> None:
+    """Refuse a card of PDF data that names a dataset, variant or constraint that does not exist."""
+    for entry in card.datasets:
         about = metadata(entry)
         require_unpolarised(entry)
         if not about["data_uncertainties"] and not is_constraint(entry.dataset):
             variants = ", ".join(about.get("variants") or ["there is none"])
             raise StudyError(f"{entry.dataset} has uncertainties only with a variant. Choose from: {variants}.")
-    positivity, integrability = constraints(study)
+    positivity, integrability = constraints(card)
     for kind, names, prefix in ("positivity", positivity, "NNPDF_POS"), ("integrability", integrability, "NNPDF_INTEG"):
         for name in names:
             if name not in known(prefix):
                 raise StudyError(f"Unknown {kind} set '{name}'. {_hint(name, known(prefix))}")
             require_unpolarised(DatasetInput(dataset=name))
-    for key, by_set in ("model.positivity_end", study.model.positivity_end), ("positivity_cuts", study.positivity_cuts):
-        for name in by_set.keys() - set(positivity):
-            raise StudyError(f"{key}: '{name}' is not a positivity set in use. {nearest(name, positivity)}")
-    if study.cuts.theory is not None and theory_card(study.cuts.theory) is None:
-        raise StudyError(f"cuts.theory: nnpdf-data has no theory {study.cuts.theory}.")
+    if unused := card.positivity_cuts.keys() - set(positivity):
+        name = min(unused)
+        raise StudyError(f"positivity_cuts: '{name}' is not a positivity set in use. {nearest(name, positivity)}")
+    if card.cuts.theory is not None and theory_card(card.cuts.theory) is None:
+        raise StudyError(f"cuts.theory: nnpdf-data has no theory {card.cuts.theory}.")

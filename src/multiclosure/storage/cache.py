@@ -11,7 +11,7 @@ from multiclosure.rows import Row
 from multiclosure.storage import parquet
 
 log = logging.getLogger(__name__)
-BUILDERS = ("card", "data", "theory", "arrays.py")
+BUILDERS = ("card", "data", "theory", "arrays.py", "processes.py")
 """All the code that an entry's values can depend on. Other code never reads what this code cached."""
 
 

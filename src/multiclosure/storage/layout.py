@@ -1,67 +1,62 @@
-"""Where one run of a card keeps its files. Standard library only: every cluster job's Snakefile loads this."""
+"""Where a study keeps its files. `docs/results.md` shows the folders."""
 
+import copy
+import functools
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from multiclosure import files, hashing, plan, products
+from multiclosure import files, hashing, plugins
+from multiclosure.card.card import Card
+from multiclosure.card.study import Study
+from multiclosure.closure import scenarios
+from multiclosure.closure.scenarios import ABC, Scenario, Size
 from multiclosure.errors import StudyError
-from multiclosure.plan import Arm, Block
-
-SHARE = Path(__file__).parents[1] / "share"
-"""The Snakefile, rules, cards and profiles that ship with the package."""
-
-ESTIMATES = (
-    "estimators",
-    "universes",
-    "variances",
-    "deltas",
-    "conditioning",
-    "points",
-    "pdfs",
-    "parameters",
-    "verdicts",
-    "checks",
-    "pulls",
-)
-DETAILS = ("ellipses", "samples", "correlations", "levels")
-TESTS = ("likelihood", "null_likelihood", "expected", "roc")
-
-
-def views_on_show(root: Path) -> list[Path]:
-    """The view that a study's folder shows, if there is one."""
-    return [root / "views" / stamp.name.removeprefix(".shown-") for stamp in root.glob(".shown-*")]
-
-
-def _read_json(path: Path) -> Any:
-    try:
-        return json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError):
-        raise StudyError(f"{path} is missing or damaged. Run the study again to remake it.") from None
+from multiclosure.storage.blocks import Block, cover, finished_blocks
 
 
 @dataclass(frozen=True)
 class Layout:
-    """`root` is the study's folder, `card` the resolved card and `spec` all that a replica depends on."""
+    """The files of one card's results."""
 
     root: Path
-    card: dict[str, Any]
+    """The study's folder."""
+    resolved: dict[str, Any]
+    """The card as it is stored, with every default written out. `card` and `study` are its typed forms."""
     spec: dict[str, Any]
+    """All that a replica depends on."""
     view_hash: str
 
     @classmethod
     def load(cls, view: Path) -> Self:
         """The layout that `freeze` left in a view."""
-        card, spec = (_read_json(view / name) for name in ("card.json", "spec.json"))
-        return cls(view.parents[1], card, spec, view.name)
+        return cls(view.parents[1], _read_json(view / "card.json"), _read_json(view / "spec.json"), view.name)
 
     @classmethod
     def on_show(cls, root: Path) -> Self:
-        """That of the view whose report and tables are at the top of a study's folder."""
-        if not (shown := views_on_show(root)):
+        """The layout of the view whose report and tables are at the top of a study's folder."""
+        shown = views_on_show(root)
+        if not shown:
             raise StudyError(f"{root} holds no finished study. Name the folder of its report, as in results/demo.")
         return cls.load(shown[0])
+
+    @functools.cached_property
+    def card(self) -> Card:
+        """The card's keys. Results of any earlier version have these, and reading them runs no user's code."""
+        return Card.model_validate(self._keys())
+
+    @functools.cached_property
+    def study(self) -> Study:
+        """The card with its model and theory, for a run of this version. This runs the card's plug-ins."""
+        plugins.load(self.card.plugins)
+        return Study.model_validate(self._keys())
+
+    def _keys(self) -> dict[str, Any]:
+        keys = copy.deepcopy(self.resolved)
+        if keys["flagging"] and keys["flagging"]["abc"]:
+            del keys["flagging"]["abc"]["digests"]
+        return keys
 
     @property
     def frozen(self) -> dict[Path, dict[str, Any]]:
@@ -69,16 +64,15 @@ class Layout:
         return {
             self.fits / "spec.json": self.spec,
             self.view / "spec.json": self.spec,
-            self.view / "card.json": self.card,
+            self.view / "card.json": self.resolved,
         }
 
     def freeze(self) -> None:
+        """Store the card and the spec, so that jobs never read the user's card, which may change meanwhile."""
         for path, content in self.frozen.items():
-            text = json.dumps(content, indent=1).encode()
-            if not path.exists() or path.read_bytes() != text:
-                files.write(path, text)
+            files.write_if_changed(path, json.dumps(content, indent=1))
 
-    @property
+    @functools.cached_property
     def key(self) -> str:
         return hashing.digest(self.spec)
 
@@ -100,113 +94,65 @@ class Layout:
         return self.root / ".lock"
 
     @property
-    def tables(self) -> list[str]:
-        return products.chosen(products.TABLES, self.card)
+    def fit_problem(self) -> Path:
+        """The file of the fitted datasets, which every card with this key shares."""
+        return self.fits / "inputs.parquet"
 
     @property
-    def products(self) -> list[str]:
-        return products.files(self.card)
+    def whole_problem(self) -> Path:
+        """The file of all datasets, with any templates and prior, which the analysis reads."""
+        return self.view / "inputs.parquet"
 
-    @property
-    def measured(self) -> bool:
-        return self.card["truth"]["measured"]
+    @functools.cached_property
+    def scenarios(self) -> dict[Scenario, Size]:
+        return scenarios.sizes(self.card)
 
-    @property
-    def lambdas(self) -> list[float]:
-        """Those of the scan, and any others that are flagged."""
-        return list(dict.fromkeys([*self.card["lambdas"], *(self.card["flagging"] or {"lambdas": []})["lambdas"]]))
-
-    @property
-    def reference(self) -> float:
-        """The λ of the scan that is nearest to consistent data."""
-        return min(self.card["lambdas"], key=lambda lam: abs(lam - 1))
-
-    @property
-    def starts(self) -> list[Arm]:
-        """The t0 iterations of measured data."""
-        return [Arm(1.0, kind=f"{plan.START}{k}") for k in range(self.card["t0_iterations"] * self.measured)]
-
-    def before(self, arm: Arm) -> Arm | None:
-        """The iteration whose anchor an arm needs."""
-        earlier = self.starts[: self.starts.index(arm)] if arm in self.starts else self.starts
-        return earlier[-1] if earlier else None
-
-    @property
-    def compared(self) -> list[Arm]:
-        """The arms that are set against a plain one: weighted refits, real and null, and ABC universes."""
-        if not (flagging := self.card["flagging"]):
-            return []
-        kinds = {"": flagging["datasets"], plan.NULL: flagging["datasets"] if flagging["null_fits"] else []}
-        kinds[plan.ABC] = flagging["abc"]["datasets"] if flagging["abc"] else []
-        return [Arm(lam, name, kind) for kind, names in kinds.items() for lam in flagging["lambdas"] for name in names]
-
-    def baseline(self, arm: Arm) -> Arm:
-        """The plain arm that one of those is set against."""
-        return Arm(arm.lam, kind=plan.NULL if arm.kind == plan.NULL else "")
-
-    @property
-    def arms(self) -> list[Arm]:
-        compared = self.compared
-        levels = [Arm(self.reference, kind=kind) for kind in plan.LEVELS if self.card["components"]]
-        without = [Arm(1.0, name, plan.WITHOUT) for name in self.card["flagging"]["datasets"]] if self.measured else []
-        plain = [*self.starts, *map(Arm, self.lambdas), *map(self.baseline, compared)]
-        return list(dict.fromkeys([*plain, *compared, *levels, *without]))
-
-    def size(self, arm: Arm) -> tuple[int, int]:
-        """How many fits and replicas the card wants of an arm."""
-        flagging = self.card["flagging"]
-        if arm.kind in (plan.NULL, plan.ABC):
-            universes = flagging["null_fits"] if arm.kind == plan.NULL else flagging["abc"]["universes"]
-            return universes, flagging["replicas"]
-        wanted = self.card if arm.dataset is None and arm.lam in self.card["lambdas"] else flagging
-        return 1 if self.measured or arm.kind in plan.LEVELS else wanted["fits"], wanted["replicas"]
-
-    def folder(self, arm: Arm) -> Path:
-        """That of the blocks which serve an arm. With no inconsistent dataset, every λ has the same fits.
-
-        What ABC universes depend on beyond the key is in their folder's name.
-        """
-        scanned = self.card["sets"] or any(entry["role"] == "inconsistent" for entry in self.spec["datasets"])
-        name = str(arm if scanned else replace(arm, lam=1.0))
-        if arm.kind == plan.ABC:
-            name = name.replace("/abc-", f"/abc.{self.card['flagging']['abc']['digests'][arm.dataset]}-")
+    def folder(self, scenario: Scenario) -> Path:
+        """The folder of the blocks that serve a scenario. That of ABC universes is named after their prior too."""
+        name = str(scenarios.fitted_as(self.card, scenario))
+        if scenario.kind == ABC:
+            digest = self.resolved["flagging"]["abc"]["digests"][scenario.dataset]
+            name = name.replace(f"/{ABC}-", f"/{ABC}.{digest}-")
         return self.fits / name
 
-    def block(self, arm: Arm, block: Block) -> Path:
-        return self.folder(arm) / f"{block}.parquet"
+    def block(self, scenario: Scenario, block: Block) -> Path:
+        return self.folder(scenario) / f"{block}.parquet"
 
-    def anchor(self, arm: Arm) -> Path:
-        return self.fits / f"{arm.kind}.parquet"
-
-    def block_log(self, block: Path) -> Path:
-        return self.fits / "logs" / block.relative_to(self.fits).with_suffix(".log")
-
-    def blocks(self, arm: Arm) -> tuple[list[Block], list[Block]]:
-        """The finished blocks that an arm needs, and those still to fit."""
-        finished = plan.finished_blocks(self.folder(arm))
-        return plan.cover(finished, *self.size(arm), self.card["replicas_per_job"])
+    def blocks(self, scenario: Scenario) -> tuple[list[Block], list[Block]]:
+        """The finished blocks that a scenario needs, and those still to fit."""
+        fits, replicas = scenarios.size(self.card, scenario)
+        return cover(finished_blocks(self.folder(scenario)), fits, replicas, self.card.replicas_per_job or replicas)
 
     def missing(self) -> dict[Path, Block]:
         """Every block still to fit."""
-        return {self.block(arm, block): block for arm in self.arms for block in self.blocks(arm)[1]}
+        return {self.block(scenario, block): block for scenario in self.scenarios for block in self.blocks(scenario)[1]}
 
-    def summary(self, arm: Arm) -> Path:
-        return self.view / "summaries" / f"{arm}.parquet"
+    def logs_of(self, folder: Path) -> Path:
+        """The folder that has the logs of a folder of blocks."""
+        return self.fits / "logs" / folder.relative_to(self.fits)
 
-    def piece(self, name: str) -> Path:
-        return self.view / "pieces" / f"{name}.parquet"
+    def anchor(self, iteration: Scenario) -> Path:
+        """The file of a t0 iteration's mean."""
+        return self.fits / f"{iteration.kind}.parquet"
 
-    def pieces(self, lam: float | str) -> dict[str, Path]:
-        """By table, the part that the estimators of this λ give."""
-        return {name: self.piece(f"{lam}/{name}") for name in ESTIMATES if name in self.tables}
+    def summary(self, scenario: Scenario) -> Path:
+        return self.view / "summaries" / f"{scenario}.parquet"
 
-    def tests(self, lam: float | str) -> dict[str, Path]:
-        """The same for its likelihood tests."""
-        return {name: self.piece(f"{lam}/{name}") for name in TESTS}
+    def pieces(self, step: str, *, is_test: bool) -> Path:
+        """The folder of a step's pieces. In it, each is at SCENARIO/TABLE.parquet."""
+        return self.view / ("comparisons" if is_test else "pieces") / step
 
-    @property
-    def details(self) -> dict[str, Path]:
-        return {name: self.piece(name) for name in DETAILS if name in self.tables}
+    def table(self, name: str) -> Path:
+        return self.view / "tables" / f"{name}.parquet"
 
-    def comparison(self, arm: Arm) -> Path:
-        return self.view / "comparisons" / f"{arm}.parquet"
+
+def views_on_show(root: Path) -> list[Path]:
+    """The view that a study's folder shows, if there is one."""
+    return [root / "views" / stamp.name.removeprefix(".shown-") for stamp in root.glob(".shown-*")]
+
+
+def _read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError):
+        raise StudyError(f"{path} is missing or damaged. Run the study again to remake it.") from None

@@ -21,9 +21,14 @@ class DamagedFileError(StudyError):
 
 
 def write(path: Path, content: Any, schema: pa.Schema, *, made_from: str, **notes: str) -> None:
-    """Write rows (a list of dicts, in which absent columns are null) or a data frame."""
+    """Write rows (a list of dicts, in which absent columns are null), a data frame, or an Arrow table.
+
+    `made_from` is the hash of all that the content depends on. It is stored with the file, as are any `notes`.
+    """
     if isinstance(content, list):
         table = pa.Table.from_pylist(content, schema=schema)
+    elif isinstance(content, pa.Table):
+        table = content
     else:
         table = pa.Table.from_pandas(content, schema, preserve_index=False)
     about = {"format": str(FORMAT), "version": version("multiclosure"), "made_from": made_from, **notes}
@@ -73,9 +78,11 @@ def notes(table: pa.Table) -> Mapping[str, str]:
 def rows(table: pa.Table) -> list[Row]:
     """A table's rows, with lists of numbers as arrays."""
 
-    def value(cell: pa.Scalar) -> Any:
-        if cell.is_valid and pa.types.is_list(cell.type) and pa.types.is_primitive(cell.type.value_type):
-            return np.asarray(cell.values)
-        return cell.as_py()
+    columns = {name: _cells(table[name]) for name in table.column_names}
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
-    return [{name: value(table[name][row]) for name in table.column_names} for row in range(len(table))]
+
+def _cells(column: pa.ChunkedArray) -> list[Any]:
+    if pa.types.is_list(column.type) and pa.types.is_primitive(column.type.value_type):
+        return [np.asarray(cell.values) if cell.is_valid else None for cell in column]
+    return list(column.to_pylist())

@@ -1,6 +1,11 @@
 """The columns of every Parquet file. `docs/results.md` describes them."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import pyarrow as pa
+
+from multiclosure.rows import Row
 
 _TEXT, _INTEGER, _REAL, _FLAG = pa.string(), pa.int64(), pa.float64(), pa.bool_()
 _REALS, _SINGLES = pa.list_(_REAL), pa.list_(pa.float32())
@@ -140,8 +145,24 @@ _TABLES: dict[str, dict[str, pa.DataType]] = {
     | {"tensions": _TEXT, **_columns(_REAL, "removal_shift removal_error"), "removal_place": _TEXT},
 }
 TABLES = {name: pa.schema(columns) for name, columns in _TABLES.items()}
-PIECES = {name: TABLES[name] for name in ("likelihood", "expected")} | {
+_PIECES = TABLES | {
+    "null_refits": TABLES["refits"],
     "null_likelihood": pa.schema(_FIT | _columns(_TEXT, "group form") | {"q0": _REAL}),
-    "roc": pa.schema(_ROC),
+    "roc_of_toys": pa.schema(_ROC),
 }
-"""What the likelihood tests of one λ write."""
+
+
+def typed_piece(name: str, rows: list[Row]) -> pa.Table:
+    """One job's rows of a table. Columns that the rows lack are null. A plug-in's table has the types of its values."""
+    return pa.Table.from_pylist(rows, schema=_PIECES.get(name))
+
+
+def typed_table(name: str, content: Any, added_columns: Sequence[str] = ()) -> pa.Table:
+    """Rows or a data frame as one of the `TABLES`, with any further columns of real numbers. NaN becomes null."""
+    schema = TABLES[name]
+    for column in added_columns:
+        if column not in schema.names:
+            schema = schema.append(pa.field(column, _REAL))
+    if isinstance(content, list):
+        content = pa.Table.from_pylist(content, schema=schema).to_pandas()
+    return pa.Table.from_pandas(content, schema, preserve_index=False).replace_schema_metadata()

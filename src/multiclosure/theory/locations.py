@@ -57,10 +57,8 @@ def _downloads() -> Path:
 def require_usable(theory: int | str) -> None:
     """Refuse a theory that no study can use, as far as its card and its folder's listing tell. Nothing is downloaded.
 
-    `theory` is an NNPDF id or a folder, and need not be on this machine. 'builtin' and 'tables' pass.
+    `theory` is an NNPDF id or a folder, and need not be on this machine.
     """
-    if theory in ("builtin", "tables"):
-        return
     folder = Path(theory) if isinstance(theory, str) else _first(f"theory_{theory}", _theory_places(), Path.is_dir)
     usable.require(theory, folder)
 

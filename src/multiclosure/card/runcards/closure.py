@@ -5,7 +5,7 @@ from multiclosure.card.runcards.notes import Notes
 from multiclosure.card.runcards.reading import Settings, section
 from multiclosure.data import catalogue, cuts
 from multiclosure.data.commondata import load_dataset
-from multiclosure.data.inconsistency import name_of
+from multiclosure.closure.inconsistency import name_of
 from multiclosure.data.measurement import CORRELATED
 
 

@@ -32,7 +32,7 @@ class Machine:
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
         x86 = llvm.get_process_triple().startswith("x86")
-        features = llvm.get_host_cpu_features() if x86 else llvm.FeatureMap()  # on Arm, the name implies them
+        features = llvm.get_host_cpu_features() if x86 else llvm.FeatureMap()  # on Scenario, the name implies them
         width = 16 if features.get("avx512f") else 8 if features.get("avx") else 4
         return cls(llvm.get_host_cpu_name(), features.flatten(), width, 16 if x86 and width < 16 else 32)
 

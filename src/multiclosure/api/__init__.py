@@ -1,0 +1,1 @@
+"""Whole studies in memory: what a notebook calls, and what each step of the workflow calls."""

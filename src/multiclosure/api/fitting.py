@@ -1,0 +1,109 @@
+"""Fit a study's scenarios in memory, on the machine's cores."""
+
+import math
+import sys
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+import joblib
+from threadpoolctl import threadpool_limits
+
+from multiclosure.card.study import Study
+from multiclosure.closure import scenarios
+from multiclosure.closure.problem import Problem
+from multiclosure.closure.scenarios import Scenario, Size
+from multiclosure.closure.universe import draw_universes
+from multiclosure.estimators.fitted_study import FittedStudy
+from multiclosure.fit.replica import Replica
+from multiclosure.models.ensemble import Ensemble, after_vetoes, require_survivors
+from multiclosure.models.model import Dimensions, Model, Report
+from multiclosure.progress import Progress, duration
+from multiclosure.storage.blocks import Block, cover
+from multiclosure.theory.sources import theory_of
+
+SECONDS_TO_START_WORKERS = 4
+"""Less work than this is done in the calling process."""
+
+
+def fit_block(
+    model: Model, problem: Problem, scenario: Scenario, block: Block, device: str, report: Report = lambda done: None
+) -> list[Replica]:
+    """The replicas of a block, in its order. A job of the workflow and a worker of a notebook both call this."""
+    with threadpool_limits(1):  # the last bits of a matrix product depend on the threads, and a training on those
+        fitted = model.fit(draw_universes(problem, scenario, block.fits), block.replicas, device, report)
+    return [replica for of_universe in fitted for replica in of_universe]
+
+
+def fit_study(study: Study, problem: Problem, cores: int | None = None) -> FittedStudy:
+    """Fit every scenario of a resolved study, on so many cores or on all.
+
+    For measured data, the t0 iterations come first, one after the other.
+    """
+    sizes = scenarios.sizes(study)
+    problem = problem.anchored(None)
+    fits: dict[Scenario, list[Ensemble]] = {}
+    for iteration in scenarios.t0_iterations(study):
+        fits |= _fit_scenarios(study, problem, {iteration: sizes.pop(iteration)}, cores)
+        problem = problem.anchored(fits[iteration][0].mean())
+    fits |= _fit_scenarios(study, problem, sizes, cores)
+    return FittedStudy(study, problem, fits.__getitem__)
+
+
+def _fit_scenarios(
+    study: Study, problem: Problem, sizes: Mapping[Scenario, Size], cores: int | None
+) -> dict[Scenario, list[Ensemble]]:
+    to_fit: dict[Scenario, Size] = {}
+    for scenario, size in sizes.items():
+        serving = scenarios.fitted_as(study, scenario)
+        to_fit[serving] = max(size, to_fit.get(serving, size))
+    replicas: dict[Scenario, dict[tuple[int, int], Replica]] = defaultdict(dict)
+    for scenario, block, fitted in _fit_blocks(study, problem.in_sample, to_fit, cores):
+        replicas[scenario].update(zip(block, fitted, strict=True))
+
+    model = study.fitted_model
+    dimensions = None
+    if problem.parameters:
+        dimensions = Dimensions(problem.in_sample.covariance.n_points, len(problem.parameters))
+    ensembles: dict[Scenario, list[Ensemble]] = {scenario: [] for scenario in sizes}
+    for scenario, size in sizes.items():
+        served = replicas[scenarios.fitted_as(study, scenario)]
+        for universe in draw_universes(problem, scenario, range(size.fits)):
+            of_fit = {number: served[universe.fit, number] for number in range(size.replicas)}
+            of_fit = after_vetoes(model, of_fit, dimensions)
+            require_survivors(model, of_fit, scenario, universe.fit)
+            ensembles[scenario].append(Ensemble.of(problem, universe, of_fit))
+    return ensembles
+
+
+def _fit_blocks(
+    study: Study, problem: Problem, sizes: Mapping[Scenario, Size], cores: int | None
+) -> Iterator[tuple[Scenario, Block, list[Replica]]]:
+    """Cut the scenarios into blocks, so that every core has some, and fit those while showing the progress."""
+    model = study.fitted_model
+    total = sum(size.fits * size.replicas for size in sizes.values())
+    seconds = total * model.cost(theory_of(study).hadronic_cost()).seconds
+    workers = cores or joblib.cpu_count()
+    if study.device == "cuda" or seconds < SECONDS_TO_START_WORKERS:
+        workers = 1
+    per_block = min(study.replicas_per_job or total, math.ceil(total / workers))
+    jobs = [(scenario, block) for scenario, size in sizes.items() for block in cover([], *size, per_block)[1]]
+    if seconds > SECONDS_TO_START_WORKERS:
+        where = "the GPU" if study.device == "cuda" else "one core" if workers == 1 else f"{workers} cores"
+        print(f"Fitting {total:,} replicas on {where}.", file=sys.stderr, flush=True)
+
+    progress = Progress("Replicas fitted", total)
+    done = 0
+
+    def report(done_in_block: float) -> None:
+        progress.update(done + int(done_in_block))
+
+    if workers == 1:
+        fitted = (fit_block(model, problem, scenario, block, study.device, report) for scenario, block in jobs)
+    else:
+        in_parallel = joblib.Parallel(workers, return_as="generator", batch_size=1, max_nbytes=None)
+        fitted = in_parallel(joblib.delayed(fit_block)(model, problem, *job, study.device) for job in jobs)
+    for (scenario, block), replicas in zip(jobs, fitted, strict=True):
+        done += len(block)
+        if done < total:
+            progress.update(done)
+        yield scenario, block, replicas

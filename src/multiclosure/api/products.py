@@ -1,0 +1,90 @@
+"""Which tables a study has, and the files that it publishes."""
+
+from collections.abc import Iterable
+
+from multiclosure.card.study import Study
+from multiclosure.report import catalogue
+
+TABLES = {
+    "verdicts": "judged",
+    "checks": "judged",
+    "pulls": "judged",
+    "faults": "closure",
+    "estimators": "closure",
+    "forecast": "forecast",
+    "universes": "closure",
+    "variances": "closure",
+    "deltas": "closure",
+    "conditioning": "closure",
+    "points": "closure",
+    "ellipses": "closure",
+    "pdfs": "closure pdfs",
+    "parameters": "closure parameters",
+    "samples": "closure pdfs",
+    "correlations": "closure pdfs",
+    "levels": "components",
+    "replicas": "",
+    "other_replicas": "others",
+    "history": "trained",
+    "refits": "flagging",
+    "flags": "flagging",
+    "nulls": "calibrated",
+    "flag_rates": "closure flagging",
+    "likelihood": "flagging",
+    "expected": "flagging",
+    "roc": "closure flagging",
+    "power": "closure flagging",
+    "sensitivity": "closure flagging",
+    "abc": "abc",
+    "removals": "measured",
+    "diagnosis": "measured",
+}
+"""By table, the traits that a study needs for it. `traits` says what they mean."""
+
+
+def traits(study: Study) -> set[str]:
+    flagging = study.flagging
+    model = study.fitted_model
+    is_closure = not study.truth.measured
+    is_judged = is_closure and study.level == 2
+    holds = {
+        "closure": is_closure,
+        "judged": is_judged,
+        "measured": not is_closure,
+        "pdfs": study.fits_pdfs,
+        "parameters": not study.fits_pdfs,
+        "trained": model.is_trained,
+        # Data need not determine every parameter that another model predicts, and a flat prior then has no answer.
+        "forecast": is_judged and (model.is_fitted_with_prior or model.prior),
+        "components": study.components,
+        "flagging": flagging,
+        "calibrated": flagging and flagging.null_fits,
+        "abc": flagging and flagging.abc,
+        "others": study.components or (flagging and (flagging.null_fits or flagging.abc)),
+    }
+    return {trait for trait, value in holds.items() if value}
+
+
+def tables_of(study: Study) -> list[str]:
+    """The names of the study's tables."""
+    present = traits(study)
+    return [name for name, needs in TABLES.items() if present.issuperset(needs.split())]
+
+
+def files_of(study: Study) -> list[str]:
+    """The files of its tables, figures and report, relative to a view or to the study's folder."""
+    tables = tables_of(study)
+    return _files(tables, catalogue.figures(study, tables), catalogue.summaries(study, tables))
+
+
+def files_of_any_study() -> list[str]:
+    return _files(TABLES, catalogue.FIGURES, catalogue.SUMMARIES)
+
+
+def _files(tables: Iterable[str], figures: Iterable[str], summaries: Iterable[str]) -> list[str]:
+    return [
+        *(f"tables/{name}.{suffix}" for name in tables for suffix in ("parquet", "csv")),
+        *(f"figures/{name}.{suffix}" for name in figures for suffix in ("png", "pdf", "csv")),
+        *(f"latex/{name}.tex" for name in summaries),
+        "report.html",
+    ]

@@ -1,0 +1,209 @@
+"""The results of a study, whether it was fitted in memory or by the workflow."""
+
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from multiclosure.arrays import FloatArray
+from multiclosure.card.card import Card
+from multiclosure.closure import scenarios
+from multiclosure.closure.problem import Problem
+from multiclosure.closure.scenarios import Scenario
+from multiclosure.errors import StudyError, nearest
+from multiclosure.models.ensemble import Ensemble
+from multiclosure.report import catalogue, verdict
+from multiclosure.theory import grid
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Tables(Mapping[str, pd.DataFrame]):
+    """A study's tables by name. Each is read or computed when it is first asked for."""
+
+    def __init__(self, names: Sequence[str], make: Callable[[str], pd.DataFrame]) -> None:
+        self._names = list(names)
+        self._make = functools.cache(make)
+
+    def __getitem__(self, name: str) -> pd.DataFrame:
+        if name not in self._names:
+            raise KeyError(f"This study has no table '{name}'. It has: {', '.join(self._names)}.")
+        return self._make(name)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __repr__(self) -> str:
+        return f"Tables: {', '.join(self._names)}"
+
+
+class Results:
+    """A fitted study: its tables and figures, and each fit's PDFs, predictions and pseudodata.
+
+    `closure`, `flag` and `open_results` all give this. A fit is named by `lam`, by its number `fit`, and for a weighted
+    refit by the `weighted` dataset. `lam` may be left out if the study has only one λ.
+    """
+
+    x = grid.X
+    """The nodes at which PDFs are given."""
+    flavours = grid.FLAVOURS
+    """The evolution basis, in which they are given."""
+
+    def __init__(
+        self,
+        keys: Card,
+        tables: Tables,
+        load_problem: Callable[[], Problem],
+        fits: Callable[[Scenario], Sequence[Ensemble]],
+        card: dict[str, Any],
+        view: str | None = None,
+    ) -> None:
+        self._keys = keys
+        self._load_problem = load_problem
+        self._fits = fits
+        self.tables = tables
+        """Each table by name, as a pandas DataFrame."""
+        self.card = card
+        """The card, with every default written out."""
+        self.view = view
+        """The hash under which the results are stored, or None if they are only in memory."""
+
+    def __repr__(self) -> str:
+        card = self._keys
+        if card.truth.measured:
+            flagged = self.tables["diagnosis"].query("flagged")["dataset"]
+            found = f"Flagged as inconsistent: {', '.join(flagged)}." if len(flagged) else "No dataset is flagged."
+            return f"Diagnosis '{card.name}' of {len(card.in_sample)} datasets, with {card.replicas} replicas\n  {found}"
+        lines = [f"Closure test '{card.name}': {card.fits} fits of {card.replicas} replicas"]
+        if "verdicts" in self.tables:
+            lines += [f"  At λ = {lam:g}: {verdict.sentence(lam, self.tables)}" for lam in card.lambdas]
+        if "nulls" in self.tables:
+            for (lam, dataset), fits in self.tables["flags"].groupby(["lambda", "dataset"], sort=False):
+                lines.append(f"  At λ = {lam:g}, {dataset} is flagged in {fits['flagged'].sum()} of {len(fits)} fits.")
+        return "\n".join(lines)
+
+    @functools.cached_property
+    def problem(self) -> Problem:
+        """The data, the forward maps and the truth."""
+        return self._load_problem()
+
+    @property
+    def truth(self) -> FloatArray:
+        """x·f (flavours, x) at Q0. For tables it is one row of `parameters`, and for measured data their fit."""
+        return self.problem.truth
+
+    @property
+    def parameters(self) -> list[str]:
+        """Their names, unless PDFs are fitted."""
+        return list(self.problem.parameters)
+
+    @property
+    def kinematics(self) -> pd.DataFrame:
+        """For each (dataset, index): `x`, the other hadron's `x_other`, and `Q2` in GeV²."""
+        return self.problem.kinematics
+
+    @property
+    def figures(self) -> list[str]:
+        """The names of the figures that `plot` can draw."""
+        return catalogue.figures(self._keys, list(self.tables))
+
+    def covariance(self, lam: float = 1.0) -> pd.DataFrame:
+        """The covariance of all points, with a row and a column for each (dataset, index).
+
+        Args:
+            lam: The factor on the inconsistent systematics. At 1 this is the published covariance.
+        """
+        return pd.DataFrame(self.problem.rescaled(lam).matrix(), self.problem.points, self.problem.points)
+
+    def estimators(self) -> pd.DataFrame:
+        """The table `estimators`: a row for each λ, dataset or total, and estimator."""
+        return self._table("estimators")
+
+    def verdict(self, lam: float | None = None) -> "pd.Series[Any]":
+        """The row of `verdicts` at this λ. `faithful` says whether the uncertainties can be trusted.
+
+        `ratio` is the true errors over the quoted ones, and `worst` is the dataset or place where they differ most.
+        """
+        verdicts = self._table("verdicts")
+        rows = verdicts[verdicts["lambda"] == self._lambda(lam)]
+        if rows.empty:
+            raise StudyError(f"The study has no verdict at λ = {lam:g}. It has them at {list(self._keys.lambdas)}.")
+        return rows.iloc[0].rename("verdict")
+
+    def flags(self) -> pd.DataFrame:
+        """The table `flags`: for each λ, universe and tested dataset, its p-values and whether it is `flagged`."""
+        return self._table("flags")
+
+    def plot(self, name: str) -> "Figure":
+        """One of the report's figures, as a matplotlib figure. A notebook shows it, and its `savefig` writes it.
+
+        Args:
+            name: One of `figures`, such as "deltas".
+        """
+        from multiclosure.report import figures  # matplotlib is slow to import
+
+        if name not in self.figures:
+            hint = "" if name in catalogue.FIGURES else f" {nearest(name, self.figures)}"
+            raise StudyError(f"This study has no figure '{name}'. It has: {', '.join(self.figures)}.{hint}")
+        return figures.draw(name, self._keys, self.tables)
+
+    def ensemble(self, lam: float | None = None, fit: int = 0, weighted: str | None = None) -> Ensemble:
+        """The replicas of one fit, with the universe that they were fitted to."""
+        scenario = Scenario(self._lambda(lam), weighted)
+        require_fit(self._keys, scenario, fit)
+        return self._fits(scenario)[fit]
+
+    def replicas(
+        self, lam: float | None = None, fit: int = 0, weighted: str | None = None, *, vetoed: bool = False
+    ) -> list[int]:
+        """The numbers of a fit's replicas that pass the vetoes, or with `vetoed` of all."""
+        return self.ensemble(lam, fit, weighted).replicas(vetoed=vetoed)
+
+    def pdfs(
+        self, lam: float | None = None, fit: int = 0, weighted: str | None = None, *, vetoed: bool = False
+    ) -> FloatArray:
+        """x·f (replicas, flavours, x) at Q0, or the values (replicas, 1, parameters), in the order of `replicas`."""
+        ensemble = self.ensemble(lam, fit, weighted)
+        return ensemble.pdfs(ensemble.replicas(vetoed=vetoed))
+
+    def predictions(
+        self, lam: float | None = None, fit: int = 0, weighted: str | None = None, *, vetoed: bool = False
+    ) -> pd.DataFrame:
+        """A row for each (dataset, index), in sample or out, and a column for each of a fit's `replicas`."""
+        return self.ensemble(lam, fit, weighted).predictions(vetoed=vetoed)
+
+    def pseudodata(
+        self, lam: float | None = None, fit: int = 0, replica: int = 0, weighted: str | None = None
+    ) -> pd.DataFrame:
+        """`level0`, `level1`, a replica's `level2` and its mask `training`, for each (dataset, index)."""
+        return self.ensemble(lam, fit, weighted).pseudodata(replica)
+
+    def _table(self, name: str) -> pd.DataFrame:
+        if name not in self.tables:
+            raise StudyError(f"This study has no table '{name}'. It has: {', '.join(self.tables)}.")
+        return self.tables[name]
+
+    def _lambda(self, lam: float | None) -> float:
+        if lam is not None:
+            return float(lam) + 0.0  # adding zero turns -0.0 into 0.0
+        if len(self._keys.lambdas) > 1:
+            raise StudyError(f"The study has the λ {list(self._keys.lambdas)}. Name one, as in lam={self._keys.lambdas[0]}.")
+        return self._keys.lambdas[0]
+
+
+def require_fit(card: Card, scenario: Scenario, fit: int) -> None:
+    """Refuse a fit that the study does not have, and say which it has."""
+    sizes = scenarios.sizes(card)
+    if scenario not in sizes:
+        known = "; ".join(other.describe() for other in sizes if other.kind == scenarios.OWN)
+        raise StudyError(f"The study has no fits at {scenario.describe()}. It has: {known}.")
+    if fit not in range(sizes[scenario].fits):
+        raise StudyError(f"At {scenario.describe()} there are fits 0 to {sizes[scenario].fits - 1}, and no fit {fit}.")

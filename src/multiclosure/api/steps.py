@@ -1,0 +1,94 @@
+"""The costly steps of an analysis. Each job of a step gives a piece of some tables: their rows for one scenario."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from multiclosure.api import products
+from multiclosure.card.study import Study
+from multiclosure.closure import scenarios
+from multiclosure.closure.faults import faults
+from multiclosure.closure.scenarios import Scenario
+from multiclosure.estimators.fitted_study import FittedStudy
+from multiclosure.estimators.tables import details, estimates, forecasts
+from multiclosure.flagging.tests import FlaggingTest, tests_of
+from multiclosure.report.choices import featured
+from multiclosure.rows import Row
+
+Piece = Mapping[str, list[Row]]
+ReadPiece = Callable[["Step", Scenario, str], pd.DataFrame]
+SECONDS_PER_RESAMPLED_REPLICA = 2e-4
+SAMPLES_OF_A_VERDICT = 100
+"""A verdict's simulated studies cost as much as so many bootstrap samples."""
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """In the workflow a step is a rule, and in memory a function that is called when its tables are first needed."""
+
+    name: str
+    tables: Sequence[str]
+    jobs: Mapping[Scenario, Sequence[Scenario]]
+    """The scenario of each job, with the scenarios whose fits it reads."""
+    run: Callable[[FittedStudy, Scenario, ReadPiece], Piece]
+    after: Sequence[tuple["Step", Scenario]] = field(default_factory=tuple)
+    """The jobs of other steps whose pieces its jobs read."""
+    seconds: float | None = None
+    """How long a job takes on one core, or None if it is light enough for a cluster's login node."""
+    is_test: bool = False
+
+
+def steps_of(study: Study) -> list[Step]:
+    """Every step, with no jobs if the study does not need it."""
+    estimating = _estimating(study)
+    return [estimating, _detailing(study, estimating), _forecasting(study), *map(_testing, tests_of(study))]
+
+
+def _needed(study: Study, tables: Sequence[str]) -> list[str]:
+    present = products.tables_of(study)
+    return [name for name in tables if name in present]
+
+
+def _estimating(study: Study) -> Step:
+    tables = _needed(study, estimates.TABLES)
+    resampled = study.fits * (study.replicas + 20) * (study.estimators.bootstrap + SAMPLES_OF_A_VERDICT)
+    return Step(
+        "estimate_lambda",
+        tables or estimates.TABLES,
+        {Scenario(lam): [Scenario(lam)] for lam in study.lambdas} if tables else {},
+        lambda fitted, scenario, _: estimates.estimate_lambda(fitted, scenario.lam),
+        seconds=resampled * SECONDS_PER_RESAMPLED_REPLICA,
+    )
+
+
+def _detailing(study: Study, estimating: Step) -> Step:
+    """The datasets to show in detail are chosen by their estimators at the smallest λ."""
+    tables = _needed(study, details.TABLES)
+    reference = Scenario(scenarios.reference_lambda(study))
+    worst = Scenario(min(study.lambdas))
+
+    def run(fitted: FittedStudy, _: Scenario, read_piece: ReadPiece) -> Piece:
+        of_every_lambda = [row for lam in scenarios.lambdas(study) for row in faults(fitted.problem, lam)]
+        found = {"estimators": read_piece(estimating, worst, "estimators"), "faults": pd.DataFrame(of_every_lambda)}
+        return details.details(fitted, featured(study, found))
+
+    jobs = {reference: [reference, *scenarios.lower_levels(study)]} if tables else {}
+    return Step("write_details", tables or details.TABLES, jobs, run, after=[(estimating, worst)])
+
+
+def _forecasting(study: Study) -> Step:
+    """One job serves every λ, and reads no fit."""
+    jobs: dict[Scenario, list[Scenario]] = {Scenario(1.0): []} if _needed(study, ["forecast"]) else {}
+    return Step("write_forecast", ["forecast"], jobs, lambda fitted, *_: {"forecast": forecasts.forecast_rows(fitted.problem)})
+
+
+def _testing(test: FlaggingTest) -> Step:
+    return Step(
+        test.rule,
+        test.tables,
+        test.jobs(),
+        lambda fitted, scenario, _: test.run(fitted, scenario),
+        seconds=test.seconds(),
+        is_test=True,
+    )

@@ -1,0 +1,1 @@
+"""A problem, its faults, and the universes that are drawn from it."""

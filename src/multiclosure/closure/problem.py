@@ -1,0 +1,337 @@
+"""A problem: the data, the forward maps, and the truth."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import ValidationError
+from threadpoolctl import threadpool_limits
+
+from multiclosure.arrays import FloatArray, IntArray
+from multiclosure.card.card import Card
+from multiclosure.card.data import DatasetInput, Truth
+from multiclosure.card.reading import find_card, read_card
+from multiclosure.card.relevance import GivenKey, refuse_idle_keys
+from multiclosure.card.sections import explain
+from multiclosure.card.values import TOTALS
+from multiclosure.closure import pseudodata
+from multiclosure.closure.inconsistency import scaled_entries
+from multiclosure.closure.scenarios import WITHOUT, Scenario
+from multiclosure.data import catalogue, own_tables, templates
+from multiclosure.data.covariance import Covariance
+from multiclosure.data.dataset import Dataset
+from multiclosure.data.measurement import Measurement
+from multiclosure.data.sheets import Notes
+from multiclosure.errors import StudyError
+from multiclosure.fit.linear import Gaussian
+from multiclosure.theory import forward, pdfs
+from multiclosure.theory.forward import Observable
+from multiclosure.theory.sources import THEORIES, Arrays, Loaded, theory_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Problem:
+    """Datasets with their forward maps, and either a truth or measured values.
+
+    Make one with `from_card` or `from_arrays`. Every array over points has the datasets in the order of `entries`.
+    """
+
+    card: Card
+    """The card that the problem was read from, or one that describes its arrays."""
+    entries: Sequence[DatasetInput]
+    """What the card says of each dataset."""
+    measurements: Sequence[Measurement]
+    observables: Sequence[Observable]
+    truth: FloatArray
+    """x·f (flavours, nodes), or the values (1, parameters). For measured data it is the latest fit of them."""
+    parameters: Sequence[str] = ()
+    """Their names, unless PDFs are fitted."""
+    true_values: Mapping[str, FloatArray] = field(default_factory=dict)
+    """By dataset, the true values that are not the predictions of the truth."""
+    positivity: Sequence[Observable] = ()
+    integrability: Sequence[Observable] = ()
+    templates: Mapping[str, FloatArray] = field(default_factory=dict)
+    """By dataset, the shapes (points, shapes) of a missing systematic, where the card gives them."""
+    prior: Gaussian | None = None
+    """The prior of the linear model, which the forecast and the likelihood tests use too. A study sets it."""
+
+    @classmethod
+    def from_card(cls, card: str | Path, **changes: object) -> Self:
+        """Read the data, the theory and the truth of a card, after downloading whatever they need.
+
+        The card's model, sizes and seed are not taken: those are arguments of `closure`, `fit` and `flag`.
+
+        Args:
+            card: A card's path, or the name of a shipped one, such as "dis".
+            changes: Values in place of the card's, as in `truth="measured"`. Dotted keys work as they do for `--set`,
+                as in `**{"datasets.0.role": "out"}`.
+        """
+        keys = read_card(Card, find_card(card), changes, THEORIES.classes)
+        theory = theory_of(keys)
+        try:
+            theory.check_card()
+        except ValueError as error:
+            raise StudyError(f"{card}: {error}.") from None
+        theory.check_usable()
+        theory.download()
+        with threadpool_limits(1):  # as in the workflow: the last bits of a matrix product depend on the threads
+            return cls.load(keys)
+
+    @classmethod
+    def from_arrays(cls, datasets: Mapping[str, Dataset], truth: ArrayLike | Mapping[str, float] | None = None) -> Self:
+        """A problem that is linear in its parameters.
+
+        Args:
+            datasets: The datasets, by name.
+            truth: The true parameters, in the order of the forward maps' columns: an array (parameters,), or a mapping
+                that also names them. With None there is no truth, and the datasets' `values` are fitted.
+        """
+        loaded = Arrays.checked(datasets, truth)
+        entries = [{"dataset": name, "role": data.role, "frac": data.frac} for name, data in datasets.items()]
+        keys = {"name": "arrays", "datasets": entries, "theory": Arrays.name, "truth": {"measured": truth is None}}
+        try:
+            card = Card.model_validate(keys)
+        except ValidationError as error:
+            raise StudyError(explain(Card, error)) from None
+        if [entry.dataset for entry in card.datasets] != list(datasets):
+            raise StudyError("The names of the datasets must be text, with no spaces around it and composed accents.")
+        problem = cls._of(card, card.datasets, loaded, {})
+        return problem.as_measured() if truth is None else problem
+
+    @classmethod
+    def load(cls, card: Card, entries: Sequence[DatasetInput] | None = None, notes: Notes | None = None) -> Self:
+        """Read these datasets of a card, or all. A sentence is added to `notes` for each column that is left out."""
+        entries = card.datasets if entries is None else entries
+        notes = [] if notes is None else notes
+        loaded = theory_of(card).load(entries, notes)
+        return cls._of(card, entries, loaded, read_templates(entries, loaded.measurements, notes))
+
+    @classmethod
+    def _of(cls, card: Card, entries: Sequence[DatasetInput], loaded: Loaded, shapes: Mapping[str, FloatArray]) -> Self:
+        """Arrays are laid out in memory as they are when read from a file, because rounding depends on that."""
+
+        def laid_out(observables: Sequence[Observable]) -> list[Observable]:
+            return [forward.from_row(forward.to_row(observable)) for observable in observables]
+
+        return cls(
+            card,
+            entries,
+            [replace(data, sizes=np.ascontiguousarray(data.sizes)) for data in loaded.measurements],
+            laid_out(loaded.observables),
+            np.ascontiguousarray(loaded.truth),
+            loaded.parameters,
+            loaded.true_values,
+            laid_out(loaded.positivity),
+            laid_out(loaded.integrability),
+            shapes,
+        )
+
+    def __repr__(self) -> str:
+        fitted = f"{len(self.parameters)} parameters" if self.parameters else "PDFs"
+        source = "measured values" if self.measured else "a known truth"
+        lines = [f"Problem '{self.card.name}': {fitted} from {self.covariance.n_points:,} points, with {source}"]
+        width = max(len(entry.dataset) for entry in self.entries)
+        for entry in self.entries:
+            part = self.covariance.parts[entry.dataset]
+            sizes = f"{len(part.sigma):5} points {len(part.labels):4} correlated systematics"
+            lines.append(f"  {entry.dataset:{width}}  {entry.role:12} {sizes}")
+        return "\n".join(lines)
+
+    @property
+    def measured(self) -> bool:
+        """Whether the measured values are fitted, so that there is no truth."""
+        return self.card.truth.measured
+
+    @property
+    def points(self) -> "pd.MultiIndex":
+        """The `dataset` and `index` of every point. The index is its row in the uncut dataset."""
+        import pandas as pd  # not above: planning loads this module, and must start quickly
+
+        pairs = [(measurement.name, index) for measurement in self.measurements for index in measurement.index]
+        return pd.MultiIndex.from_tuples(pairs, names=["dataset", "index"])
+
+    @property
+    def kinematics(self) -> "pd.DataFrame":
+        """For each point: `x`, the other hadron's `x_other`, and `Q2` in GeV². What is unknown is NaN."""
+        import pandas as pd
+
+        values = np.vstack([measurement.kinematics for measurement in self.measurements])
+        return pd.DataFrame(values, self.points, ["x", "x_other", "Q2"])
+
+    @functools.cached_property
+    def covariance(self) -> Covariance:
+        """The published covariance C, with the true values as t0. Its `matrix()` is (points, points)."""
+        return Covariance.of(self.measurements, self.t0)
+
+    def predict(self, values: FloatArray) -> FloatArray:
+        """The predictions (..., points) of PDFs (..., flavours, nodes), or of parameters (..., 1, parameters)."""
+        return forward.predict(list(self.observables), values)
+
+    def linearise(self, values: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The predictions (points,) of one PDF or set of parameters, and their Jacobian (points, values)."""
+        predictions, slopes = [], []
+        for observable in self.observables:
+            prediction, slope = observable.linearise(values)
+            predictions.append(prediction)
+            slopes.append(observable.on_grid(slope))
+        return np.concatenate(predictions), np.vstack(slopes)
+
+    def names(self, *roles: str) -> list[str]:
+        """The datasets that have one of these roles."""
+        return [entry.dataset for entry in self.entries if entry.role in roles]
+
+    @property
+    def fitted_names(self) -> list[str]:
+        return self.names(*TOTALS["in_sample"])
+
+    @property
+    def roles(self) -> dict[str, str]:
+        return {entry.dataset: entry.role for entry in self.entries}
+
+    @functools.cached_property
+    def groups(self) -> dict[str, list[str]]:
+        """The datasets of each group for which there are estimators: every dataset alone, and the totals."""
+        members = {name: [name] for name in self.roles}
+        members |= {total: self.names(*roles) for total, roles in TOTALS.items()}
+        return {group: names for group, names in members.items() if names}
+
+    def rows_of(self, names: Sequence[str]) -> IntArray:
+        """The positions of these datasets' points among all points."""
+        return np.concatenate([self.covariance.rows[name] for name in names])
+
+    def measurement(self, name: str) -> Measurement:
+        return next(measurement for measurement in self.measurements if measurement.name == name)
+
+    def observable(self, name: str) -> Observable:
+        return next(observable for observable in self.observables if observable.name == name)
+
+    @functools.cached_property
+    def in_sample(self) -> Self:
+        """The problem of the fitted datasets alone, in the order of their names, which is that of a replica's points."""
+        entries = sorted((entry for entry in self.entries if entry.role != "out"), key=lambda entry: entry.dataset)
+        return replace(
+            self,
+            entries=entries,
+            measurements=[self.measurement(entry.dataset) for entry in entries],
+            observables=[self.observable(entry.dataset) for entry in entries],
+        )
+
+    def for_study(self, study: Card, prior: Gaussian) -> Self:
+        """With this study's training shares and constraints, and its model's prior."""
+        loaded = {observable.name: observable for observable in (*self.positivity, *self.integrability)}
+        positivity, integrability = catalogue.constraints(study)
+        if missing := set(positivity + integrability) - loaded.keys():
+            raise StudyError(f"This problem was stored without {min(missing)}. Read it again with `Problem.from_card`.")
+        return replace(
+            self,
+            card=study,
+            entries=[entry.model_copy(update={"frac": study.frac_of(entry)}) for entry in self.entries],
+            positivity=[loaded[name] for name in positivity],
+            integrability=[loaded[name] for name in integrability],
+            prior=replace(prior, root=np.ascontiguousarray(prior.root)),
+        )
+
+    def as_measured(self) -> Self:
+        """The problem of the same datasets' measured values. It knows nothing of the truth or of any injected fault."""
+        no_faults = {"inconsistency": None, "shift": 0.0, "true_forward": None}
+        entries = tuple(entry.model_copy(update=no_faults) for entry in self.entries)
+        card = self.card.model_copy(update={"truth": Truth(measured=True), "datasets": entries})
+        if theory_of(card).data_depend_on_truth and not self.measured:
+            return self.load(card)
+        for measurement in self.in_sample.measurements:
+            if np.isnan(measurement.values).any():
+                raise StudyError(f"{measurement.name} has no measured values to fit. Give its Dataset `values`.")
+        first_guess = np.zeros_like(self.truth) if self.parameters else np.ascontiguousarray(pdfs.builtin_truth())
+        return replace(self, card=card, entries=entries, truth=first_guess, true_values={})
+
+    def anchored(self, anchor: FloatArray | None) -> Self:
+        """Measured data have no truth, so an earlier fit of them, the `anchor`, stands for it.
+
+        It gives t0, and is the truth of the null universes. Before the first fit, t0 is the measured values.
+        """
+        if not self.measured:
+            return self
+        if anchor is None:
+            return replace(self, true_values={data.name: data.values for data in self.measurements})
+        return replace(self, truth=anchor.reshape(self.truth.shape), true_values={})
+
+    @functools.cached_property
+    def t0(self) -> dict[str, FloatArray]:
+        """By dataset, the true values. Multiplicative uncertainties are shares of these."""
+        predicted = {observable.name: observable.predict(self.truth) for observable in self.observables}
+        return {name: self.true_values.get(name, values) for name, values in predicted.items()}
+
+    @functools.cached_property
+    def level0(self) -> FloatArray:
+        """The true values (points,)."""
+        return np.concatenate(list(self.t0.values()))
+
+    def level1(self, seed: int, fit: int, level: int = 2) -> FloatArray:
+        """The data (points,) of universe number `fit`. In a study at `level` 0 they have no noise."""
+        if self.measured:
+            return np.concatenate([measurement.values for measurement in self.measurements])
+        if level == 0:
+            return self.level0
+        return pseudodata.level1(self.level0, self.noise, seed, fit)
+
+    @functools.cached_property
+    def noise(self) -> Covariance:
+        """What level 1 is drawn from. If the fitted data have an actual theory error, no random one is added."""
+        has_theory_error = not self.true_values.keys().isdisjoint(self.fitted_names)
+        return self.covariance.experimental() if has_theory_error else self.covariance
+
+    def rescaled(self, lam: float) -> Covariance:
+        """C^λ for the fitted datasets, and C for the others."""
+        if self.measured:
+            return self.covariance
+        scaled = scaled_entries(self.entries, self.measurements)
+        return self.covariance.rescaled(lam, {name: scaled[name] for name in scaled.keys() - self.names("out")})
+
+    def given_covariance(self, scenario: Scenario) -> Covariance:
+        """The covariance of the fitted datasets that the fits of this scenario are given."""
+        given = self.rescaled(scenario.lam).select(self.fitted_names)
+        if scenario.kind == WITHOUT:
+            return given.without(str(scenario.dataset))
+        return given.weighted(scenario.weighted) if scenario.weighted else given
+
+    def template(self, name: str) -> FloatArray:
+        """The shapes (points of the dataset, shapes) of a systematic that this dataset may lack."""
+        if name in self.templates:
+            return self.templates[name]
+        return templates.smooth(self.measurement(name).kinematics, self.t0[name])
+
+    def require_prior(self) -> Gaussian:
+        if self.prior is None:
+            raise ValueError("This problem has not been given the prior of a model.")
+        return self.prior
+
+    @property
+    def prior_is_drawn(self) -> bool:
+        """Whether each universe has its own mean of the prior.
+
+        The prior of PDFs has no mean that a user chose, and one centred on the truth would make any method look
+        faithful. So its mean counts as one more measurement. A user's prior is tested as it is written.
+        """
+        return not (self.parameters or self.measured)
+
+    def prior_centre(self) -> FloatArray:
+        """The mean of the prior, averaged over the universes."""
+        return self.truth.ravel() if self.prior_is_drawn else self.require_prior().mean
+
+
+def read_templates(
+    entries: Sequence[DatasetInput], measurements: Sequence[Measurement], notes: Notes
+) -> dict[str, FloatArray]:
+    """By dataset, the shapes (points, shapes) in the file that its key `template` names."""
+    return {
+        measurement.name: np.ascontiguousarray(own_tables.read_template(Path(entry.template), measurement.index, notes))
+        for entry, measurement in zip(entries, measurements, strict=True)
+        if entry.template
+    }

@@ -1,0 +1,89 @@
+"""Places, at which a fit's own values are judged: each flavour at each node in x, or each parameter."""
+
+import itertools
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from multiclosure.arrays import BoolArray, FloatArray, IntArray
+from multiclosure.card.prior import Prior
+from multiclosure.closure.problem import Problem
+from multiclosure.fit.chi2 import Metric
+from multiclosure.models import linear, priors
+from multiclosure.theory import grid
+
+PARTONS = {"u": 2, "ubar": -2, "d": 1, "dbar": -1, "s": 3, "sbar": -3, "c": 4}
+_TO_PARTONS = grid.TO_PARTONS[[grid.PARTONS.index(code) for code in PARTONS.values()]]
+BOTH_BASES = np.vstack([np.eye(len(grid.FLAVOURS)), _TO_PARTONS])
+"""The matrix from the evolution basis to itself, followed by the flavour basis."""
+DATA_REGION = (grid.X > 1e-4) & (grid.X < 0.8)
+REGION_EDGES = (1e-9, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 0.6, 1.0)
+CONSTRAINED = 0.25
+"""The data constrain a place if they take away this share of its variance under the default prior."""
+
+
+def values(problem: Problem, pdfs: FloatArray) -> FloatArray:
+    """The values (..., places) of PDFs (..., flavours, nodes) or of parameters (..., 1, parameters)."""
+    at_places = pdfs if problem.parameters else BOTH_BASES @ pdfs
+    return at_places.reshape(*pdfs.shape[:-2], -1)
+
+
+def columns(problem: Problem) -> dict[str, Any]:
+    """The columns (places,) that name each place in a table."""
+    if problem.parameters:
+        return {"parameter": np.array(problem.parameters)}
+    return {"flavour": np.repeat([*grid.FLAVOURS, *PARTONS], grid.NODES), "x": np.tile(grid.X, len(BOTH_BASES))}
+
+
+def in_data_region(problem: Problem) -> BoolArray:
+    """The places where data have a say: every parameter, or the evolution basis at moderate x."""
+    if problem.parameters:
+        return np.ones(len(problem.parameters), bool)
+    is_evolution_basis = np.arange(len(BOTH_BASES)) < len(grid.FLAVOURS)
+    return np.outer(is_evolution_basis, DATA_REGION).ravel()
+
+
+@dataclass(frozen=True)
+class Region:
+    """A parameter, or a flavour from `x_low` to `x_high`. `places` are its positions among all places."""
+
+    places: IntArray
+    parameter: str | None = None
+    flavour: str | None = None
+    x_low: float | None = None
+    x_high: float | None = None
+
+    @property
+    def name(self) -> str:
+        return self.parameter or f"{self.flavour} at x = {self.x_low:g} to {self.x_high:g}"
+
+
+def regions(problem: Problem) -> list[Region]:
+    """The parameters, or the constrained regions of each flavour, whose pulls a verdict checks."""
+    if problem.parameters:
+        return [Region(np.array([place]), parameter=name) for place, name in enumerate(problem.parameters)]
+    named = columns(problem)
+    is_constrained = _constrained(problem)
+    found = []
+    for flavour in [*grid.FLAVOURS, *PARTONS]:
+        for low, high in itertools.pairwise(REGION_EDGES):
+            is_inside = (named["flavour"] == flavour) & (named["x"] >= low) & (named["x"] < high)
+            places = np.flatnonzero(is_constrained & is_inside)
+            if len(places):
+                found.append(Region(places, flavour=flavour, x_low=low, x_high=high))
+    return found
+
+
+def _constrained(problem: Problem) -> BoolArray:
+    """The linear model decides, with the published covariance. So the regions are the same for any method and λ."""
+    prior = priors.of_pdfs(Prior())
+    fitted = replace(problem.in_sample, prior=prior)
+    _, jacobian = fitted.linearise(fitted.truth)
+    posterior = linear.solver(fitted, jacobian, Metric(fitted.covariance.submatrices()))
+
+    def variances(root: FloatArray) -> FloatArray:
+        directions = root.T.reshape(-1, *problem.truth.shape)
+        return np.sum(values(problem, directions) ** 2, axis=0)
+
+    return variances(posterior.root) < (1 - CONSTRAINED) * variances(prior.root)

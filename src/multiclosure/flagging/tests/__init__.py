@@ -1,0 +1,19 @@
+"""The tests that can name an inconsistent dataset. Each is one module, and implements `interface.FlaggingTest`."""
+
+from multiclosure.card.study import Study
+from multiclosure.errors import StudyError
+from multiclosure.flagging.tests.abc import AbcTest
+from multiclosure.flagging.tests.interface import TESTS, FlaggingTest
+from multiclosure.flagging.tests.likelihood import LikelihoodTest
+from multiclosure.flagging.tests.refits import RefitTest
+
+ALWAYS_RUN = (RefitTest, LikelihoodTest, AbcTest)
+"""The first gives `flags` its rows, and the others add columns."""
+
+
+def tests_of(study: Study) -> list[FlaggingTest]:
+    """The built-in tests, and those that the card adds. Without `flagging`, none has anything to do."""
+    added = [TESTS[name] for name in (study.flagging.extra_tests if study.flagging else ())]
+    if built_in := [test.name for test in added if test in ALWAYS_RUN]:
+        raise StudyError(f"flagging.extra_tests: '{built_in[0]}' is built in, and always runs. Leave it out.")
+    return [test(study) for test in (*ALWAYS_RUN, *added)]

@@ -1,0 +1,126 @@
+"""The interface of a flagging test."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+
+from multiclosure.arrays import FloatArray
+from multiclosure.card.analysis import Flagging
+from multiclosure.card.study import Study
+from multiclosure.closure.scenarios import NULL, OWN, Scenario, size
+from multiclosure.closure.universe import Universe
+from multiclosure.errors import StudyError
+from multiclosure.estimators.fitted_study import FittedStudy
+from multiclosure.kinds import Kinds
+from multiclosure.rows import Row
+
+TESTS: "Kinds[FlaggingTest]" = Kinds("flagging test")
+KEYS = ["lambda", "fit", "dataset"]
+"""The columns that name a row of `flags`."""
+Joined = Callable[[str], pd.DataFrame]
+"""Gives one of a test's `tables`, with the rows of all its jobs."""
+
+
+@dataclass(frozen=True)
+class Statistic:
+    """A `column` of `flags` that grows with a dataset's inconsistency, and that counts towards the verdict."""
+
+    column: str
+    is_significance: bool = False
+    """Whether it is in standard deviations already. If not, the null universes make it so."""
+    label: str | None = None
+    """The name under which `roc` has its rates, if it gets a p-value of its own from the null universes."""
+    p_column: str | None = None
+    """The column of that p-value."""
+    threshold_column: str | None = None
+    """The column, if any, of the value above which that p-value is at most α."""
+
+
+class FlaggingTest:
+    """A test of whether a dataset is consistent with the others. It must not read the truth.
+
+    A subclass sets `name` and implements `statistic`. It is then computed for the judged and the null universes, gets
+    a calibrated p-value, and counts towards `flagged`. The other methods are for tests that need more than that.
+    """
+
+    name: ClassVar[str]
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            if not re.fullmatch(r"[a-z][a-z0-9_]*", cls.name):
+                raise StudyError(f"A test's name has lower-case letters, digits and '_', and '{cls.name}' has not.")
+            TESTS.add(cls.name, cls)
+
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self.flagging = study.flagging or Flagging()
+
+    def statistic(self, universe: Universe, dataset: str, residuals: FloatArray) -> float:
+        """A number that is large if the dataset is inconsistent.
+
+        Args:
+            universe: The data, and the covariance that the fit was given.
+            dataset: The dataset that is tested.
+            residuals: Its data minus the plain fit's mean prediction, (points of the dataset,).
+        """
+        raise NotImplementedError(f"{type(self).__name__} must implement statistic.")
+
+    @property
+    def rule(self) -> str:
+        """The name of its rule in the workflow."""
+        return f"run_{self.name}"
+
+    @property
+    def tables(self) -> Sequence[str]:
+        """The tables to which each of its jobs adds rows."""
+        return [f"statistics_of_{self.name}"]
+
+    @property
+    def statistics(self) -> Sequence[Statistic]:
+        return [Statistic(self.name, label=self.name, p_column=f"p_{self.name}")]
+
+    def jobs(self) -> dict[Scenario, list[Scenario]]:
+        """The scenario of each job, with the scenarios whose fits that job reads."""
+        kinds = [OWN, NULL] if self.flagging.null_fits else [OWN]
+        plain = [Scenario(lam, kind=kind) for kind in kinds for lam in self.flagging.lambdas]
+        return {scenario: [scenario] for scenario in plain}
+
+    def seconds(self) -> float | None:
+        """How long a job takes on one core, or None if it is light enough for a cluster's login node."""
+        return None
+
+    def run(self, fitted: FittedStudy, scenario: Scenario) -> dict[str, list[Row]]:
+        """Do one job, and give its rows of each of the `tables`."""
+        judged = self.study.refit_size[0]
+        count = size(self.study, scenario).fits if scenario.kind == NULL else judged
+        rows = []
+        for ensemble in fitted.fits(scenario)[:count]:
+            universe = ensemble.universe
+            residuals = ensemble.residuals(self.like_the_nulls(ensemble.survivors))
+            for dataset in tested_datasets(self.study):
+                value = float(self.statistic(universe, dataset, residuals[universe.covariance.rows[dataset]]))
+                if not np.isfinite(value):
+                    raise StudyError(f"The test '{self.name}' gives {value} for {dataset} in {universe}.")
+                about = {"lambda": scenario.lam, "fit": universe.fit, "dataset": dataset}
+                rows.append(about | {"is_null": scenario.kind == NULL, self.name: value})
+        return {self.tables[0]: rows}
+
+    def values(self, joined: Joined, *, of_nulls: bool) -> pd.DataFrame | None:
+        """The columns `KEYS` and those of its `statistics`, for the judged or for the null universes."""
+        table = joined(self.tables[0])
+        return table.loc[table["is_null"] == of_nulls, [*KEYS, self.name]]
+
+    def like_the_nulls(self, survivors: list[int]) -> list[int]:
+        """No more replicas than a simulated universe has, or its statistic would be distributed differently."""
+        return survivors[: self.study.refit_size[1]]
+
+
+def tested_datasets(study: Study) -> list[str]:
+    """Those that the card refits. Tests with no refits are cheap, so a diagnosis leaves no fitted dataset out."""
+    if study.truth.measured or study.flagging is None:
+        return [entry.dataset for entry in study.in_sample_by_name]
+    return list(study.refitted)

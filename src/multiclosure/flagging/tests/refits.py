@@ -1,0 +1,81 @@
+"""The weighted refits of arXiv:2503.17447, Sect. 4: does a dataset still fit badly, or spoil others, if it is weighted?"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import cholesky, solve_triangular
+
+from multiclosure.arrays import BoolArray
+from multiclosure.closure import scenarios
+from multiclosure.closure.scenarios import NULL, Scenario
+from multiclosure.estimators.chi2 import n_sigma
+from multiclosure.estimators.fitted_study import FittedStudy
+from multiclosure.flagging.criteria import criteria
+from multiclosure.flagging.tests.interface import KEYS, FlaggingTest, Joined, Statistic, tested_datasets
+from multiclosure.rows import Row
+
+
+class RefitTest(FlaggingTest):
+    name = "refits"
+
+    @property
+    def rule(self) -> str:
+        return "compare_refit"
+
+    @property
+    def tables(self) -> Sequence[str]:
+        return ["refits", "null_refits"]
+
+    @property
+    def statistics(self) -> Sequence[Statistic]:
+        return [Statistic("statistic", label="C3", p_column="p_value", threshold_column="threshold")]
+
+    def jobs(self) -> dict[Scenario, list[Scenario]]:
+        return {scenario: [scenario, scenario.baseline] for scenario in scenarios.weighted(self.study)}
+
+    def run(self, fitted: FittedStudy, scenario: Scenario) -> dict[str, list[Row]]:
+        """The n_σ of every fitted dataset, in each weighted refit and in the plain fit of the same universe."""
+        counts, residuals = [], []
+        for weighted, plain in zip(fitted.fits(scenario), fitted.fits(scenario.baseline), strict=False):
+            of_plain, of_weighted = plain.paired_with(weighted)
+            counts.append(len(of_plain))
+            residuals += [plain.residuals(of_plain), weighted.residuals(of_weighted)]
+        by_point = np.array(residuals).T
+        covariance = fitted.problem.in_sample.given_covariance(Scenario(scenario.lam))
+        rows = []
+        for name, points in covariance.rows.items():
+            lower = cholesky(covariance.select([name]).matrix(), lower=True)
+            chi2 = (solve_triangular(lower, by_point[points], lower=True) ** 2).sum(axis=0)
+            about = {"lambda": scenario.lam, "weighted_dataset": scenario.weighted, "dataset": name}
+            for fit, (before, after) in enumerate(n_sigma(chi2, len(points)).reshape(-1, 2)):
+                sizes = {"fit": fit, "n_points": len(points), "n_replicas": counts[fit]}
+                rows.append(about | sizes | {"n_sigma": before, "n_sigma_weighted": after})
+        return {"null_refits" if scenario.kind == NULL else "refits": rows}
+
+    def values(self, joined: Joined, *, of_nulls: bool) -> pd.DataFrame:
+        """A row for each λ, universe and tested dataset, with the criteria and with C3's `statistic`.
+
+        A dataset that has no refit of its own has only its n_σ in the plain fit.
+        """
+        refits = joined("null_refits" if of_nulls else "refits")
+        one_refit = ["lambda", "weighted_dataset", "fit"]
+        is_weighted = refits["dataset"] == refits["weighted_dataset"]
+        others = refits[~is_weighted].assign(max_shift=refits["n_sigma_weighted"] - refits["n_sigma"])
+        worst = others.loc[others.groupby(one_refit)["max_shift"].idxmax()]
+        worst = worst.rename(columns={"dataset": "max_shift_dataset"})
+        table = refits[is_weighted].merge(worst[[*one_refit, "max_shift", "max_shift_dataset"]], on=one_refit)
+        table = table.assign(
+            statistic=table[["n_sigma_weighted", "max_shift"]].max(axis=1), **criteria_of(table, self.flagging.threshold)
+        )
+        not_refitted = refits[refits["dataset"].isin(set(tested_datasets(self.study)) - set(table["dataset"]))]
+        if not_refitted.empty:
+            return table
+        plain = not_refitted.drop_duplicates(KEYS)[[*KEYS, "n_points", "n_sigma"]]
+        return pd.concat([table, plain], ignore_index=True)
+
+
+def criteria_of(flags: pd.DataFrame, z: float) -> dict[str, BoolArray]:
+    """Which of S1 to C3 hold at the threshold Z, in each of these rows of `flags`."""
+    plain, weighted, shift = flags[["n_sigma", "n_sigma_weighted", "max_shift"]].to_numpy().T
+    return criteria(plain, weighted, shift, z)

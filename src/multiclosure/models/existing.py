@@ -1,0 +1,92 @@
+"""Fits that another code has made, read from LHAPDF sets."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from pydantic import SerializeAsAny
+
+from multiclosure import files
+from multiclosure.card.relevance import Idle
+from multiclosure.closure.universe import Universe
+from multiclosure.errors import StudyError
+from multiclosure.fit.chi2 import Metric
+from multiclosure.fit.replica import Replica
+from multiclosure.models.ensemble import ABSENT
+from multiclosure.models.model import Cost, Model, Report
+from multiclosure.theory import lhapdf, locations, pdfs
+
+
+class ExistingSets(Model):
+    """A card's `sets` choose this model, and not its `model.kind`. The sets' makers have had their own vetoes."""
+
+    sets: dict[float, tuple[str, ...]]
+    """For each λ, the set of each fit."""
+    replaced: SerializeAsAny[Model]
+    """The card's `model`, which fits nothing."""
+    hashes: dict[str, list[str]] | None = None
+    """The hashes that the sets had when the fits' key was made."""
+
+    may_share_seeds: ClassVar[bool] = True
+
+    @classmethod
+    def in_place_of(cls, model: Model, sets: Mapping[float, tuple[str, ...]]) -> Self:
+        return cls.model_construct(kind="sets", sets=dict(sets), replaced=model, prior=model.prior)
+
+    def fit_together(self, universes: Sequence[Universe], replicas: range, device: str, report: Report) -> list[Replica]:
+        metric = Metric(universes[0].covariance.submatrices())
+        found = []
+        for universe in universes:
+            read = self._read(universe, replicas)
+            for pdf in read:
+                residuals = universe.problem.predict(pdf) - universe.data
+                found.append(Replica(pdf.ravel(), chi2_level1=(metric.whiten(residuals) ** 2).mean()))
+            found += [Replica(status=ABSENT) for _ in replicas[len(read) :]]
+            report(len(found))
+        return found
+
+    def _read(self, universe: Universe, replicas: range) -> list[Any]:
+        """The PDFs of these replicas, as far as the universe's set has them."""
+        lam = universe.scenario.lam
+        name = self.sets[lam][universe.fit]
+        members = pdfs.replica_files(name)
+        before = files.states(pdfs.with_info(members))
+        if self.hashes and pdfs.members_hash(members) != self.hashes[repr(lam)][universe.fit]:
+            raise StudyError(f"The set {name} changed during the run. Run the study again.")
+        wanted = members[replicas.start : replicas.stop]
+        values = list(lhapdf.read(wanted)) if wanted else []
+        files.require_unchanged(before)
+        return values
+
+    @property
+    def _names(self) -> list[str]:
+        return [name for names in self.sets.values() for name in names]
+
+    def idle_keys(self) -> list[Idle]:
+        return [Idle("model.* positivity_cuts.* device", "a card with 'sets' fits nothing", but="model.prior.*")]
+
+    def description(self) -> str:
+        return ""
+
+    def cost(self, hadronic_rows: int) -> Cost:
+        return Cost(seconds=0.1)
+
+    def available_replicas(self, wanted: int) -> int:
+        return min(wanted, max(len(pdfs.replica_files(name)) for name in self._names))
+
+    def download(self) -> None:
+        for name in self._names:
+            locations.set_folder(name, download=True)
+
+    def files(self) -> list[Path]:
+        return [path for name in self._names for path in pdfs.with_info(list(pdfs.members(name).values()))]
+
+    def key(self) -> dict[str, Any]:
+        hashes = {
+            repr(lam): [pdfs.members_hash(pdfs.replica_files(name)) for name in names]
+            for lam, names in self.sets.items()
+        }
+        return self.replaced.key() | {"sets": hashes}
+
+    def as_keyed(self, key: Mapping[str, Any]) -> Self:
+        return self.model_copy(update={"hashes": key["sets"]})

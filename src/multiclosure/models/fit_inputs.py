@@ -1,0 +1,61 @@
+"""From a problem to the plain arrays that the trainers take."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from multiclosure.closure.problem import Problem
+from multiclosure.data.covariance import Covariance
+from multiclosure.fit import schedule
+from multiclosure.fit.inputs import Constraint, FitInputs, Hadronic
+from multiclosure.theory import grid
+
+
+def fit_inputs(problem: Problem, covariance: Covariance, positivity_end: Mapping[str, float] | None = None) -> FitInputs:
+    """The trainers' view of a problem whose datasets are all fitted. It holds nothing of the truth but t0.
+
+    Args:
+        problem: The fitted datasets and the constraints.
+        covariance: The covariance that the fit is given.
+        positivity_end: By positivity set, the last multiplier, where it is not NNPDF4.0's.
+    """
+    n_values = problem.truth.size
+    nothing = np.empty((0, n_values))
+    hadronic_names = {observable.name for observable in problem.observables if observable.is_hadronic}
+    tied_to_hadronic = {name for group in covariance.groups() if hadronic_names.intersection(group) for name in group}
+
+    numerators = np.zeros((covariance.n_points, n_values))
+    ratio_rows: list[int] = []
+    denominators = [nothing]
+    hadronic = []
+    for observable in problem.observables:
+        rows = covariance.rows[observable.name]
+        is_tied_ratio = observable.denominator is not None and observable.name in tied_to_hadronic
+        if observable.is_hadronic or is_tied_ratio:
+            hadronic.append(Hadronic(rows, observable))
+            continue
+        numerators[rows] = observable.numerator[0]
+        if observable.denominator is not None:
+            ratio_rows += rows.tolist()
+            denominators.append(np.broadcast_to(observable.denominator[0], observable.numerator[0].shape))
+
+    positivity = []
+    for observable in problem.positivity:
+        end = (positivity_end or {}).get(observable.name, usual_end(observable.name))
+        positivity.append(Constraint(observable.on_grid(observable.numerator), end))
+    return FitInputs(
+        x=np.zeros(0) if problem.parameters else grid.X,
+        quadrature=np.zeros(0) if problem.parameters else grid.QUADRATURE,
+        tables=numerators,
+        ratios=np.array(ratio_rows, dtype=int),
+        denominators=np.vstack(denominators),
+        covariance=covariance.submatrices(),
+        positivity=positivity,
+        integrability=np.vstack([nothing, *(observable.numerator[0] for observable in problem.integrability)]),
+        hadronic=hadronic,
+    )
+
+
+def usual_end(positivity_set: str) -> float:
+    """NNPDF4.0's last multiplier of this set."""
+    return schedule.DRELL_YAN_END if "_DY" in positivity_set else schedule.POSITIVITY_END

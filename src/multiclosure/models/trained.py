@@ -1,0 +1,212 @@
+"""What the trained models share: the keys of the loss and of the stopping rule, the draws, and the vetoes."""
+
+import math
+import typing
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import Field
+from scipy.special import chdtri, ndtr
+
+from multiclosure.arrays import IntArray
+from multiclosure.card.card import Card
+from multiclosure.card.relevance import Idle
+from multiclosure.card.sections import Section, Text
+from multiclosure.card.values import Integer, Number, Positive, Range, Share
+from multiclosure.closure.universe import Universe
+from multiclosure.data import catalogue
+from multiclosure.errors import nearest
+from multiclosure.fit import network, schedule, vetoes
+from multiclosure.fit.inputs import FitInputs, ReplicaDraws
+from multiclosure.fit.replica import Replica
+from multiclosure.fit.settings import Optimiser, Settings
+from multiclosure.models.fit_inputs import fit_inputs
+from multiclosure.models.model import Dimensions, Model, Report
+
+if TYPE_CHECKING:
+    from multiclosure.fit.fitter import Fitter
+
+Flavour = Literal["sng", "g", "v", "v3", "v8", "t3", "t8", "t15"]
+Decay = Annotated[Number, Field(ge=0, lt=1)]
+USUAL_CHI2_THRESHOLD = 3.5
+SHARE_OF_EPOCHS_USED = 0.7
+"""A typical replica stops after this share of the longest training."""
+SECONDS_PER_TORCH_EPOCH = 2e-4
+SECONDS_PER_HADRONIC_ROW = 1e-7
+"""What a row of hadronic data adds to an epoch of the compiled network. In torch it is four times as much."""
+MEGABYTES_OF_A_TORCH_BATCH = 2000
+
+
+class TrainedModel(Model):
+    """A model that is trained on NNPDF4.0's loss. A subclass implements `fitter`."""
+
+    epochs: Annotated[Integer, Field(ge=100, le=1_000_000)] | None = None
+    """The longest training: 17,000 epochs, 30,000 generations, or 1000 steps of a least-squares fit."""
+    patience: Share | None = None
+    """Training stops this share of `epochs` after the best epoch: 0.1, or 1 for the genetic fit."""
+    warmup: Decay = 1 / 17
+    """No epoch in this first share of `epochs` is accepted."""
+    chi2_threshold: Positive | None = None
+    """Training does not stop early while validation χ²/N is above 3.5, or above this. If this is set, a replica that
+    never gets below it is vetoed, as in n3fit. Refits of single datasets have no threshold."""
+    positivity_threshold: Positive = 1e-6
+    """Each positivity set's penalty must be below this."""
+    positivity_start: Positive = 184.8
+    """The first multiplier of positivity."""
+    positivity_end: dict[Text, Positive] = Field(default={})
+    """By set, the last multiplier, if not 1e6, or 1e10 for Drell-Yan."""
+    integrability_start: Positive = 10.0
+    """The first multiplier of integrability."""
+    integrability_end: Positive = 100.0
+    """The last."""
+
+    is_trained: ClassVar[bool] = True
+    usual_epochs: ClassVar[int] = 17_000
+    usual_patience: ClassVar[float] = 0.1
+
+    def fitter(self, settings: Settings) -> "Fitter":
+        """What trains the replicas. It needs torch, which is slow to import, so a subclass imports it only here."""
+        raise NotImplementedError
+
+    def settings(self, *, may_fit_badly: bool = False) -> Settings:
+        """The keys of the loss and the stopping rule. A fit that `may_fit_badly` has no threshold on its χ²."""
+        return Settings(
+            epochs=self.epochs or self.usual_epochs,
+            patience=self.patience or self.usual_patience,
+            warmup=self.warmup,
+            chi2_threshold=math.inf if may_fit_badly else self.chi2_threshold or USUAL_CHI2_THRESHOLD,
+            chi2_threshold_vetoes=self.chi2_threshold is not None,
+            positivity_threshold=self.positivity_threshold,
+            positivity_start=self.positivity_start,
+            integrability_start=self.integrability_start,
+            integrability_end=self.integrability_end,
+        )
+
+    def set_up(self, universes: Sequence[Universe], replicas: range) -> tuple["Fitter", FitInputs, list[ReplicaDraws]]:
+        """The fitter, what all these replicas share, and all that is random in each."""
+        first = universes[0]
+        # A bad χ² is what a weighted refit or an ABC universe is there to show.
+        fitter = self.fitter(self.settings(may_fit_badly=first.scenario.dataset is not None))
+        draws = []
+        for universe in universes:
+            for replica in replicas:
+                data, training = universe.replica_data(replica)
+                draws.append(fitter.draw(data, training, universe.streams_of(replica).generator))
+        return fitter, fit_inputs(first.problem, first.covariance, self.positivity_end), draws
+
+    def fit_together(self, universes: Sequence[Universe], replicas: range, device: str, report: Report) -> list[Replica]:
+        fitter, inputs, draws = self.set_up(universes, replicas)
+        level1 = [universe.data for universe in universes for _ in replicas]
+        return fitter.fit(inputs, draws, level1, device, report)
+
+    def statuses(self, replicas: Sequence[Replica], dimensions: Dimensions | None) -> list[str]:
+        statuses = [replica.status for replica in replicas]
+        chi2 = np.array([replica.chi2_level1 for replica in replicas])
+        if self.chi2_threshold is None:  # one that the card sets is a veto, whatever the cause
+            statuses = vetoes.blame_the_data(statuses, chi2)
+        thresholds = vetoes.Thresholds(
+            self.veto_chi2_sigmas,
+            self.veto_arc_length_sigmas,
+            self.veto_integrability,
+            _chi2_by_chance(self.veto_chi2_sigmas, dimensions) if dimensions else 0.0,
+        )
+        arc_lengths = np.array([replica.arc_lengths for replica in replicas])
+        small_x_sums = np.array([replica.small_x_sums for replica in replicas])
+        return vetoes.apply(statuses, chi2, arc_lengths, small_x_sums, thresholds)
+
+    def completed(self, *, fits_pdfs: bool) -> Self:
+        settings = self.settings()
+        with_prior = super().completed(fits_pdfs=fits_pdfs)
+        return with_prior.model_copy(update={"epochs": settings.epochs, "patience": settings.patience})
+
+    def fits_all_points(self, card: Card) -> bool:
+        return False
+
+    def check_card(self, card: Card, *, fits_pdfs: bool) -> None:
+        if never_validates(card):
+            raise ValueError("with frac = 1 for every dataset, no validation points are left to stop the training")
+        positivity, _ = catalogue.constraints(card)
+        unused = self.positivity_end.keys() - set(positivity)
+        if positivity and unused:
+            name = min(unused)
+            raise ValueError(f"model.positivity_end: '{name}' is not a positivity set in use. {nearest(name, positivity)}")
+
+    def idle_keys(self) -> list[Idle]:
+        return []
+
+    @property
+    def checkpoints(self) -> IntArray:
+        return schedule.checkpoints(self.settings().epochs)
+
+    @property
+    def longest_training(self) -> int | None:
+        return self.epochs
+
+    def torch_seconds(self, hadronic_rows: int) -> float:
+        """The typical time of a replica that is trained in torch."""
+        epoch = SECONDS_PER_TORCH_EPOCH + 4 * hadronic_rows * SECONDS_PER_HADRONIC_ROW
+        return self.settings().epochs * SHARE_OF_EPOCHS_USED * epoch
+
+
+class DescentModel(TrainedModel):
+    """A model that is trained by gradient descent."""
+
+    optimiser: Literal["nadam", "adam"] = "nadam"
+    """`nadam` or `adam`."""
+    learning_rate: Positive = 2.621e-3
+    """The optimiser's rate."""
+    beta1: Decay = 0.9
+    """The decay of its mean gradient."""
+    beta2: Decay = 0.999
+    """That of its mean squared gradient."""
+    epsilon: Positive = 1e-7
+    """What it adds to the root of that square."""
+    clip_norm: Positive = 6.073e-6
+    """The norm to which each tensor's gradient is clipped."""
+
+    def optimiser_settings(self) -> Optimiser:
+        return Optimiser(self.optimiser, self.learning_rate, self.beta1, self.beta2, self.epsilon, self.clip_norm)
+
+
+class Exponents(Section):
+    alpha: Range
+    """The range from which α is drawn."""
+    beta: Range
+    """The range from which β is drawn."""
+
+
+class PreprocessedModel(TrainedModel):
+    """A model whose output is multiplied by x^(1−α) (1−x)^β, with exponents that each replica draws."""
+
+    preprocessing: dict[Flavour, Exponents] = Field(default={})
+    """Ranges of exponents other than NNPDF4.0's, for `sng`, `g`, `v`, `v3`, `v8`, `t3`, `t8` and `t15`."""
+
+    @property
+    def exponents(self) -> network.Exponents:
+        """The ranges of α and β for every flavour."""
+        ranges = []
+        for flavour, usual in zip(typing.get_args(Flavour), network.EXPONENTS, strict=True):
+            chosen = self.preprocessing.get(flavour)
+            ranges.append((chosen.alpha, chosen.beta) if chosen else usual)
+        return tuple(ranges)
+
+    def check_card(self, card: Card, *, fits_pdfs: bool) -> None:
+        if not fits_pdfs:
+            raise ValueError(f"the {self.kind} model fits PDFs. With 'theory: tables', set model.kind to linear or custom")
+        super().check_card(card, fits_pdfs=fits_pdfs)
+
+
+def never_validates(card: Card) -> bool:
+    """Whether every fitted point trains."""
+    return all(card.frac_of(entry) == 1 for entry in card.in_sample)
+
+
+def _chi2_by_chance(sigmas: float, dimensions: Dimensions) -> float:
+    """The rise in χ²/N that an exact replica exceeds as rarely as a Gaussian does this many standard deviations.
+
+    The rise follows a χ² distribution with a degree of freedom for each parameter. With few of them its tail is long,
+    and a cut at the sample's mean plus 4σ would take out good replicas, and so narrow the uncertainty.
+    """
+    degrees = min(dimensions.parameters, dimensions.points)
+    return float(chdtri(degrees, ndtr(-sigmas))) / dimensions.points

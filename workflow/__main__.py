@@ -1,0 +1,56 @@
+"""Run one job of the workflow: python -m multiclosure.workflow RULE VIEW [SCENARIO [BLOCK]]."""
+
+import contextlib
+import os
+import sys
+import traceback
+from pathlib import Path
+
+from multiclosure import files
+from multiclosure.closure.scenarios import Scenario
+from multiclosure.errors import StudyError
+from multiclosure.storage import keys
+from multiclosure.storage.blocks import Block
+from multiclosure.storage.layout import Layout
+from multiclosure.workflow import steps
+from multiclosure.workflow.control import CODE
+from multiclosure.workflow.logs import FAILED, FINISHED
+
+UNDER_THE_KEY = ("fit_block", "write_anchor")
+"""These rules write under the fits' key. The results of all others are named by a hash that covers the code."""
+
+
+def run_job(rule: str, layout: Layout, scenario: str | None = None, block: str | None = None) -> None:
+    """Call the step of this rule. A rule that has no function of its own is a step of the analysis."""
+    if rule not in UNDER_THE_KEY and CODE in os.environ and os.environ[CODE] != keys.code_hash(layout.card.plugins):
+        raise StudyError("multiclosure changed during the run, or a plug-in did. Run the study again: its fits are kept.")
+    arguments: list[Scenario | Block] = []
+    if scenario is not None:
+        arguments.append(Scenario.parse(scenario))
+    if block is not None:
+        arguments.append(Block.parse(block))
+    if hasattr(steps, rule):
+        getattr(steps, rule)(layout, *arguments)
+    else:
+        steps.write_pieces(layout, rule, Scenario.parse(str(scenario)))
+
+
+def main(rule: str, view: str, *where: str) -> int:
+    """Standard error is the job's log. A user's mistake goes to standard output too, where it is seen."""
+    try:
+        print("Started:", rule, *where, file=sys.stderr, flush=True)
+        run_job(rule, Layout.load(Path(view)), *where)
+        print(FINISHED, file=sys.stderr, flush=True)
+    except (StudyError, OSError) as error:
+        print(f"Error: {files.explain(error)}", flush=True)
+        with contextlib.suppress(OSError):  # the log is on the same disk
+            print(f"Error: {files.explain(error)}", FAILED, sep="\n", file=sys.stderr, flush=True)
+        return 1
+    except Exception:
+        print(traceback.format_exc(), FAILED, sep="", file=sys.stderr)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

@@ -1,0 +1,111 @@
+"""The plan of a run: all that the Snakefile needs to know, as plain values.
+
+Standard library only, because every cluster job parses the Snakefile again. The main process makes the plan, and the
+jobs read it from the view.
+"""
+
+import json
+import math
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+
+from multiclosure import files
+from multiclosure.closure.scenarios import ABC, Scenario, anchor_of
+from multiclosure.storage.blocks import Block, cover, finished_blocks
+
+START_MINUTES = 10
+SLOW_CORE = 3
+"""A request allows for a core so many times as slow as the one measured."""
+LONGEST_OVER_TYPICAL = 1 / 0.7
+"""A request also allows for every replica being trained to its last epoch."""
+
+
+@dataclass(frozen=True)
+class PlannedFits:
+    """The folder of a scenario's blocks, and how many fits and replicas it needs."""
+
+    folder: str
+    fits: int
+    replicas: int
+
+
+@dataclass(frozen=True)
+class PlannedStep:
+    """A step of the analysis, which is one rule. Each job writes FOLDER/SCENARIO/TABLE.parquet for each table."""
+
+    name: str
+    folder: str
+    tables: list[str]
+    jobs: dict[str, list[str]]
+    """By scenario, the files that its job reads."""
+    seconds: float | None
+    """How long a job takes, or None if it runs on the login node."""
+
+    def outputs(self, scenario: str) -> list[str]:
+        return [f"{self.folder}/{scenario}/{table}.parquet" for table in self.tables]
+
+
+@dataclass(frozen=True)
+class Plan:
+    root: str
+    fits: str
+    view: str
+    stamp: str
+    scenarios: dict[str, PlannedFits]
+    anchors: list[str]
+    """The file of each t0 iteration's mean."""
+    steps: list[PlannedStep]
+    products: list[str]
+    """The files that are published, relative to the view."""
+    editable: list[str]
+    """Those among them whose copies a user may edit in place."""
+    device: str
+    replicas_per_job: int
+    seconds_per_replica: float
+    fit_megabytes: int
+    analysis_megabytes: int
+
+    def freeze(self) -> None:
+        files.write_if_changed(Path(self.view) / "plan.json", json.dumps(asdict(self)))
+
+    @classmethod
+    def load(cls, view: Path) -> Self:
+        content = json.loads((view / "plan.json").read_bytes())
+        content["scenarios"] = {name: PlannedFits(**fits) for name, fits in content["scenarios"].items()}
+        content["steps"] = [PlannedStep(**step) for step in content["steps"]]
+        return cls(**content)
+
+    def blocks(self, scenario: str) -> list[str]:
+        """The files of a scenario's blocks: the finished ones that it needs, and those still to fit."""
+        planned = self.scenarios[scenario]
+        finished = finished_blocks(Path(planned.folder))
+        needed, missing = cover(finished, planned.fits, planned.replicas, self.replicas_per_job)
+        return [f"{planned.folder}/{block}.parquet" for block in needed + missing]
+
+    def inputs_of_block(self, folder: str) -> list[str]:
+        """The problem that the blocks in a scenario's folder are fitted to, and for measured data their anchor."""
+        scenario = Scenario.parse(folder)
+        # ABC universes need the templates, which are not in the fits' key.
+        inputs = [f"{self.view if scenario.kind == ABC else self.fits}/inputs.parquet"]
+        anchors = {Scenario(1.0, kind=Path(path).stem): path for path in self.anchors}
+        if iteration := anchor_of(scenario, list(anchors)):
+            inputs.append(anchors[iteration])
+        return inputs
+
+    def fit_minutes(self, block: str, attempt: int) -> int:
+        """A GPU job gets the time that one core would need."""
+        return minutes(len(Block.parse(block)) * self.seconds_per_replica * LONGEST_OVER_TYPICAL, attempt)
+
+    def megabytes_of_block(self, block: str, attempt: int) -> int:
+        return doubled(self.fit_megabytes + len(Block.parse(block)) // 4, attempt)
+
+
+def minutes(seconds: float, attempt: int) -> int:
+    """The time to ask for, for a job that takes so long here."""
+    return doubled(math.ceil(START_MINUTES + SLOW_CORE * seconds / 60), attempt)
+
+
+def doubled(request: int, attempt: int) -> int:
+    """A request doubles with each retry."""
+    return int(request * 2 ** (attempt - 1))

@@ -1,0 +1,89 @@
+"""From a study to its place in the results, and to the plan of its jobs. Only a run's main process does this."""
+
+from pathlib import Path
+
+from multiclosure.api import devices, products
+from multiclosure.card.study import Study
+from multiclosure.closure import scenarios
+from multiclosure.errors import StudyError
+from multiclosure.storage import copies, keys
+from multiclosure.storage.layout import Layout
+from multiclosure.theory.sources import theory_of
+from multiclosure.workflow import resources
+from multiclosure.workflow.plan import Plan, PlannedFits, PlannedStep
+
+MAX_JOBS = 100_000
+
+
+def download(study: Study) -> None:
+    """Fetch the theory and the LHAPDF sets that are not on this machine yet."""
+    theory = theory_of(study)
+    theory.check_usable()
+    theory.download()
+    study.fitted_model.download()
+
+
+def resolve(study: Study, results: Path, where: devices.Where = "here", *, planning_only: bool = False) -> Layout:
+    """Check the card's names, and find its folders under `results`, where nothing is written.
+
+    A key depends on the theory's and the truth's files. For `planning_only`, they may still be missing.
+    """
+    theory_of(study).check_usable()
+    if study.flagging and study.flagging.extra_tests:
+        from multiclosure.flagging.tests import tests_of  # slow to import
+
+        tests_of(study)
+    if "{" in str(results) or "}" in str(results):
+        raise StudyError(f"The results folder {results} has braces in its path, which Snakemake takes for a pattern.")
+    study = study.resolved(devices.choose(study, where))
+    spec = keys.fit_spec(study, planning_only=planning_only)
+    view_hash = keys.view_hash(study, spec, planning_only=planning_only)
+    layout = Layout(results / study.name, keys.resolved_card(study), spec, view_hash)
+
+    jobs = sum(size.fits * size.replicas for size in layout.scenarios.values()) // (study.replicas_per_job or 1)
+    if jobs > MAX_JOBS:
+        raise StudyError(f"The study needs {jobs:,} jobs, and the limit is {MAX_JOBS:,}. Raise replicas_per_job.")
+    published = {(layout.root / name).resolve() for name in products.files_of_any_study()}
+    if clash := published.intersection(keys.named_files(study)):
+        raise StudyError(f"{min(clash)} is an input, and the results would be written over it. Use another --results.")
+    return layout
+
+
+def plan_of(layout: Layout) -> Plan:
+    """Every job of the study, with the files that it reads and what it asks a cluster for."""
+    from multiclosure.api.steps import Step, steps_of  # slow to import, and most commands need no plan
+
+    study = layout.study
+    anchors = [str(layout.anchor(iteration)) for iteration in scenarios.t0_iterations(study)]
+
+    def pieces(step: Step) -> Path:
+        return layout.pieces(step.name, is_test=step.is_test)
+
+    def planned(step: Step) -> PlannedStep:
+        earlier = [f"{pieces(other)}/{scenario}/{other.tables[0]}.parquet" for other, scenario in step.after]
+        jobs = {
+            str(scenario): [str(layout.whole_problem), *earlier, *(str(layout.summary(read)) for read in reads)]
+            for scenario, reads in step.jobs.items()
+        }
+        return PlannedStep(step.name, str(pieces(step)), list(step.tables), jobs, step.seconds)
+
+    published = products.files_of(study)
+    return Plan(
+        root=str(layout.root),
+        fits=str(layout.fits),
+        view=str(layout.view),
+        stamp=str(layout.stamp),
+        scenarios={
+            str(scenario): PlannedFits(str(layout.folder(scenario)), size.fits, size.replicas)
+            for scenario, size in layout.scenarios.items()
+        },
+        anchors=anchors,
+        steps=[planned(step) for step in steps_of(study)],
+        products=published,
+        editable=[name for name in published if copies.is_latex(name)],
+        device=study.device,
+        replicas_per_job=study.replicas_per_job or 1,
+        seconds_per_replica=resources.seconds_per_replica(study),
+        fit_megabytes=resources.fit_megabytes(study),
+        analysis_megabytes=resources.analysis_megabytes(study),
+    )
