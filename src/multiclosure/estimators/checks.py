@@ -31,6 +31,15 @@ def true_over_quoted(excess: FloatArray | float, noise_of_mean: float) -> FloatA
     return np.sqrt(np.maximum(np.asarray(excess) * (1 + noise_of_mean) - noise_of_mean, 0))
 
 
+def inverse_ratio(ratio: float, error: float) -> tuple[float, float]:
+    """The quoted uncertainties over the true errors, and the error of that, given the `ratio` and its `error`.
+
+    >>> inverse_ratio(0.5, 0.1)
+    (2.0, 0.4)
+    """
+    return 1 / ratio, error / ratio**2
+
+
 @dataclass
 class Check:
     """The `estimator` R_b or R_bv of a group of data, or the `pull` of a region.

@@ -1,1 +1,1 @@
-"""Tables in, figures and a page of HTML out."""
+"""Figures, summaries and a page of HTML from a study's tables. `catalogue` lists all that can be shown."""

@@ -1,17 +1,20 @@
 """What to show where there is too much to show all, and what to call it."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Hashable, Mapping
 
 import numpy as np
 import pandas as pd
 
+from multiclosure.card.analysis import Flagging
+from multiclosure.card.card import Card
 from multiclosure.data import catalogue
+from multiclosure.estimators.definitions import R_B
 
-Card = Mapping[str, Any]
 Tables = Mapping[str, pd.DataFrame]
+"""A study's tables, by name."""
 
 TOTALS = {"in_sample": "Total, in sample", "out_of_sample": "Total, out of sample", "total": "Total"}
+
 TESTS = {
     "C3": "C3, calibrated",
     "scale": "scale",
@@ -19,46 +22,84 @@ TESTS = {
     "flagged": "flagged",
     "oracle": "oracle",
 }
+"""The labels of the tests that every study with flagging has. Any other test is shown under its own name."""
+
 MAX_PANELS = 20
+MAX_PARAMETERS = 30
+
+MANY_POINTS = 5
+"""A dataset with fewer points than this makes a poor picture, and is featured only if there is no other."""
 
 
-def label(group: Any) -> str:
-    return TOTALS.get(group) or catalogue.label(group)
+def label(group: Hashable) -> str:
+    """What people call a dataset or a total. Any other name stays as it is."""
+    name = str(group)
+    return TOTALS.get(name) or catalogue.label(name)
 
 
-def named(card: Card, role: str) -> list[str]:
-    return [entry["dataset"] for entry in card["datasets"] if entry["role"] == role]
+def label_of_test(test: str) -> str:
+    """What people call a test of flagging."""
+    return TESTS.get(test, test)
 
 
-def faulty(faults: pd.DataFrame, lam: float | None = None) -> list[str]:
-    """The datasets that are truly inconsistent at this λ, or at any."""
-    rows = faults if lam is None else faults[faults["lambda"] == lam]
-    return list(dict.fromkeys(rows.loc[rows["inconsistent"], "dataset"]))
+def flagging_of(card: Card) -> Flagging:
+    """The card's `flagging`, which a study has whenever it has the tables of flagging."""
+    if card.flagging is None:
+        raise ValueError(f"The card of {card.name} has no flagging, so these tables are not its own.")
+    return card.flagging
 
 
-def shown_role(rows: pd.DataFrame, column: str, faults: pd.DataFrame) -> pd.Series:
-    """`out`, or for the fitted dataset in each row's `column` whether it is truly `inconsistent` or only `in`."""
-    fitted = np.where(rows[column].isin(faulty(faults)), "inconsistent", "in")
-    return rows["role"].where(rows["role"].isin(["out", "total"]), fitted)
+def with_role(card: Card, role: str) -> list[str]:
+    """The names of the card's datasets that have this role."""
+    return [entry.dataset for entry in card.datasets if entry.role == role]
+
+
+def at_lambda(table: pd.DataFrame, lam: float) -> pd.DataFrame:
+    """The rows of a table at one λ."""
+    return table[table["lambda"] == lam]
+
+
+def distinct(column: pd.Series) -> list[str]:
+    """The names in a column, each once, in the order in which they first appear."""
+    return list(dict.fromkeys(column))
+
+
+def faulty(faults: pd.DataFrame) -> list[str]:
+    """The datasets that are truly inconsistent in any of these rows of the table `faults`."""
+    return distinct(faults.loc[faults["inconsistent"], "dataset"])
+
+
+def true_roles(rows: pd.DataFrame, name_column: str, faults: pd.DataFrame) -> pd.Series:
+    """The `role` of each row, where a fitted dataset is `inconsistent` only if it truly is, whatever the card says.
+
+    Args:
+        rows: Rows with a `role`.
+        name_column: Their column that names the dataset.
+        faults: The table `faults`.
+    """
+    role_if_fitted = np.where(rows[name_column].isin(faulty(faults)), "inconsistent", "in")
+    return rows["role"].where(rows["role"].isin(["out", "total"]), role_if_fitted)
 
 
 def some_lambdas(table: pd.DataFrame, count: int) -> list[float]:
-    """Up to `count` of the table's λ, from the largest to the smallest."""
+    """Up to `count` of the table's λ, spread evenly from the largest to the smallest."""
     lambdas = np.unique(table["lambda"])[::-1]
-    return lambdas[np.unique(np.linspace(0, len(lambdas) - 1, count).round().astype(int))].tolist()
+    positions = np.linspace(0, len(lambdas) - 1, count).round().astype(int)
+    return lambdas[np.unique(positions)].tolist()
 
 
 def featured(card: Card, tables: Tables) -> list[str]:
-    """The card's choice, or the fitted and the out-of-sample dataset with the largest R_b at the smallest λ.
+    """The datasets that are drawn point by point, from the tables `estimators` and `faults`.
 
-    Inconsistent datasets go before consistent ones, and those of many points before those of few.
+    Unless the card chooses them, they are the fitted and the out-of-sample dataset with the largest R_b at the smallest
+    λ. Inconsistent datasets go before consistent ones, and those of many points before those of few.
     """
-    if card["report"]["datasets"]:
-        return list(card["report"]["datasets"])
-    estimators = tables["estimators"]
-    rows = estimators[(estimators["estimator"] == "R_b") & (estimators["lambda"] == estimators["lambda"].min())]
-    rows = rows.assign(made=rows["group"].isin(faulty(tables["faults"])), many=rows["n_points"] >= 5)
-    rows = rows.sort_values(["made", "many", "value"], ascending=False)
-    return [
-        name for roles in (["in", "inconsistent"], ["out"]) for name in rows.loc[rows["role"].isin(roles), "group"][:1]
-    ]
+    if card.report.datasets:
+        return list(card.report.datasets)
+    estimators = at_lambda(tables["estimators"], tables["estimators"]["lambda"].min())
+    rows = estimators[estimators["estimator"] == R_B.name]
+    rows = rows.assign(is_faulty=rows["group"].isin(faulty(tables["faults"])), is_large=rows["n_points"] >= MANY_POINTS)
+    ranked = rows.sort_values(["is_faulty", "is_large", "value"], ascending=False)
+    fitted = ranked.loc[ranked["role"].isin(["in", "inconsistent"]), "group"]
+    predicted = ranked.loc[ranked["role"] == "out", "group"]
+    return [*fitted.head(1), *predicted.head(1)]

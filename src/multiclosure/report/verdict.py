@@ -1,15 +1,23 @@
 """The verdict of each λ, in plain words."""
 
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from multiclosure.report.choices import Card, Tables, label
+from multiclosure.card.card import Card
+from multiclosure.closure.faults import THEORY_ERROR
+from multiclosure.errors import StudyError
+from multiclosure.estimators.checks import inverse_ratio
+from multiclosure.estimators.definitions import ESTIMATORS, R_B, R_B_IF_EXACT
+from multiclosure.estimators.figure_fits import worst_fitted
+from multiclosure.report.choices import Tables, at_lambda, label
 from multiclosure.report.typeset import number, with_error
 
-Row = dict[Any, Any]
+Record = Mapping[Hashable, Any]
+"""One row of a table, by column."""
 
 WORDS = {
     "faithful": "faithful",
@@ -18,8 +26,9 @@ WORDS = {
     "too large": "too large",
     "undecided": "too few fits to judge",
 }
+"""Each verdict in a few words."""
 
-MEASURES = {"R_b": "normalised bias", "R_bv": "bias-variance ratio"}
+FAILURES = ("too small", "too large")
 
 POOR_FIT = 3.0
 """A dataset is said to be fitted badly if its mean n_σ is above this."""
@@ -29,7 +38,17 @@ MAX_LISTED = 6
 
 @dataclass(frozen=True)
 class Opening:
-    """What the top of the report says of one λ. `kind` is the table's `verdict`, and `details` are sentences."""
+    """What the top of the report says of one λ.
+
+    Attributes:
+        lam: The λ.
+        kind: The `verdict` in the table `verdicts`.
+        situation: A sentence on what this λ does to the data.
+        words: The verdict itself.
+        details: Sentences on the worst dataset and place, and on whatever else fails.
+        r_b: The total R_b with its error.
+        r_b_faithful: The same for exact uncertainties.
+    """
 
     lam: float
     kind: str
@@ -40,122 +59,180 @@ class Opening:
     r_b_faithful: str
 
 
+def sentence(lam: float, tables: Tables) -> str:
+    """The verdict at `lam` in one plain sentence, from the tables `verdicts` and `checks`."""
+    verdicts = at_lambda(tables["verdicts"], lam).to_dict("records")
+    if not verdicts:
+        judged = ", ".join(f"{other:g}" for other in tables["verdicts"]["lambda"])
+        raise StudyError(f"There is no verdict at λ = {lam:g}. The study has one at λ = {judged}.")
+    verdict = verdicts[0]
+    if _fails_only_in_places(verdict, at_lambda(tables["checks"], lam)):
+        return f"The uncertainties are {verdict['verdict']} in places, although in total {_total_size(verdict)}."
+    return _overall_verdict(verdict)
+
+
 def openings(card: Card, tables: Tables) -> list[Opening]:
-    """One for each λ, from the largest down."""
-    found = []
-    for verdict in tables["verdicts"].sort_values("lambda", ascending=False).to_dict("records"):
-        lam = verdict["lambda"]
-        checks, universes, faults, estimators = (
-            tables[name][tables[name]["lambda"] == lam] for name in ("checks", "universes", "faults", "estimators")
-        )
-        total = estimators[estimators["group"] == "total"].set_index("estimator")
-        details = [*_worst(verdict, checks, card["fits"]), *_others(verdict, checks), *_poor_fit(universes)]
-        r_b, r_b_faithful = (with_error(*total.loc[name][["value", "error"]]) for name in ("R_b", "R_b_faithful"))
-        situation, words = _situation(card, lam, faults), _words(verdict, checks)
-        found.append(Opening(lam, verdict["verdict"], situation, words, details, r_b, r_b_faithful))
-    return found
+    """The opening of each λ that has a verdict, from the largest λ down."""
+    verdicts = tables["verdicts"].sort_values("lambda", ascending=False)
+    return [_opening(card, tables, verdict) for verdict in verdicts.to_dict("records")]
+
+
+def name_of(check: Record) -> str:
+    """What people call the dataset, total or place that a row of the table `checks` is about."""
+    if check["kind"] != "place":
+        return label(check["name"])
+    if check["flavour"] == "g":
+        return check["name"].replace("g", "the gluon", 1)
+    return check["name"]
+
+
+def _opening(card: Card, tables: Tables, verdict: Record) -> Opening:
+    lam = verdict["lambda"]
+    checks = at_lambda(tables["checks"], lam)
+    estimators = at_lambda(tables["estimators"], lam)
+    total = estimators[estimators["group"] == "total"].set_index("estimator")
+    return Opening(
+        lam=lam,
+        kind=verdict["verdict"],
+        situation=_situation(card, lam, at_lambda(tables["faults"], lam)),
+        words=_words(verdict, checks),
+        details=[
+            *_worst_checks(verdict, checks, card.fits),
+            *_other_failures(verdict, checks),
+            *_poor_fit(at_lambda(tables["universes"], lam)),
+        ],
+        r_b=with_error(total["value"][R_B.name], total["error"][R_B.name]),
+        r_b_faithful=with_error(total["value"][R_B_IF_EXACT.name], total["error"][R_B_IF_EXACT.name]),
+    )
 
 
 def _situation(card: Card, lam: float, faults: pd.DataFrame) -> str:
-    if lam == 1 or not (card["sets"] or (faults["role"] == "inconsistent").any()):
+    lambda_has_an_effect = card.sets or (faults["role"] == "inconsistent").any()
+    if lam == 1 or not lambda_has_an_effect:
         words = "systematics as published"
+    elif lam == 0:
+        words = "systematics left out"
     else:
-        words = "systematics left out" if lam == 0 else f"systematics at {100 * lam:g}% of their size"
-    shifted = list(map(label, faults.loc[faults["fault"].str.contains("theory error", na=False), "dataset"]))
-    if shifted:
-        words += f", and a theory error in {_listed(shifted)}"
+        words = f"systematics at {100 * lam:g}% of their size"
+    with_theory_error = faults.loc[faults["fault"].str.contains(THEORY_ERROR, na=False), "dataset"]
+    if len(with_theory_error):
+        words += f", and a theory error in {_listed([label(name) for name in with_theory_error])}"
     return f"λ = {lam:g}, {words}."
 
 
-def _words(verdict: Row, checks: pd.DataFrame) -> str:
-    kind, ratio = verdict["verdict"], verdict["ratio"]
-    size = f"the true errors are {_ratio(verdict)} times as large."
-    overall = checks[(checks["kind"] == "total") & (checks["name"] == "total") & (checks["estimator"] == "R_b")]
-    if kind in ("too small", "too large") and not (overall["failure"] == kind).any():
-        return f"The uncertainties are {kind} in places. The total normalised bias hides that: by it, {size}"
-    factor = "that is too great to measure with so few replicas"
+def _words(verdict: Record, checks: pd.DataFrame) -> str:
+    if _fails_only_in_places(verdict, checks):
+        return (
+            f"The uncertainties are {verdict['verdict']} in places. "
+            f"The total normalised bias hides that: by it, {_total_size(verdict)}."
+        )
+    return _overall_verdict(verdict)
+
+
+def _fails_only_in_places(verdict: Record, checks: pd.DataFrame) -> bool:
+    """Whether the study fails although its total R_b does not."""
+    overall = checks[(checks["kind"] == "total") & (checks["name"] == "total") & (checks["estimator"] == R_B.name)]
+    return verdict["verdict"] in FAILURES and not (overall["failure"] == verdict["verdict"]).any()
+
+
+def _overall_verdict(verdict: Record) -> str:
+    finding = {
+        "too small": "The uncertainties are too small",
+        "too large": f"The uncertainties are too large, by a factor {_factor_too_large(verdict)}",
+        "cautious": "The uncertainties are faithful, on the cautious side",
+        "faithful": "The uncertainties are faithful, within the precision of this study",
+        "undecided": "The study has too few fits and replicas to judge the uncertainties",
+    }[verdict["verdict"]]
+    return f"{finding}: {_total_size(verdict)}."
+
+
+def _total_size(verdict: Record) -> str:
+    return f"the true errors are {_ratio_with_error(verdict)} times as large"
+
+
+def _factor_too_large(verdict: Record) -> str:
+    ratio = verdict["ratio"]
     if ratio > 2 * verdict["ratio_error"]:
-        factor = f"of {with_error(1 / ratio, verdict['ratio_error'] / ratio**2, 0 if ratio < 0.2 else 1)}"
-    return {
-        "too small": f"The uncertainties are too small: {size}",
-        "too large": f"The uncertainties are too large, by a factor {factor}: {size}",
-        "cautious": f"The uncertainties are faithful, on the cautious side: {size}",
-        "faithful": f"The uncertainties are faithful, within the precision of this study: {size}",
-        "undecided": f"The study has too few fits and replicas to judge the uncertainties: {size}",
-    }[kind]
+        factor, error = inverse_ratio(ratio, verdict["ratio_error"])
+        return f"of {with_error(factor, error, 0 if ratio < 0.2 else 1)}"
+    return "that is too great to measure with so few replicas"
 
 
-def _worst(verdict: Row, checks: pd.DataFrame, fits: int) -> list[str]:
+def _worst_checks(verdict: Record, checks: pd.DataFrame, n_fits: int) -> list[str]:
+    """What there is to say of the worst dataset, and of the worst place."""
     sentences = []
     for kind in "dataset", "place":
-        own = checks[(checks["kind"] == kind) & (checks["name"] == verdict[f"worst_{kind}"])]
-        for check in own[own["ratio"] == verdict[f"worst_{kind}_ratio"]].to_dict("records")[:1]:
-            noun = kind if kind == "dataset" else "region" if pd.isna(check["parameter"]) else "parameter"
-            sentences.append(f"The worst {noun} is {name_of(check)}. {_size(check)} {_side(check, fits)}".strip())
+        is_worst = (checks["name"] == verdict[f"worst_{kind}"]) & (checks["ratio"] == verdict[f"worst_{kind}_ratio"])
+        matches = checks[(checks["kind"] == kind) & is_worst].to_dict("records")
+        if matches:
+            check = matches[0]
+            words = f"The worst {_noun(check)} is {name_of(check)}. {_size(check)} {_side(check, n_fits)}"
+            sentences.append(words.strip())
     return sentences
 
 
-def _size(check: Row) -> str:
+def _noun(check: Record) -> str:
+    if check["kind"] == "dataset":
+        return "dataset"
+    return "region" if pd.isna(check["parameter"]) else "parameter"
+
+
+def _size(check: Record) -> str:
     if np.isinf(check["ratio"]):
         return "The model gives it no uncertainty, and misses its true value."
-    size = f"Its true errors are {_ratio(check)} times its uncertainty"
+    size = f"Its true errors are {_ratio_with_error(check)} times its uncertainty"
     if check["estimator"] != "pull":
-        size += f", by its {MEASURES[check['estimator']]}"
-    return f"{size}." if isinstance(check["failure"], str) else f"{size}, which the verdict allows."
+        size += f", by its {ESTIMATORS[check['estimator']].words}"
+    return f"{size}." if check["failure"] in FAILURES else f"{size}, which the verdict allows."
 
 
-def _side(check: Row, fits: int) -> str:
-    """Where a region fails, on which side of the truth the fits lie."""
+def _side(check: Record, n_fits: int) -> str:
+    """Where a place fails, a sentence on which side of the truth the fits lie."""
     if check["failure"] != "too small" or not np.isfinite(check["pull"]):
         return ""
     where = "The fits lie" if np.isnan(check["x"]) else f"At x = {check['x']:.2g} the fits lie"
     side = f"{number(abs(check['pull']), 1)} σ {'above' if check['pull'] > 0 else 'below'}"
-    covered = round(check["coverage"] * fits)
-    return f"{where} {side} the truth on average, and the 1σ band holds the truth in {covered} of {fits} universes."
+    covered = round(check["coverage"] * n_fits)
+    return f"{where} {side} the truth on average, and the 1σ band holds the truth in {covered} of {n_fits} universes."
 
 
-def _others(verdict: Row, checks: pd.DataFrame) -> list[str]:
-    """The other checks that fail, each named once, from the farthest off."""
+def _other_failures(verdict: Record, checks: pd.DataFrame) -> list[str]:
+    """Sentences that name each of the other checks that fail once, from the farthest off."""
     sentences = []
-    for failure in "too small", "too large":
+    for failure in FAILURES:
         failed = checks[checks["failure"] == failure].sort_values("ratio", ascending=failure == "too large")
         if (failed["kind"] != "total").any():  # the totals then add nothing
             failed = failed[failed["kind"] != "total"]
-        named = [
+        names = [
             f"{name_of(check)} ({number(check['ratio'], _digits(check['ratio']))})"
             for check in failed.drop_duplicates(["kind", "name"]).to_dict("records")
             if check["name"] != verdict.get(f"worst_{check['kind']}")
         ]
-        if named:
-            sentences.append(
-                f"Uncertainties are {'also ' * (failure == verdict['verdict'])}{failure} for {_listed(named)}."
-            )
+        if names:
+            finding = f"also {failure}" if failure == verdict["verdict"] else failure
+            sentences.append(f"Uncertainties are {finding} for {_listed(names)}.")
     return sentences
 
 
 def _poor_fit(universes: pd.DataFrame) -> list[str]:
-    fitted = universes[universes["role"].isin(["in", "inconsistent"])].groupby("group")[["chi2", "n_sigma"]].mean()
-    name = str(fitted["n_sigma"].idxmax())
-    chi2, n_sigma = fitted["chi2"][name], fitted["n_sigma"][name]
+    name, chi2, n_sigma = worst_fitted(universes)
     if n_sigma <= POOR_FIT:
         return []
     return [f"The fits do not describe their data. They are furthest from {label(name)}, with χ²/N = {chi2:.3g}."]
 
 
-def name_of(check: Row) -> str:
-    if check["kind"] != "place":
-        return label(check["name"])
-    return check["name"].replace("g", "the gluon", 1) if check["flavour"] == "g" else check["name"]
-
-
 def _digits(ratio: float) -> int:
-    return 2 if ratio < 10 else 1 if ratio < 100 else 0
+    if ratio < 10:
+        return 2
+    return 1 if ratio < 100 else 0
 
 
-def _ratio(row: Row) -> str:
+def _ratio_with_error(row: Record) -> str:
     return with_error(row["ratio"], row["ratio_error"], _digits(row["ratio"]))
 
 
 def _listed(names: list[str]) -> str:
-    more = f"; and {len(names) - MAX_LISTED} more" if len(names) > MAX_LISTED else ""
-    return "; ".join(names[:MAX_LISTED]) + more
+    listed = "; ".join(names[:MAX_LISTED])
+    if len(names) > MAX_LISTED:
+        return f"{listed}; and {len(names) - MAX_LISTED} more"
+    return listed

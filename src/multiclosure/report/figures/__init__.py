@@ -1,30 +1,32 @@
-"""The figures. Each is a function of the card and the tables, and gives the numbers that it draws as well."""
-
-import io
+"""The figures. Each is a function of the card and the study's tables, and gives the numbers that it draws as well."""
 
 import matplotlib as mpl
 from matplotlib.figure import Figure
 
-from multiclosure.report.choices import Card, Tables
-from multiclosure.report.figures import data, estimators, fits, flagging, pdfs
+from multiclosure.card.card import Card
+from multiclosure.report import catalogue
+from multiclosure.report.choices import Tables
+from multiclosure.report.entries import look_up
 from multiclosure.report.figures.style import STYLE, Drawing
 
-_MODULES = data, estimators, fits, flagging, pdfs
+
+def draw(name: str, card: Card, tables: Tables) -> Figure:
+    """Draw one figure. It shows itself in a notebook, and pyplot knows nothing of it.
+
+    Args:
+        name: Its name in `catalogue.FIGURES`.
+        card: The study's card.
+        tables: The study's tables. Only those that the figure declares are read.
+    """
+    return _drawing(name, card, tables).figure
 
 
 def render(name: str, card: Card, tables: Tables) -> dict[str, bytes]:
+    """The content of one figure's files, by their suffix: `png`, `pdf` and `csv`. The arguments are those of `draw`."""
+    return _drawing(name, card, tables).files()
+
+
+def _drawing(name: str, card: Card, tables: Tables) -> Drawing:
+    entry = look_up(name, catalogue.FIGURES, card, tables)
     with mpl.rc_context(STYLE):
-        return saved(next(module.FIGURES[name] for module in _MODULES if name in module.FIGURES)(card, tables))
-
-
-def saved(drawing: Drawing) -> dict[str, bytes]:
-    """By the suffix of its file."""
-    figure, numbers = drawing
-    return {"png": _bytes(figure, "png"), "pdf": _bytes(figure, "pdf"), "csv": numbers.to_csv(index=False).encode()}
-
-
-def _bytes(figure: Figure, suffix: str) -> bytes:
-    stream = io.BytesIO()
-    figure.savefig(stream, format=suffix, metadata={"CreationDate": None} if suffix == "pdf" else None)
-    figure.set_layout_engine("none")  # it is laid out now
-    return stream.getvalue()
+        return entry.make(card, tables)

@@ -1,0 +1,93 @@
+"""The estimators of two studies, and their differences with bootstrap errors."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from multiclosure.arrays import FloatArray, IntArray
+from multiclosure.estimators.checks import true_over_quoted
+from multiclosure.estimators.definitions import ESTIMATORS, R_B, R_B_IF_EXACT, RATIO
+from multiclosure.rows import Row
+
+Tables = Mapping[str, pd.DataFrame]
+
+BOOTSTRAP_SAMPLES = 1000
+
+
+def compare(first: Tables, second: Tables) -> pd.DataFrame:
+    """Compare the estimators of two studies, A and B, for each λ and group of data that they share.
+
+    R_b depends on a study's size, and is best at its exact value, not at its lowest. So it comes with that value,
+    `R_b_faithful`, and with the `ratio` of true errors to quoted ones that follows.
+
+    Args:
+        first: The tables of A, of which `universes`, `estimators`, and `pdfs` or `parameters` are read.
+        second: Those of B.
+
+    Returns:
+        A row for each `lambda`, `group` and `estimator`, with the values `a` and `b` and their `difference` B − A. Each
+        has a column `…_error`, from resampling fits. The studies are `paired` if their level-1 noise is the same. Only
+        the fits that both have are then used, and they are resampled together.
+    """
+    generator = np.random.default_rng(0)
+    groups_of_second = dict(list(second["universes"].groupby(["lambda", "group"])))
+    rows = []
+    for (lam, group), universes in first["universes"].groupby(["lambda", "group"], sort=False):
+        if (lam, group) not in groups_of_second:
+            continue
+        first_fits = universes.sort_values("fit")
+        second_fits = groups_of_second[lam, group].sort_values("fit")
+        n_common = min(len(first_fits), len(second_fits))
+        paired = _have_the_same_noise(first_fits[:n_common], second_fits[:n_common])
+        if paired:
+            first_fits = first_fits[:n_common]
+            second_fits = second_fits[:n_common]
+        # Both are always drawn, so that whether one group is paired does not change the errors of the next.
+        first_picks = _picks(len(first_fits), generator)
+        second_picks = _picks(len(second_fits), generator)
+        of_first = _estimators(first, first_fits, first_picks)
+        of_second = _estimators(second, second_fits, first_picks if paired else second_picks)
+        for name in of_first:
+            values = _values_and_errors(of_first[name], of_second[name])
+            rows.append({"lambda": lam, "group": group, "estimator": name, **values, "paired": paired})
+    return pd.DataFrame(rows)
+
+
+def _have_the_same_noise(first_fits: pd.DataFrame, second_fits: pd.DataFrame) -> bool:
+    has_noise = first_fits["noise"].any()
+    return bool(has_noise and np.allclose(first_fits["noise"], second_fits["noise"], rtol=1e-6))
+
+
+def _picks(n_fits: int, generator: np.random.Generator) -> IntArray:
+    """The positions (1 + samples, fits) of the fits in the study itself, and then in each bootstrap sample."""
+    return np.vstack([np.arange(n_fits), generator.integers(n_fits, size=(BOOTSTRAP_SAMPLES, n_fits))])
+
+
+def _estimators(study: Tables, fits: pd.DataFrame, picks: IntArray) -> dict[str, FloatArray]:
+    """Each estimator for each row of `picks`. `fits` are the rows of `universes` for one group at one λ."""
+    terms = {str(column): values.to_numpy()[picks] for column, values in fits.select_dtypes("number").items()}
+    resampled = {name: estimator.from_fits(terms) for name, estimator in ESTIMATORS.items() if estimator.from_fits}
+
+    lam, group = fits.iloc[0][["lambda", "group"]]
+    estimators = study["estimators"]
+    of_group = estimators[(estimators["lambda"] == lam) & (estimators["group"] == group)].set_index("estimator")
+    exact, exact_spread = of_group.loc[R_B_IF_EXACT.name][["value", "error"]]
+    places = study["pdfs" if "pdfs" in study else "parameters"]
+    noise_of_mean = (1 / places.loc[places["lambda"] == lam, "n_replicas"]).mean()
+    excess = resampled[R_B.name] ** 2 / (exact**2 + exact_spread**2)
+    leading = {
+        RATIO.name: true_over_quoted(excess, noise_of_mean),
+        R_B.name: resampled[R_B.name],
+        R_B_IF_EXACT.name: np.full(len(picks), exact),
+    }
+    return leading | resampled
+
+
+def _values_and_errors(of_first: FloatArray, of_second: FloatArray) -> Row:
+    """The columns of one estimator, from its values (1 + samples,) in each study."""
+    row = {}
+    for column, values in {"a": of_first, "b": of_second, "difference": of_second - of_first}.items():
+        row[column] = values[0]
+        row[f"{column}_error"] = values[1:].std(ddof=1)
+    return row
