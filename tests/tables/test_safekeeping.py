@@ -210,7 +210,7 @@ def test_a_cache_entry_is_tied_to_every_module_that_builds_it(tmp_path, monkeypa
     package = shutil.copytree(ROOT / "src/multiclosure", tmp_path / "multiclosure", symlinks=True)
     monkeypatch.setattr(provenance, "__file__", str(package / "provenance.py"))
     entries = set()
-    for module in "data/datasets.py", "data/catalogue.py", "data/labels.py", "theory/isolated.py", "card/data.py":
+    for module in "data/datasets.py", "data/catalogue.py", "data/labels.py", "theory/grid.py", "card/data.py":
         (package / module).write_text("# changed")
         provenance.code_hash.cache_clear()
         entries.add(parquet.notes(cache.fetch("test", schemas.ANCHOR, 0, list))["made_from"])

@@ -3,8 +3,7 @@
 import io
 import json
 import sys
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -14,8 +13,9 @@ from scipy.interpolate import CubicSpline
 from multiclosure.arrays import FloatArray
 from multiclosure.data import catalogue
 from multiclosure.errors import StudyError
+from multiclosure.processes import call_isolated
 from multiclosure.progress import track
-from multiclosure.theory import grid, isolated
+from multiclosure.theory import grid
 from multiclosure.theory.builtin import parameters as sm
 
 Q_MAX = 1e5
@@ -64,7 +64,7 @@ class Qcd:
 def write_set(folder: Path, name: str, replicas: FloatArray, qcd: Qcd, description: str) -> None:
     """Write x·f (replicas, flavours, X) into `folder` as members 1 onwards, with their mean as member 0."""
     members = grid.TO_PARTONS @ np.concatenate([replicas.mean(axis=0, keepdims=True), replicas])
-    evolved = isolated.run(__name__, PROGRESS, {"members": members, "qcd": json.dumps(asdict(qcd))})
+    evolved = call_isolated(_evolve, members, qcd, progress=PROGRESS)
     scales = np.concatenate(qcd.scales)
     info = {
         "SetDesc": description,
@@ -106,10 +106,9 @@ def write_set(folder: Path, name: str, replicas: FloatArray, qcd: Qcd, descripti
         (folder / f"{name}_{member:04d}.dat").write_text(text.getvalue())
 
 
-def _evolve(given: Mapping[str, FloatArray]) -> dict[str, FloatArray]:
+def _evolve(members: FloatArray, qcd: Qcd) -> dict[str, FloatArray]:
     import hoppet
 
-    qcd = Qcd(**json.loads(str(given["qcd"])))
     hoppet.SetPoleMassVFN(qcd.charm, qcd.bottom, 1e9)
     hoppet.StartExtended(21.0, 0.05, 1.6, Q_MAX, 0.02, qcd.loops, -6, hoppet.factscheme_MSbar)
     hoppet.PreEvolve(qcd.alpha_s, qcd.scale, qcd.loops, 1.0, grid.Q0)
@@ -118,13 +117,9 @@ def _evolve(given: Mapping[str, FloatArray]) -> dict[str, FloatArray]:
     scales = np.concatenate(
         [np.minimum(below, qcd.bottom * (1 - 1e-9)), np.maximum(above, qcd.bottom * (1 + 1e-9))]
     ).tolist()
-    values = np.zeros((len(given["members"]), len(X), len(scales), len(grid.PARTONS)))
+    values = np.zeros((len(members), len(X), len(scales), len(grid.PARTONS)))
     for member in track(range(len(values)), PROGRESS):
-        spline = CubicSpline(np.log(X), np.pad(given["members"][member].T, [(0, 0), (1, 1)]))
+        spline = CubicSpline(np.log(X), np.pad(members[member].T, [(0, 0), (1, 1)]))
         hoppet.CachedEvolve(lambda x, _, spline=spline: spline(np.log(x)).tolist())
         values[member, :-1] = [[hoppet.Eval(x, q)[1:-1] for q in scales] for x in X[:-1].tolist()]
     return {"values": values, "alpha_s": np.array([hoppet.AlphaS(q) for q in [*scales, sm.Z_MASS]])}
-
-
-if __name__ == "__main__":
-    isolated.serve(_evolve)

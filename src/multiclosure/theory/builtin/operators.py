@@ -7,10 +7,11 @@ from importlib.metadata import version
 import numpy as np
 
 from multiclosure.arrays import FloatArray
+from multiclosure.processes import call_isolated
 from multiclosure.progress import track
 from multiclosure.rows import Row
 from multiclosure.storage import cache, parquet, schemas
-from multiclosure.theory import grid, isolated
+from multiclosure.theory import grid
 from multiclosure.theory.builtin import parameters as sm
 
 PROGRESS = "Building the NNLO theory, once for all studies"
@@ -59,7 +60,7 @@ def load() -> Operators:
     """From the shared cache, into which the first call on a machine computes them."""
 
     def build() -> list[Row]:
-        arrays = isolated.run(__name__, PROGRESS, {})
+        arrays = vars(call_isolated(_run_hoppet, progress=PROGRESS))
         return [{"name": name, "values": each.ravel(), "shape": each.shape} for name, each in arrays.items()]
 
     rows = parquet.rows(cache.fetch("theory/operators", schemas.CACHED_ARRAYS, version("hoppet"), build))
@@ -125,7 +126,3 @@ def _run_hoppet() -> Operators:
         gluon[..., node] = structure_functions(21, node)["EM"] / charges
     alpha_s = np.array([hoppet.AlphaS(q) for q in SCALES.tolist()])
     return Operators(alpha_s, evolution.reshape(*evolution.shape[:3], -1), same, opposite, singlet, gluon)
-
-
-if __name__ == "__main__":
-    isolated.serve(lambda _: vars(_run_hoppet()))
