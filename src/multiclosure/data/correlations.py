@@ -1,6 +1,5 @@
-"""From a table's measurement to a dataset: which uncertainties are correlated, and what their sizes are."""
+"""Turn a user's table into a measurement, with the correlations that the card and any matrix give it."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,205 +8,173 @@ import numpy as np
 
 from multiclosure.arrays import FloatArray
 from multiclosure.card.data import DatasetInput
-from multiclosure.data import data_tables, hepdata, matrices, sheets
+from multiclosure.data import data_tables, decomposition, hepdata, hepdata_files, matrices, uncertainty_types
 from multiclosure.data.measurement import Measurement, Source
 from multiclosure.data.sheets import Notes
 from multiclosure.data.table_values import TableValues, Uncertainty
-from multiclosure.errors import StudyError, nearest
+from multiclosure.errors import StudyError
 
-MATRIX, STATISTICAL_MATRIX = "matrix", "stat matrix"
-"""The name of the systematics that stand for a matrix, and their name if it describes only `stat`."""
+MATRIX = "matrix"
+"""The name of the sources into which a dataset's covariance or correlation matrix is decomposed."""
+
+STATISTICAL_MATRIX = "stat matrix"
+"""The name of those sources if the matrix describes only the statistical uncertainty."""
 
 AGREEMENT = 0.05
-"""By how much a rounded uncertainty in a table may differ from the one that a covariance gives."""
+"""The share by which a rounded uncertainty in a table may differ from the one that a covariance gives."""
 
 ALMOST_ZERO = 1e-100
-"""It stands for a measured zero. A MULT size is kept as a share of the value, and zero would lose that share."""
+"""The stand-in for a value of zero. A MULT size is kept as a share of the value, and zero would lose that share."""
 
 
 @dataclass(frozen=True)
 class Described:
-    """A measurement with what the card says of it.
+    """A user's table, with what the card says of its correlations.
 
-    `types` has the type of `Source` for each uncertainty that the `matrix` (points, points) does not describe.
+    Attributes:
+        entry: The dataset's entry in the card.
+        table: The values and uncertainties as the user's file has them.
+        types: By name, the `Source.type` of each uncertainty that the matrix does not describe.
+        matrix: The covariance or correlation (points, points) that the entry names, if it names one.
     """
 
     entry: DatasetInput
-    measurement: TableValues
+    table: TableValues
     types: dict[str, str]
     matrix: FloatArray | None
 
 
-def _matches(name: str, pattern: str) -> bool:
-    return bool(re.fullmatch(".*".join(map(re.escape, sheets.key(pattern).split("*"))), name))
-
-
 def read(entry: DatasetInput, notes: Notes) -> Described:
-    """Read the files of a dataset's values and uncertainties."""
+    """Read a dataset's table and any matrix. A sentence is added to `notes` for whatever is left out of them."""
+    table = _read_table(entry, notes)
+    types = uncertainty_types.decide(entry, table)
+    matrix_file = entry.covariance or entry.correlation
+    if matrix_file is None:
+        return Described(entry, table, types, None)
+    matrix = matrices.read(Path(matrix_file), table, notes, is_correlation=entry.correlation is not None)
+    return Described(entry, table, types, matrix)
+
+
+def _read_table(entry: DatasetInput, notes: Notes) -> TableValues:
     path = Path(str(entry.data))
-    seen: set[str] = set()
+    ignored_patterns = entry.ignore or ()
+    names_in_file: set[str] = set()
 
     def is_ignored(name: str) -> bool:
-        seen.add(name)
-        return any(_matches(name, pattern) for pattern in entry.ignore or ())
+        names_in_file.add(name)
+        return any(uncertainty_types.matches(name, pattern) for pattern in ignored_patterns)
 
-    if hepdata.is_hepdata(path):
-        measurement = hepdata.read(path, entry.variable, is_ignored, notes)
+    if hepdata_files.is_hepdata(path):
+        table = hepdata.read(path, entry.variable, is_ignored, notes)
     elif entry.variable is not None:
         raise StudyError(f"'variable' of {entry.dataset} does nothing here: {path} is not a HEPData table.")
     else:
-        measurement = data_tables.read(path, is_ignored, notes)
-    _require_used(entry, "ignore", entry.ignore or (), sorted(seen))
-    matrix_file = entry.covariance or entry.correlation
-    if not measurement.uncertainties and not entry.covariance:
+        table = data_tables.read(path, is_ignored, notes)
+    for pattern in ignored_patterns:
+        uncertainty_types.require_match(entry, "ignore", pattern, sorted(names_in_file))
+    if not table.uncertainties and not entry.covariance:
         raise StudyError(f"{path} has no column 'stat', nor any other uncertainty. Add one, or give a 'covariance'.")
-    types = _types(entry, measurement)
-    if matrix_file is None:
-        return Described(entry, measurement, types, None)
-    matrix = matrices.read(Path(matrix_file), measurement, notes, is_correlation=entry.correlation is not None)
-    return Described(entry, measurement, types, matrix)
-
-
-def _require_used(entry: DatasetInput, key: str, patterns: Sequence[str], names: Sequence[str]) -> None:
-    for pattern in patterns:
-        if not any(_matches(name, pattern) for name in names):
-            raise StudyError(
-                f"'{key}' of {entry.dataset} lists '{pattern}', which {entry.data} does not have. "
-                + nearest(pattern, names)
-            )
-
-
-def _types(entry: DatasetInput, measurement: TableValues) -> dict[str, str]:
-    """The card decides, with a full name before a pattern. Where it is silent, the uncertainty's own name may."""
-    names = [each.name for each in measurement.uncertainties]
-    choices = [("uncorrelated", pattern, "UNCORR") for pattern in entry.uncorrelated or ()]
-    choices += [("correlated", pattern, "CORR") for pattern in entry.correlated or ()]
-    choices += [("shared_as", pattern, sheets.key(shared)) for pattern, shared in (entry.shared_as or {}).items()]
-    choices += [("matrix_of", pattern, "") for pattern in entry.matrix_of or ()]
-    for key, pattern, _ in choices:
-        _require_used(entry, key, [pattern], names)
-    matrix_has_all = bool(entry.covariance or entry.correlation) and entry.matrix_of is None
-    if matrix_has_all and choices:
-        raise StudyError(
-            f"'{choices[0][0]}' of {entry.dataset} does nothing here: the matrix describes every uncertainty. "
-            "List under 'matrix_of' those that it does describe."
-        )
-    if entry.correlation and (entry.matrix_of == () or (matrix_has_all and len(names) > 1)):
-        raise StudyError(
-            f"{entry.correlation} could be the correlation of any of these: {', '.join(names):.200}. List under "
-            "'matrix_of' those that it describes together."
-        )
-    if matrix_has_all:
-        return {}
-    types: dict[str, str] = {}
-    deciding = set()
-    for name in names:
-        chosen = [choice for choice in choices if sheets.key(choice[1]) == name]
-        chosen = chosen or [choice for choice in choices if _matches(name, choice[1])]
-        if len({kind for _, _, kind in chosen}) > 1:
-            keys = " and ".join(f"'{key}'" for key, _, _ in chosen)
-            raise StudyError(f"The uncertainty '{name}' of {entry.dataset} is under both {keys}. Keep one.")
-        deciding.update(chosen)
-        kind = chosen[0][2] if chosen else _type_by_name(name, measurement)
-        if kind not in ("UNCORR", "CORR") and kind in types.values():
-            raise StudyError(f"{entry.dataset} shares two uncertainties as '{kind}'. Give each a name of its own.")
-        if kind:
-            types[name] = kind
-    if idle := [choice for choice in choices if choice not in deciding]:
-        raise StudyError(f"'{idle[0][1]}' under '{idle[0][0]}' of {entry.dataset} does nothing: no other name is left.")
-    return types
-
-
-def _type_by_name(name: str, measurement: TableValues) -> str:
-    """HEPData's labels follow no rule, so only its `stat` speaks for itself."""
-    is_own_table = measurement.bins is None
-    if (data_tables.UNCORRELATED if is_own_table else data_tables.STATISTICAL).fullmatch(name):
-        return "UNCORR"
-    systematic = data_tables.SYSTEMATIC.fullmatch(name)
-    if is_own_table and systematic and not re.search("(^|[_ ])uncor", name):
-        return systematic[1]
-    raise StudyError(
-        f"{measurement.path} has the {'column' if is_own_table else 'error'} '{name}', and nothing says whether it is "
-        "correlated between points. In the card, list it under the dataset's 'correlated', 'uncorrelated', "
-        "'shared_as' or 'ignore'."
-        + (" Or call it sys_<name> if it is correlated, and uncorr_<name> if it is not." if is_own_table else "")
-    )
+    return table
 
 
 def dataset(described: Described, true_values: FloatArray | None) -> Measurement:
-    """The dataset, with symmetric uncertainties. `true_values` (points,) are a closure test's, and None in a diagnosis.
+    """Return the measurement of a user's table, with symmetric uncertainties.
 
     A closure test uses no measured value, so its per-cent uncertainties are shares of the true values. In a diagnosis
     they are shares of the measured ones, and those that are correlated scale with t0, as any MULT source does.
+
+    Args:
+        described: The table, and how its uncertainties are correlated.
+        true_values: The true values (points,) in a closure test, in the table's units. In a diagnosis it is None.
     """
-    measurement, types = described.measurement, described.types
-    values = measurement.values
-    if true_values is not None and any(each.has_relative_part for each in measurement.uncertainties):
-        values = true_values
+    table = described.table
+    types = described.types
+    # The order is fixed by the names, with the uncorrelated first, so that the order of the columns changes no result.
+    uncertainties = sorted(
+        table.uncertainties, key=lambda uncertainty: (types.get(uncertainty.name) != "UNCORR", uncertainty.name)
+    )
+    typed = [uncertainty for uncertainty in uncertainties if uncertainty.name in types]
+    in_matrix = [uncertainty for uncertainty in uncertainties if uncertainty.name not in types]
     multiplicative = {
-        each.name
-        for each in measurement.uncertainties
-        if each.is_relative and types.get(each.name, "UNCORR") != "UNCORR"
+        uncertainty.name for uncertainty in typed if uncertainty.is_relative and types[uncertainty.name] != "UNCORR"
     }
-    nonzero = np.where(values == 0, ALMOST_ZERO, values) if multiplicative else values
-    # The order is fixed by the names, so that the order of a table's columns changes no result.
-    ordered = sorted(measurement.uncertainties, key=lambda each: (types.get(each.name) != "UNCORR", each.name))
-    sources, sizes = [], []
-    for each in ordered:
-        if each.name in types:
-            is_mult = each.name in multiplicative
-            sources.append(Source(each.name, "MULT" if is_mult else "ADD", types[each.name]))
-            sizes.append(each.symmetrised(nonzero if is_mult else values)[1])
+
+    if true_values is not None and any(uncertainty.has_relative_part for uncertainty in uncertainties):
+        values = true_values
+        offset: FloatArray | int = 0
+    else:
+        values = table.values
+        offset = sum(uncertainty.offset(values) for uncertainty in uncertainties)
+    nonzero_values = np.where(values == 0, ALMOST_ZERO, values) if multiplicative else values
+
+    sources = []
+    sizes = []
+    for uncertainty in typed:
+        if uncertainty.name in multiplicative:
+            sources.append(Source(uncertainty.name, "MULT", types[uncertainty.name]))
+            sizes.append(uncertainty.symmetric_size(nonzero_values))
+        else:
+            sources.append(Source(uncertainty.name, "ADD", types[uncertainty.name]))
+            sizes.append(uncertainty.symmetric_size(values))
     if described.matrix is not None:
-        covered = [each for each in ordered if each.name not in types]
-        sigma, systematics = _parts_of_matrix(described, described.matrix, covered, values)
-        is_statistical = len(covered) == 1 and data_tables.STATISTICAL.fullmatch(covered[0].name)
+        sigma, systematics = _decompose_matrix(described, described.matrix, in_matrix, values)
+        is_statistical = len(in_matrix) == 1 and data_tables.STATISTICAL.fullmatch(in_matrix[0].name)
         name = STATISTICAL_MATRIX if is_statistical else MATRIX
-        sources += [Source(name, "ADD", "UNCORR"), *[Source(name, "ADD", "CORR")] * systematics.shape[1]]
-        sizes += [sigma, *systematics.T]
-    offset = 0 if values is true_values else sum(each.symmetrised(values)[0] for each in ordered)
-    values = nonzero + offset
+        sources.append(Source(name, "ADD", "UNCORR"))
+        sizes.append(sigma)
+        for systematic in systematics.T:
+            sources.append(Source(name, "ADD", "CORR"))
+            sizes.append(systematic)
+
     kinematics = np.full((len(values), 3), np.nan)
-    kinematics[:, 0] = measurement.x
+    kinematics[:, 0] = table.x
     return Measurement(
-        described.entry.dataset, measurement.index, values, tuple(sources), np.transpose(sizes), kinematics
+        described.entry.dataset, table.index, nonzero_values + offset, tuple(sources), np.transpose(sizes), kinematics
     )
 
 
-def _parts_of_matrix(
-    described: Described, matrix: FloatArray, covered: Sequence[Uncertainty], values: FloatArray
+def _decompose_matrix(
+    described: Described, matrix: FloatArray, in_matrix: Sequence[Uncertainty], values: FloatArray
 ) -> tuple[FloatArray, FloatArray]:
-    """The uncorrelated part (points,) and the systematics (points, rank) of the `covered` uncertainties' matrix."""
-    entry = described.entry
-    if entry.correlation:
-        sigma = _total(covered, values)
-        matrix = matrix * np.outer(sigma, sigma)
+    """Split a dataset's matrix into an uncorrelated uncertainty (points,) and systematics (points, rank).
+
+    `in_matrix` are the uncertainties that the matrix describes. Their per-cent sizes are shares of the `values`.
+    """
+    if described.entry.correlation:
+        sigma = _in_quadrature(in_matrix, values)
+        covariance = matrix * np.outer(sigma, sigma)
     else:
-        values = described.measurement.values  # a covariance is absolute, and belongs to the measured values
-        _require_agreement(described, np.sqrt(np.abs(matrix.diagonal())), covered)
-    independent = [each for each in covered if data_tables.UNCORRELATED.fullmatch(each.name)]
-    if independent:
-        return matrices.split(matrix, _total(independent, values))
-    if "UNCORR" in described.types.values():  # the table has the uncorrelated part, and the matrix is a systematic's
-        return matrices.split(matrix, np.zeros(len(values)))
-    return matrices.split(matrix, np.sqrt(np.abs(matrix.diagonal())))
+        covariance = matrix
+        values = described.table.values  # a covariance is absolute, and belongs to the measured values
+        _require_agreement(described, np.sqrt(np.abs(covariance.diagonal())), in_matrix)
+
+    uncorrelated = [uncertainty for uncertainty in in_matrix if data_tables.UNCORRELATED.fullmatch(uncertainty.name)]
+    if uncorrelated:
+        largest_uncorrelated = _in_quadrature(uncorrelated, values)
+    elif "UNCORR" in described.types.values():  # the table has the uncorrelated part, and the matrix is a systematic's
+        largest_uncorrelated = np.zeros(len(values))
+    else:
+        largest_uncorrelated = np.sqrt(np.abs(covariance.diagonal()))
+    return decomposition.split(covariance, largest_uncorrelated)
 
 
-def _total(uncertainties: Sequence[Uncertainty], values: FloatArray) -> FloatArray:
-    return np.linalg.norm([each.symmetrised(values)[1] for each in uncertainties], axis=0)
+def _in_quadrature(uncertainties: Sequence[Uncertainty], values: FloatArray) -> FloatArray:
+    return np.linalg.norm([uncertainty.symmetric_size(values) for uncertainty in uncertainties], axis=0)
 
 
-def _require_agreement(described: Described, sigma: FloatArray, covered: Sequence[Uncertainty]) -> None:
-    """A covariance takes the place of the uncertainties that it describes, so it must have their size."""
-    entry, measurement = described.entry, described.measurement
-    if not covered:
+def _require_agreement(described: Described, sigma: FloatArray, in_matrix: Sequence[Uncertainty]) -> None:
+    """Refuse a covariance whose standard deviations `sigma` (points,) differ from the uncertainties it replaces."""
+    if not in_matrix:
         return
-    total = _total(covered, measurement.values)
-    if (differs := np.abs(sigma - total) > AGREEMENT * sigma).any():
+    table = described.table
+    total = _in_quadrature(in_matrix, table.values)
+    differs = np.abs(sigma - total) > AGREEMENT * sigma
+    if differs.any():
         point = np.argmax(differs)
+        names = ", ".join(uncertainty.name for uncertainty in in_matrix)
         raise StudyError(
-            f"{entry.covariance} gives point {measurement.index[point]} an uncertainty of {sigma[point]:.4g}, and "
-            f"{measurement.path} gives it {total[point]:.4g} from {', '.join(each.name for each in covered):.200}. "
+            f"{described.entry.covariance} gives point {table.index[point]} an uncertainty of {sigma[point]:.4g}, and "
+            f"{table.path} gives it {total[point]:.4g} from {names:.200}. "
             "List under 'matrix_of' what the matrix includes, or write 'matrix_of: []' to add it to them. If it is the "
             "whole uncertainty, list them under 'ignore'."
         )

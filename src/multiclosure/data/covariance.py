@@ -1,4 +1,7 @@
-"""The covariance of a list of datasets: C, its t0 form, C^λ, and the form with one dataset weighted."""
+"""The covariance C of a list of datasets, and the forms of it that a fit may be given.
+
+Equation numbers are those of arXiv:2503.17447.
+"""
 
 import functools
 import itertools
@@ -15,14 +18,20 @@ from multiclosure.data.measurement import THEORY, UNCORRELATED, Measurement
 from multiclosure.errors import StudyError
 
 SINGULAR = 1e-12
-"""A point whose variance, given the points before it, is a smaller share of the whole than this has none."""
+"""A variance that is a smaller share than this of the one it is compared with is rounding, and counts as zero."""
+
+LEFT_OUT_FACTOR = 1e4
+"""The factor on the uncertainties of a dataset that is to have no weight in a fit."""
 
 
 @dataclass(frozen=True)
 class Part:
-    """One dataset's uncorrelated `sigma` (points,) and correlated `systematics` (points, labels).
+    """One dataset's part of a covariance, in the units of its values.
 
-    Datasets share a systematic where they have the same label.
+    Attributes:
+        sigma: The total uncorrelated uncertainty (points,).
+        labels: The label of each correlated systematic. Datasets share a systematic if they have the same label.
+        systematics: The shift (points, labels) of each point by one standard deviation of each systematic.
     """
 
     sigma: FloatArray
@@ -32,156 +41,224 @@ class Part:
 
 @dataclass(frozen=True)
 class Covariance:
-    """C = diag(σ²) + Σ_k s_k s_kᵀ, Eq. (16) of arXiv:2503.17447, kept as its parts by dataset name."""
+    """The covariance C = diag(σ²) + Σ_k s_k s_kᵀ of Eq. (16), kept as σ and the systematics s_k of each dataset.
+
+    `parts` has them by dataset name. Its order is the order of the matrix's rows.
+    """
 
     parts: Mapping[str, Part]
 
     @classmethod
     def of(cls, datasets: Sequence[Measurement], t0: Mapping[str, FloatArray] | None = None) -> Self:
-        """The published covariance, or with `t0` the one whose MULT sources scale with those predictions."""
-        return cls({data.name: _part(data, data.values if t0 is None else t0[data.name]) for data in datasets})
+        """Build the covariance of these measurements.
 
-    def rescaled(self, lam: float, scaled: Mapping[str, BoolArray]) -> Self:
-        """C^λ, Eq. (17). By dataset, `scaled` (points, labels) marks the entries that λ multiplies."""
-        parts = {
-            name: replace(part, systematics=part.systematics * np.where(scaled[name], lam, 1))
-            for name, part in self.parts.items()
-            if name in scaled
-        }
-        return type(self)({**self.parts, **parts})
-
-    def weighted(self, name: str) -> Self:
-        """C_jk / sqrt(w_j w_k), with w = N_data/N_i on this dataset (Eq. 22) and 1 elsewhere."""
-        part = self.parts[name]
-        scale = np.sqrt(len(part.sigma) / self.n_points)
-        return type(self)({**self.parts, name: Part(scale * part.sigma, part.labels, scale * part.systematics)})
-
-    def plus(self, names: Sequence[str], matrix: FloatArray, label: str) -> Self:
-        """With a covariance of these datasets' points added, as one systematic for each column of its root."""
-        columns, parts = square_root(matrix), dict(self.parts)
-        labels = tuple(f"{THEORY}{label} {k}" for k in range(columns.shape[1]))
-        for name, rows in self.select(names).rows.items():
-            part = parts[name]
-            parts[name] = Part(part.sigma, part.labels + labels, np.hstack([part.systematics, columns[rows]]))
-        return type(self)(parts)
-
-    def without(self, name: str) -> Self:
-        """With this dataset independent of the others, and too uncertain to count. Its rows stay in place."""
-        part = self.parts[name]
-        sigma = 1e4 * np.hypot(part.sigma, np.linalg.norm(part.systematics, axis=1))
-        return type(self)({**self.parts, name: Part(sigma, (), part.systematics[:, :0])})
-
-    def experimental(self) -> Self:
-        """Without the theory covariance."""
-        masks = {name: np.array(list(map(is_theory, part.labels)), bool) for name, part in self.parts.items()}
-        return self.rescaled(0, masks)
-
-    def experimental_groups(self) -> list[list[str]]:
-        """Like `groups`, but a theory covariance joins none."""
-        labels = {
-            name: tuple(label for label in part.labels if not is_theory(label)) for name, part in self.parts.items()
-        }
-        return type(self)({name: replace(part, labels=labels[name]) for name, part in self.parts.items()}).groups()
-
-    def systematics(self, labels: Sequence[str], names: Collection[str] | None = None) -> FloatArray:
-        """These systematics (points, labels), on the points of all datasets or of the named ones alone."""
-        result = np.zeros((self.n_points, len(labels)))
-        for name in self.parts if names is None else names:
-            _, theirs, ours = np.intersect1d(labels, self.parts[name].labels, return_indices=True)
-            result[np.ix_(self.rows[name], theirs)] = self.parts[name].systematics[:, ours]
-        return result
-
-    @property
-    def labels(self) -> list[str]:
-        """Those of all the correlated systematics."""
-        return sorted({label for part in self.parts.values() for label in part.labels})
-
-    def draw(self, generator: np.random.Generator, count: int) -> FloatArray:
-        """Noise (points, count) with this covariance."""
-        sigma, systematics = np.concatenate([part.sigma for part in self.parts.values()]), self.systematics(self.labels)
-        uncorrelated = sigma[:, None] * generator.standard_normal((len(sigma), count))
-        return uncorrelated + systematics @ generator.standard_normal((systematics.shape[1], count))
-
-    def select(self, names: Sequence[str]) -> Self:
-        return type(self)({name: self.parts[name] for name in names})
+        Args:
+            datasets: The measurements, in the order of the matrix's rows.
+            t0: Predictions (points,) by dataset name. With them, MULT sources are proportional to the predictions
+                and not to the measured values, which is the t0 covariance. Without them it is the published one.
+        """
+        parts = {}
+        for measurement in datasets:
+            predictions = measurement.values if t0 is None else t0[measurement.name]
+            parts[measurement.name] = _part_of(measurement, predictions)
+        return cls(parts)
 
     @property
     def n_points(self) -> int:
+        """The number of points of all datasets together."""
         return sum(len(part.sigma) for part in self.parts.values())
 
     @functools.cached_property
     def rows(self) -> dict[str, IntArray]:
-        """Each dataset's rows of the matrix."""
+        """The rows of the matrix (points,) that belong to each dataset."""
         ends = np.cumsum([len(part.sigma) for part in self.parts.values()])
         return dict(zip(self.parts, np.split(np.arange(self.n_points), ends[:-1]), strict=True))
 
+    @property
+    def labels(self) -> list[str]:
+        """The labels of all correlated systematics, sorted."""
+        return sorted({label for part in self.parts.values() for label in part.labels})
+
+    def select(self, names: Sequence[str]) -> Self:
+        """Return the covariance of these datasets alone, in this order."""
+        return type(self)({name: self.parts[name] for name in names})
+
+    def rescaled(self, lam: float, scaled: Mapping[str, BoolArray]) -> Self:
+        """Return C^λ of Eq. (17), in which some systematics are multiplied by λ.
+
+        Args:
+            lam: The factor λ.
+            scaled: By dataset name, a mask (points, labels) of the entries of its systematics that λ multiplies.
+                A dataset that has no mask stays as it is.
+        """
+        changed = {
+            name: replace(part, systematics=part.systematics * np.where(scaled[name], lam, 1))
+            for name, part in self.parts.items()
+            if name in scaled
+        }
+        return self._with_parts(changed)
+
+    def weighted(self, name: str) -> Self:
+        """Return C_jk / sqrt(w_j w_k), with the weight w = N_data/N_i of Eq. (22) on this dataset and 1 elsewhere."""
+        part = self.parts[name]
+        scale = np.sqrt(len(part.sigma) / self.n_points)
+        return self._with_parts({name: Part(scale * part.sigma, part.labels, scale * part.systematics)})
+
+    def plus(self, names: Sequence[str], matrix: FloatArray, label: str) -> Self:
+        """Return this covariance plus a theory covariance, each column of whose square root becomes a systematic.
+
+        Args:
+            names: The datasets that the theory covariance covers, in the order of its rows.
+            matrix: The theory covariance (points, points) of those datasets.
+            label: A name that tells its systematics from those of any other theory covariance.
+        """
+        root = square_root(matrix)
+        added_labels = tuple(f"{THEORY}{label} {column}" for column in range(root.shape[1]))
+        changed = {}
+        for name, rows in self.select(names).rows.items():
+            part = self.parts[name]
+            changed[name] = Part(part.sigma, part.labels + added_labels, np.hstack([part.systematics, root[rows]]))
+        return self._with_parts(changed)
+
+    def without(self, name: str) -> Self:
+        """Return the covariance with which a fit ignores this dataset.
+
+        The dataset becomes independent of the others, and too uncertain to count. The matrix keeps all its rows.
+        """
+        part = self.parts[name]
+        total = np.hypot(part.sigma, np.linalg.norm(part.systematics, axis=1))
+        no_systematics = part.systematics[:, :0]
+        return self._with_parts({name: Part(LEFT_OUT_FACTOR * total, (), no_systematics)})
+
+    def experimental(self) -> Self:
+        """Return this covariance with the systematics of any theory covariance set to zero."""
+        of_theory = {
+            name: np.array([is_theory(label) for label in part.labels], bool) for name, part in self.parts.items()
+        }
+        return self.rescaled(0, of_theory)
+
+    def _with_parts(self, changed: Mapping[str, Part]) -> Self:
+        return type(self)({**self.parts, **changed})
+
+    def systematics(self, labels: Sequence[str], names: Collection[str] | None = None) -> FloatArray:
+        """Return the shifts (points, labels) of all points by the systematics with these labels.
+
+        With `names`, the shifts are zero outside those datasets.
+        """
+        shifts = np.zeros((self.n_points, len(labels)))
+        for name in self.parts if names is None else names:
+            part = self.parts[name]
+            _, in_labels, in_part = np.intersect1d(labels, part.labels, return_indices=True)
+            shifts[np.ix_(self.rows[name], in_labels)] = part.systematics[:, in_part]
+        return shifts
+
+    def draw(self, generator: np.random.Generator, count: int) -> FloatArray:
+        """Draw `count` vectors of Gaussian noise (points, count) with this covariance."""
+        sigma = np.concatenate([part.sigma for part in self.parts.values()])
+        systematics = self.systematics(self.labels)
+        uncorrelated = sigma[:, None] * generator.standard_normal((len(sigma), count))
+        correlated = systematics @ generator.standard_normal((systematics.shape[1], count))
+        return uncorrelated + correlated
+
     def matrix(self) -> FloatArray:
-        """The dense matrix (points, points)."""
-        result = np.diag(np.concatenate([part.sigma**2 for part in self.parts.values()]))
-        for (a, first), (b, second) in itertools.combinations_with_replacement(self.parts.items(), 2):
-            shared, i, j = np.intersect1d(first.labels, second.labels, return_indices=True)
-            if len(shared):
-                block = first.systematics[:, i] @ second.systematics[:, j].T
-                result[np.ix_(self.rows[a], self.rows[b])] += block
-                if a != b:
-                    result[np.ix_(self.rows[b], self.rows[a])] += block.T
-        return result
+        """Return C as a dense matrix (points, points)."""
+        matrix = np.diag(np.concatenate([part.sigma**2 for part in self.parts.values()]))
+        for first_name, second_name in itertools.combinations_with_replacement(self.parts, 2):
+            first = self.parts[first_name]
+            second = self.parts[second_name]
+            shared, in_first, in_second = np.intersect1d(first.labels, second.labels, return_indices=True)
+            if len(shared) == 0:
+                continue
+            submatrix = first.systematics[:, in_first] @ second.systematics[:, in_second].T
+            matrix[np.ix_(self.rows[first_name], self.rows[second_name])] += submatrix
+            if first_name != second_name:
+                matrix[np.ix_(self.rows[second_name], self.rows[first_name])] += submatrix.T
+        return matrix
 
     def groups(self) -> list[list[str]]:
-        """The datasets, gathered so that no two groups share a systematic."""
-        labels = [set(part.labels) for part in self.parts.values()]
-        count, group = connected_components(np.array([[not a.isdisjoint(b) for a in labels] for b in labels]))
-        return [[name for name, g in zip(self.parts, group, strict=True) if g == k] for k in range(count)]
+        """Gather the datasets' names into the smallest groups of which no two share a systematic."""
+        return _independent_groups({name: set(part.labels) for name, part in self.parts.items()})
+
+    def experimental_groups(self) -> list[list[str]]:
+        """Gather the datasets' names into groups as `groups` does, but by their experimental systematics alone."""
+        labels = {name: {label for label in part.labels if not is_theory(label)} for name, part in self.parts.items()}
+        return _independent_groups(labels)
 
     def submatrices(self) -> list[tuple[IntArray, FloatArray]]:
-        """The rows and the matrix of each independent diagonal block."""
-        return [
-            (np.concatenate([self.rows[name] for name in names]), self.select(names).matrix())
-            for names in self.groups()
-        ]
+        """Return the rows (points,) and the submatrix (points, points) of each group. C is zero outside of these."""
+        submatrices = []
+        for names in self.groups():
+            rows = np.concatenate([self.rows[name] for name in names])
+            submatrices.append((rows, self.select(names).matrix()))
+        return submatrices
 
     def require_positive_definite(self, context: str) -> None:
-        """Refuse a covariance that cannot be inverted, naming the dataset at which it fails."""
+        """Refuse a covariance that cannot be inverted, and name the dataset at which it fails.
+
+        `context` says in the error message which covariance this is, as in "at λ = 0".
+        """
         for names in self.groups():
             group = self.select(names)
-            matrix = group.matrix()
-            factor, failed_at = lapack.dpotrf(matrix, lower=True)
-            sound = np.diag(factor) ** 2 > SINGULAR * np.diag(matrix)
-            if failed_at:
-                sound[failed_at - 1 :] = False
-            if not sound.all():
-                name = next(name for name, rows in group.rows.items() if not sound[rows].all())
-                bare = np.count_nonzero(self.parts[name].sigma == 0)
-                raise StudyError(
-                    f"The covariance of {name} is not positive definite {context}: {bare} of its points have "
-                    "no uncorrelated uncertainty, and its correlated systematics do not make up for that. "
-                    "Choose another variant, role or λ."
-                )
+            is_independent = _has_independent_variance(group.matrix())
+            if is_independent.all():
+                continue
+            name = next(name for name, rows in group.rows.items() if not is_independent[rows].all())
+            n_without_sigma = np.count_nonzero(self.parts[name].sigma == 0)
+            raise StudyError(
+                f"The covariance of {name} is not positive definite {context}: {n_without_sigma} of its points have "
+                "no uncorrelated uncertainty, and its correlated systematics do not make up for that. "
+                "Choose another variant, role or λ."
+            )
 
 
 def is_theory(label: str) -> bool:
+    """Say whether the systematic with this label comes from a theory covariance."""
     return label.startswith(THEORY)
 
 
 def square_root(matrix: FloatArray) -> FloatArray:
-    """S (points, rank) with S·Sᵀ = matrix, but for any negative eigenvalues.
+    """Return a root S (points, rank) with S·Sᵀ = `matrix` (points, points), leaving out any negative eigenvalues.
 
-    Points may be in any units, and S is the same on every machine.
+    S is the same on every machine. It comes from the correlation matrix, so the points may be in different units.
     """
     sigma = np.sqrt(np.abs(matrix.diagonal()))
     unit = np.where(sigma > 0, sigma, 1)
-    variances, vectors = np.linalg.eigh(matrix / np.outer(unit, unit))
-    kept = variances > SINGULAR * variances[-1]
-    root = vectors[:, kept] * np.sqrt(variances[kept])
+    correlation = matrix / np.outer(unit, unit)
+    eigenvalues, eigenvectors = np.linalg.eigh(correlation)
+    kept = eigenvalues > SINGULAR * eigenvalues[-1]
+    root = eigenvectors[:, kept] * np.sqrt(eigenvalues[kept])
     return sigma[:, None] * root @ orientation(root)
 
 
-def _part(data: Measurement, t0: FloatArray) -> Part:
+def _part_of(measurement: Measurement, t0: FloatArray) -> Part:
+    """Scale a measurement's MULT sources to the predictions `t0` (points,), and add up its uncorrelated ones."""
     # A measured value of zero has MULT sizes of zero, and no relative size to carry over to t0.
-    ratio = np.divide(t0, data.values, out=np.ones_like(t0), where=data.values != 0)
-    multiplicative = np.array([source.treatment == "MULT" for source in data.sources])
-    sizes = data.sizes * np.where(multiplicative, ratio[:, None], 1)
-    uncorrelated, systematics = [source.type in UNCORRELATED for source in data.sources], data.systematics()
-    return Part(
-        np.linalg.norm(sizes[:, uncorrelated], axis=1), tuple(systematics), sizes[:, list(systematics.values())]
-    )
+    t0_over_measured = np.divide(t0, measurement.values, out=np.ones_like(t0), where=measurement.values != 0)
+    is_multiplicative = np.array([source.treatment == "MULT" for source in measurement.sources])
+    sizes = measurement.sizes * np.where(is_multiplicative, t0_over_measured[:, None], 1)
+    is_uncorrelated = [source.type in UNCORRELATED for source in measurement.sources]
+    sigma = np.linalg.norm(sizes[:, is_uncorrelated], axis=1)
+    positions = measurement.systematics()
+    return Part(sigma, tuple(positions), sizes[:, list(positions.values())])
+
+
+def _independent_groups(labels: Mapping[str, set[str]]) -> list[list[str]]:
+    """Group the datasets that share labels, whether directly or through other datasets."""
+    are_linked = np.array([[not first.isdisjoint(second) for first in labels.values()] for second in labels.values()])
+    n_groups, group_numbers = connected_components(are_linked)
+    groups: list[list[str]] = [[] for _ in range(n_groups)]
+    for name, number in zip(labels, group_numbers, strict=True):
+        groups[number].append(name)
+    return groups
+
+
+def _has_independent_variance(matrix: FloatArray) -> BoolArray:
+    """Say for each point (points,) whether it has any variance left once the points before it are known.
+
+    That variance is the square of the diagonal of the Cholesky factor.
+    """
+    factor, failed_row = lapack.dpotrf(matrix, lower=True)
+    is_independent = np.diag(factor) ** 2 > SINGULAR * np.diag(matrix)
+    if failed_row:  # LAPACK counts rows from 1, and computes nothing from that row on
+        is_independent[failed_row - 1 :] = False
+    return is_independent

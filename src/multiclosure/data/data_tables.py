@@ -1,4 +1,4 @@
-"""Read the table of a dataset's values and uncertainties, in which the header says what each column is."""
+"""Read a user's table of a dataset's values and uncertainties, in which the header says what each column is."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -12,42 +12,61 @@ from multiclosure.data.sheets import Notes, Sheet
 from multiclosure.data.table_values import Column, TableValues, Uncertainty, read_numbers
 from multiclosure.errors import StudyError
 
+# These are the names of uncertainties that say by themselves how they are correlated.
 STATISTICAL = re.compile(r"stat(s|\.|istical)?")
 UNCORRELATED = re.compile(rf"{STATISTICAL.pattern}|uncorr?(elated)?(_.+)?")
-SYSTEMATIC = re.compile("sys_(.+)")
-"""What the names of a table's uncertainties say by themselves."""
+SYSTEMATIC = re.compile("sys_(?P<shared_name>.+)")
 
 _PER_CENT = re.compile(
     r"[ _/,]*(?:[(\[](?:in )?(?:%|pct|per ?cent)[)\]]|(?:in )?%|(?<=[ _])(?:pct|per_? ?cent)(?![^\W_]))"
 )
-_UNIT = re.compile(r" ?[(\[]([^()\[\]]*)[)\]]$")
-_OTHER_SHARE = re.compile(r"‰|[(\[](rel\.?|relative|frac\.?|fraction(al)?|ppm|per ?mille?)[)\]]")
-_SIDES = {"up": ("down", "dn", "dw"), "plus": ("minus",), "+": ("-", "−"), "pos": ("neg",)}
-_SIDES_OR_REGIONS = {"hi": ("lo",), "high": ("low",), "upper": ("lower",), "_p": ("_m",)}
-"""These words may also name two sources, such as those of low and of high energies."""
+"""The part of a column's name that says per cent, such as " (%)", " [in per cent]" or "_pct"."""
+
+_OTHER_RELATIVE_UNIT = re.compile(r"‰|[(\[](rel\.?|relative|frac\.?|fraction(al)?|ppm|per ?mille?)[)\]]")
+_UNIT = re.compile(r" ?[(\[](?P<unit>[^()\[\]]*)[)\]]$")
+
+_SIDE_WORDS = {"up": ("down", "dn", "dw"), "plus": ("minus",), "+": ("-", "−"), "pos": ("neg",)}
+"""Each word for the upward side of an uncertainty, with the words for the downward side that go with it."""
+
+_AMBIGUOUS_SIDE_WORDS = {"hi": ("lo",), "high": ("low",), "upper": ("lower",), "_p": ("_m",)}
+"""Words for the sides that may also name two sources, such as those of high and of low energies."""
 
 
 def read(path: Path, is_ignored: Callable[[str], bool], notes: Notes) -> TableValues:
-    """Every column of numbers but `value` and `x` is an uncertainty, unless the card has it ignored."""
+    """Read a table in which every column of numbers but `value` and `x` is an uncertainty.
+
+    Args:
+        path: The file.
+        is_ignored: A function that says from the name of a column or an uncertainty whether the card leaves it out.
+        notes: A sentence is added here for each column that is left out.
+    """
     sheet = sheets.read(path, ["value", "stat"], stem=_without_unit)
-    value = _column_called(sheet, "value") or "value"
-    sheet.require([value])
-    x = _column_called(sheet, "x")
-    plain = [value, x] if x and not is_ignored(x) else [value]
-    with_numbers = set(sheet.others(plain))
+    value_column = _column_called(sheet, "value") or "value"
+    sheet.require([value_column])
+    x_column = _column_called(sheet, "x")
+    plain_columns = [value_column]
+    if x_column and not is_ignored(x_column):
+        plain_columns.append(x_column)
+
+    numeric = set(sheet.numeric_columns(besides=plain_columns))
     candidates = [
         name
         for name in sheet.cells
-        if name not in (value, x)
+        if name not in (value_column, x_column)
         and not is_ignored(name)
-        and (name in with_numbers or UNCORRELATED.fullmatch(name) or SYSTEMATIC.fullmatch(name))
+        and (name in numeric or UNCORRELATED.fullmatch(name) or SYSTEMATIC.fullmatch(name))
     ]
-    columns = {name: each for name, each in _group(sheet, candidates, value).items() if not is_ignored(name)}
-    numbers, uncertainties = read_numbers(sheet, plain, columns)
-    uncertainties = [_with_signs_settled(sheet, each, columns[each.name]) for each in uncertainties]
-    sheet.note_unused([*plain, *(column.name for each in columns.values() for column in each)], notes)
-    positions = numbers[:, 1] if len(plain) == 2 else np.full(len(sheet), np.nan)
-    return TableValues(path, len(sheet), np.arange(len(sheet)), numbers[:, 0], positions, uncertainties)
+    grouped = _columns_by_uncertainty(sheet, candidates, value_column)
+    uncertainty_columns = {name: columns for name, columns in grouped.items() if not is_ignored(name)}
+    numbers, as_written = read_numbers(sheet, plain_columns, uncertainty_columns)
+    uncertainties = [
+        _with_signs_settled(sheet, uncertainty, uncertainty_columns[uncertainty.name]) for uncertainty in as_written
+    ]
+
+    used = plain_columns + [column.name for columns in uncertainty_columns.values() for column in columns]
+    sheet.note_unused(used, notes)
+    x = numbers[:, 1] if x_column in plain_columns else np.full(len(sheet), np.nan)
+    return TableValues(path, len(sheet), np.arange(len(sheet)), numbers[:, 0], x, uncertainties)
 
 
 def _without_unit(name: str) -> str:
@@ -55,77 +74,103 @@ def _without_unit(name: str) -> str:
 
 
 def _column_called(sheet: Sheet, name: str) -> str | None:
-    """The key of the column with this name, which a unit in brackets may follow."""
+    """Return the key of the column with this name, which a unit in brackets may follow, or None if there is none."""
     found = [column for column in sheet.cells if _without_unit(column) == name]
     if len(found) > 1:
         raise StudyError(f"{sheet.path} has {len(found)} columns called '{name}'.")
     return found[0] if found else None
 
 
-def _group(sheet: Sheet, candidates: Sequence[str], value: str) -> dict[str, list[Column]]:
-    """By the name of each uncertainty, its one column, or its upward and its downward one."""
-    columns: dict[str, list[Column]] = {}
+def _columns_by_uncertainty(sheet: Sheet, candidates: Sequence[str], value_column: str) -> dict[str, list[Column]]:
+    """Return, by the name of each uncertainty, its one column, or its upward and its downward one."""
+    by_name: dict[str, list[Column]] = {}
 
-    def add(name: str, found: list[Column]) -> None:
-        if name in columns:
-            first, second = (sheet.names[each[0].name] for each in (columns[name], found))
+    def add(name: str, columns: list[Column]) -> None:
+        if name in by_name:
+            first = sheet.names[by_name[name][0].name]
+            second = sheet.names[columns[0].name]
             raise StudyError(f"{sheet.path}: the columns '{first}' and '{second}' both give '{name}'. Rename one.")
-        columns[name] = found
+        by_name[name] = columns
 
     for candidate in candidates:
-        name, per_cent = _name_and_unit(sheet, candidate, value)
+        name, per_cent = _name_and_per_cent(sheet, candidate, value_column)
         add(name, [Column(candidate, per_cent)])
-    for name in list(columns):
-        for up, downs in (_SIDES | _SIDES_OR_REGIONS).items():
-            # The word for the side may stand anywhere after the start, as in sys_jes_up and sys_up_jes.
-            for word in re.finditer(rf"(?<=.){re.escape(up)}(?=$|[ _)])", name):
-                before, after = name[: word.start()], name[word.end() :]
-                partner = next((before + down + after for down in downs if before + down + after in columns), None)
-                if partner and name in columns:
-                    if up in _SIDES_OR_REGIONS and SYSTEMATIC.fullmatch(name):
-                        raise StudyError(
-                            f"{sheet.path}: '{name}' and '{partner}' could be two sources, or the sides of one. "
-                            "End their names in _up and _down if they are one, and rename either if they are two."
-                        )
-                    add(before.rstrip(" _.(") + after.lstrip(")"), columns.pop(name) + columns.pop(partner))
-    return columns
+
+    for upward in list(by_name):
+        for up_word, downward, joint_name in _possible_downward_names(upward):
+            if upward not in by_name or downward not in by_name:
+                continue
+            if up_word in _AMBIGUOUS_SIDE_WORDS and SYSTEMATIC.fullmatch(upward):
+                raise StudyError(
+                    f"{sheet.path}: '{upward}' and '{downward}' could be two sources, or the sides of one. "
+                    "End their names in _up and _down if they are one, and rename either if they are two."
+                )
+            add(joint_name, by_name.pop(upward) + by_name.pop(downward))
+    return by_name
 
 
-def _name_and_unit(sheet: Sheet, column: str, value: str) -> tuple[str, bool]:
-    """A column's name without its unit, and whether that is per cent of the value."""
+def _possible_downward_names(name: str) -> list[tuple[str, str, str]]:
+    """List the ways to take a name as an upward side: the word for "up", the downward name, and the name of both.
+
+    The word may stand anywhere after the start, as in sys_jes_up and sys_up_jes.
+
+    >>> _possible_downward_names("sys_jes_plus")
+    [('plus', 'sys_jes_minus', 'sys_jes')]
+    """
+    possibilities = []
+    for up_word, down_words in (_SIDE_WORDS | _AMBIGUOUS_SIDE_WORDS).items():
+        for occurrence in re.finditer(rf"(?<=.){re.escape(up_word)}(?=$|[ _)])", name):
+            before = name[: occurrence.start()]
+            after = name[occurrence.end() :]
+            joint_name = before.rstrip(" _.(") + after.lstrip(")")
+            possibilities += [(up_word, before + down_word + after, joint_name) for down_word in down_words]
+    return possibilities
+
+
+def _name_and_per_cent(sheet: Sheet, column: str, value_column: str) -> tuple[str, bool]:
+    """Return a column's name without its unit, and whether that unit is per cent of the value."""
     where = f"{sheet.path}: the column '{sheet.names[column]}'"
-    if _OTHER_SHARE.search(column):
+    if _OTHER_RELATIVE_UNIT.search(column):
         raise StudyError(f"{where} is relative. Give it in per cent, with (%) in its header, or in the value's unit.")
     if _PER_CENT.search(column):
-        if _PER_CENT.search(value):
+        if _PER_CENT.search(value_column):
             raise StudyError(f"{where} could be in per cent of the value, or in its unit. Take the % out of 'value'.")
         return _PER_CENT.sub("", column).strip(" _"), True
-    # Letter case tells units apart, as in mV and MV.
-    unit, value_unit = _UNIT.search(sheet.names[column]), _UNIT.search(sheet.names[value])
-    if not unit or not value_unit:
+    # The units come from the names as they are written, because letter case tells mV from MV.
+    of_column = _UNIT.search(sheet.names[column])
+    of_values = _UNIT.search(sheet.names[value_column])
+    if not of_column or not of_values:
         return column, False
-    if unit[1] != value_unit[1]:
-        raise StudyError(f"{where} is in {unit[1]}, and the values are in {value_unit[1]}. Give both in one unit.")
+    if of_column["unit"] != of_values["unit"]:
+        raise StudyError(
+            f"{where} is in {of_column['unit']}, and the values are in {of_values['unit']}. Give both in one unit."
+        )
     return _without_unit(column), False
 
 
 def _with_signs_settled(sheet: Sheet, uncertainty: Uncertainty, columns: Sequence[Column]) -> Uncertainty:
-    """People write a downward uncertainty as a signed shift, or as a size. Refuse it where it could be either."""
-    name, up, down = uncertainty.name, uncertainty.up, uncertainty.down
+    """Return an uncertainty whose downward side is a signed shift.
+
+    People write that side as a signed shift, or as a size. A table in which it could be either is refused.
+    """
+    name = uncertainty.name
+    up = uncertainty.up
+    down = uncertainty.down
     if len(columns) == 1:
         if STATISTICAL.fullmatch(name) and (up.signs < 0).any():
             raise StudyError(f"{sheet.at(np.argmax(up.signs < 0))}: '{name}' is negative.")
         return uncertainty
-    agreement = up.signs * down.signs
-    if (agreement < 0).any() or not (agreement > 0).any():
-        return uncertainty
-    if any(cell.startswith("+") for cell in sheet.text(columns[1].name)):
+
+    upward_column, downward_column = columns
+    sign_products = up.signs * down.signs
+    always_same_sign = (sign_products > 0).any() and not (sign_products < 0).any()
+    if not always_same_sign or any(cell.startswith("+") for cell in sheet.text(downward_column.name)):
         return uncertainty
     are_equal = np.array_equal(up.absolute, down.absolute) and np.array_equal(up.relative, down.relative)
     if (down.signs >= 0).all() and (are_equal or UNCORRELATED.fullmatch(name)):
         return replace(uncertainty, down=-down)
-    upward, downward = (sheet.names[column.name] for column in columns)
     raise StudyError(
-        f"{sheet.path}: '{downward}' has the sign of '{upward}' in every row, so it could hold sizes or signed shifts. "
+        f"{sheet.path}: '{sheet.names[downward_column.name]}' has the sign of '{sheet.names[upward_column.name]}' in "
+        "every row, so it could hold sizes or signed shifts. "
         "Write each with its sign: − if it lowers the value, and + if it raises it."
     )

@@ -1,22 +1,31 @@
-"""The values of one dataset, with every source of their uncertainty."""
+"""The values of one dataset after cuts, with every source of their uncertainty."""
 
 from collections import Counter
 from dataclasses import dataclass
 
 from multiclosure.arrays import FloatArray, IntArray
 
-UNCORRELATED, CORRELATED = ("UNCORR", "THEORYUNCORR"), ("CORR", "THEORYCORR")
-THEORY = "Theory covariance "
-"""How the names start of the systematics that stand for one."""
+UNCORRELATED = ("UNCORR", "THEORYUNCORR")
+"""The types of a source that moves each point independently."""
+
+CORRELATED = ("CORR", "THEORYCORR")
+"""The types of a source that moves the points of one dataset together, and that no other dataset shares."""
+
 TYPES = (*UNCORRELATED, *CORRELATED, "SKIP")
+"""The types that have a fixed meaning. Any other type is a name under which datasets share a source."""
+
+THEORY = "Theory covariance "
+"""The start of the name of every systematic that comes from a theory covariance."""
 
 
 @dataclass(frozen=True)
 class Source:
     """One source of uncertainty, as nnpdf-data describes it.
 
-    `treatment` is ADD or MULT. `type` is UNCORR, CORR, SKIP, their THEORY forms, or the name under which
-    datasets share the source.
+    Attributes:
+        name: Its name within the dataset.
+        treatment: ADD if its size is absolute, or MULT if its size is proportional to the value.
+        type: One of `TYPES`, or the name under which several datasets share the source.
     """
 
     name: str
@@ -26,9 +35,15 @@ class Source:
 
 @dataclass(frozen=True)
 class Measurement:
-    """Measured `values` (points,) and the `sizes` (points, sources) of their uncertainties, in the same units.
+    """A dataset's measured values and their uncertainties, after cuts.
 
-    `kinematics` (points, 3) are x, the other hadron's x and Q², where they are known.
+    Attributes:
+        name: The dataset's name.
+        index: The row of each point (points,) in the uncut dataset, counted from 0.
+        values: The measured values (points,), in the dataset's units.
+        sources: The sources of uncertainty.
+        sizes: The signed shift (points, sources) of each value by one standard deviation, in the values' units.
+        kinematics: Each point's x, the other hadron's x, and Q² in GeV² (points, 3). An unknown one is NaN.
     """
 
     name: str
@@ -39,14 +54,19 @@ class Measurement:
     kinematics: FloatArray
 
     def systematics(self) -> dict[str, int]:
-        """The position of each correlated source, by a label that is the same in the datasets that share it.
+        """Return the position in `sources` of each correlated source, by its label.
 
-        If several sources have one shared name, the second is shared with the second of another dataset, and so on.
+        A source has the same label in all the datasets that share it. If several sources have one shared name, the
+        second is shared with the second of another dataset, and so on.
         """
-        labels, seen = dict[str, int](), Counter[str]()
+        positions: dict[str, int] = {}
+        occurrences: Counter[str] = Counter()
         for position, source in enumerate(self.sources):
-            if source.type not in (*UNCORRELATED, "SKIP"):
-                label = f"{self.name}:{source.name}" if source.type in CORRELATED else source.type
-                seen[label] += 1
-                labels[label if seen[label] == 1 else f"{label}:{seen[label]}"] = position
-        return labels
+            if source.type in UNCORRELATED or source.type == "SKIP":
+                continue
+            label = f"{self.name}:{source.name}" if source.type in CORRELATED else source.type
+            occurrences[label] += 1
+            if occurrences[label] > 1:
+                label = f"{label}:{occurrences[label]}"
+            positions[label] = position
+        return positions

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -26,30 +26,40 @@ WORKBOOKS = (".xlsx", ".xlsm")
 ONE_COLUMN = "\x1f"
 """A delimiter that no text has. With it a file is one column, in which any comma is a decimal mark."""
 
-Row = tuple[int, list[str]]
-"""The number of a row in its file, and its cells."""
-
 Cells = Sequence[str] | FloatArray
 """A column: text, or the numbers of a Parquet file."""
+
+_DIGIT = re.compile("[0-9]")
+
+
+class Row(NamedTuple):
+    """The `cells` of a row, and the number of its `line` in the file, counted from 1."""
+
+    line: int
+    cells: list[str]
 
 
 @dataclass(frozen=True)
 class Limits:
+    """The most rows and columns of numbers that a table may have."""
+
     rows: int = 10_000
     columns: int = 10_000
 
     def require(self, path: Path, rows: int = 0, columns: int = 0) -> None:
         """Refuse a file that is past a limit even with the `MARGIN`. Its exact size is checked once it is read."""
-        for count, limit, what in (rows, self.rows, "rows"), (columns, self.columns, "columns"):
-            if count > limit + MARGIN:
-                raise StudyError(f"{path} has too many {what}: the limit is {limit:,}.")
+        if rows > self.rows + MARGIN:
+            raise StudyError(f"{path} has too many rows: the limit is {self.rows:,}.")
+        if columns > self.columns + MARGIN:
+            raise StudyError(f"{path} has too many columns: the limit is {self.columns:,}.")
 
 
 @dataclass(frozen=True)
 class Reading:
     """One way to take a file as a table: with one delimiter, or from one worksheet.
 
-    `head` has the first rows, among which the header is. The `rest` is parsed only when it is asked for.
+    `head` has the first rows, among which the header is. The `rest` is parsed only when it is asked for. Both leave
+    out empty rows.
     """
 
     head: list[Row]
@@ -58,7 +68,18 @@ class Reading:
     worksheet: str | None = None
 
 
+def count_filled(cells: Iterable[str]) -> int:
+    """Return the number of cells that are not empty."""
+    return sum(1 for cell in cells if cell)
+
+
+def transposed(rows: Sequence[list[str]]) -> list[tuple[str, ...]]:
+    """Return the columns of these rows. A row that is shorter than the longest is filled up with empty cells."""
+    return list(itertools.zip_longest(*rows, fillvalue=""))
+
+
 def require_file(path: Path, max_bytes: int = MAX_BYTES) -> None:
+    """Refuse a file that is missing or too large."""
     if not path.is_file():
         raise StudyError(f"The file {path} is missing.")
     if path.stat().st_size > max_bytes:
@@ -66,53 +87,61 @@ def require_file(path: Path, max_bytes: int = MAX_BYTES) -> None:
 
 
 def readings(path: Path, limits: Limits) -> list[Reading]:
-    """The ways to read a text file or a workbook. Where two are equally good, the first is meant."""
+    """Return the ways to read a text file or a workbook. Where two are equally good, the first is meant."""
     if path.suffix.lower() in WORKBOOKS:
         return _worksheets(path, limits)
     lines = text_lines(path, limits)
+    return [_reading(split(path, lines, delimiter), delimiter) for delimiter in _possible_delimiters(lines)]
+
+
+def _possible_delimiters(lines: Sequence[str]) -> list[str]:
     head = [line for line in lines[: 2 * MARGIN] if line.strip() and not line.startswith("#")]
-    delimiters = [mark for mark in ";,\t" if any(mark in line for line in head)]
-    if head and len(head[-1].split()) > 1 and not re.search("[;,]", head[-1]):
-        delimiters.append(" ")
-    # A very long row is one oversized cell to a delimiter that it lacks.
+    # To a delimiter that it lacks, a very long row would be one cell, too large for the CSV parser.
     longest = max(head, key=len, default="")
     if len(longest) > csv.field_size_limit():
-        delimiters = [next((mark for mark in ";\t," if mark in longest), " ")]
-    else:
-        delimiters.insert(0, ONE_COLUMN)
-    return [_reading(split(path, lines, mark), mark) for mark in delimiters]
+        return [next((delimiter for delimiter in ";\t," if delimiter in longest), " ")]
+    delimiters = [ONE_COLUMN]
+    delimiters += [delimiter for delimiter in ";,\t" if any(delimiter in line for line in head)]
+    if head and len(head[-1].split()) > 1 and not re.search("[;,]", head[-1]):
+        delimiters.append(" ")
+    return delimiters
 
 
 def text_lines(path: Path, limits: Limits) -> list[str]:
-    """The lines of a text file, with their ends."""
+    """Return the lines of a text file in any usual encoding, each ending in a newline."""
     require_file(path)
-    with path.open(encoding="latin_1") as file:  # digits and delimiters are the same bytes in all the encodings
-        for count, line in enumerate(filter(re.compile("[0-9]").search, file), 1):
-            delimiters = max(line.count(";"), line.count("\t")) or line.count(",")
-            limits.require(path, rows=count, columns=delimiters if count <= MARGIN else 0)
+    # The size is checked before the file is decoded. Digits and delimiters are the same bytes in all the encodings.
+    with path.open(encoding="latin_1") as file:
+        lines_with_digits = (line for line in file if _DIGIT.search(line))
+        for n_rows, line in enumerate(lines_with_digits, start=1):
+            n_delimiters = max(line.count(";"), line.count("\t")) or line.count(",")
+            limits.require(path, rows=n_rows, columns=n_delimiters if n_rows <= MARGIN else 0)
     text = read_text(path)
     if "\0" in text:
         raise StudyError(f"{path} cannot be read as a table. Save it as CSV, as .xlsx or as Parquet.")
-    return [line + "\n" for line in text.replace("\r\n", "\n").replace("\r", "\n").split("\n")]
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return [line + "\n" for line in text.split("\n")]
 
 
 def split(path: Path, lines: Iterable[str], delimiter: str) -> Iterator[Row]:
-    """Every row of these lines. A space as the delimiter stands for any run of blanks."""
+    """Split the lines of a file into rows of cells. A space as the delimiter stands for any run of blanks."""
     if delimiter == " ":
         lines = (line.strip().replace("\t", " ") for line in lines)
     try:
-        for number, cells in enumerate(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 1):
-            yield number, list(map(str.strip, cells))
+        for number, cells in enumerate(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), start=1):
+            yield Row(number, [cell.strip() for cell in cells])
     except csv.Error as error:
         raise StudyError(f"{path} cannot be read as a table: {error}.") from None
 
 
-def _reading(rows: Iterator[Row], delimiter: str = ",", worksheet: str | None = None) -> Reading:
-    filled = (row for row in rows if any(row[1]))
-    return Reading(list(itertools.islice(filled, MARGIN)), filled, delimiter, worksheet)
+def _reading(rows: Iterable[Row], delimiter: str = ",", worksheet: str | None = None) -> Reading:
+    filled_rows = (row for row in rows if any(row.cells))
+    head = list(itertools.islice(filled_rows, MARGIN))
+    return Reading(head, filled_rows, delimiter, worksheet)
 
 
 def _worksheets(path: Path, limits: Limits) -> list[Reading]:
+    """Return a reading for each visible worksheet of an Excel workbook."""
     import openpyxl  # it takes a fifth of a second to import
 
     require_file(path)
@@ -120,10 +149,10 @@ def _worksheets(path: Path, limits: Limits) -> list[Reading]:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
                 raise StudyError(f"{path} is too large: the limit is {MAX_BYTES:,} bytes, when it is unpacked.")
-        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # they are about styles
+        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # openpyxl warns about styles
             workbook = openpyxl.load_workbook(file, read_only=True, data_only=True)
             return [
-                _reading(iter(_worksheet_rows(path, worksheet, limits)), worksheet=worksheet.title)
+                _reading(_worksheet_rows(path, worksheet, limits), worksheet=worksheet.title)
                 for worksheet in workbook.worksheets
                 if worksheet.sheet_state == "visible"
             ]
@@ -134,26 +163,28 @@ def _worksheets(path: Path, limits: Limits) -> list[Reading]:
 def _worksheet_rows(path: Path, worksheet: Any, limits: Limits) -> list[Row]:
     worksheet.reset_dimensions()  # some programs state a smaller size than the true one
     rows: list[Row] = []
-    for number, row in enumerate(worksheet.iter_rows(), 1):
-        cells = list(map(_as_shown, row))
+    for number, row in enumerate(worksheet.iter_rows(), start=1):
+        cells = [_as_shown(cell) for cell in row]
         if any(cells):
-            rows.append((number, cells))
-            limits.require(path, rows=len(rows), columns=sum(map(bool, cells)))
+            rows.append(Row(number, cells))
+            limits.require(path, rows=len(rows), columns=count_filled(cells))
     return rows
 
 
 def _as_shown(cell: Any) -> str:
-    """Excel stores a cell that shows 5% as 0.05, and only its format tells it from an absolute 0.05."""
+    """Return a cell as text. Excel stores 5% as 0.05, and only the cell's format tells that from an absolute 0.05."""
     if cell.value is None:
         return ""
     if cell.data_type != "n" or "%" not in cell.number_format:
         return str(cell.value).strip()
-    is_only_a_label = "%" not in re.sub(r'"[^"]*"|\\.', "", cell.number_format)
-    return f"{Decimal(str(cell.value)).scaleb(0 if is_only_a_label else 2):f}%"
+    # A % that is quoted or escaped in the format is only a label, and does not multiply the number by 100.
+    format_without_labels = re.sub(r'"[^"]*"|\\.', "", cell.number_format)
+    power_of_ten = 2 if "%" in format_without_labels else 0
+    return f"{Decimal(str(cell.value)).scaleb(power_of_ten):f}%"
 
 
 def parquet_columns(path: Path, limits: Limits) -> list[tuple[str, Cells]]:
-    """Each column's name and cells. In a column of numbers, a missing one is NaN."""
+    """Return the name and the cells of each column of a Parquet file. In a column of numbers, a missing one is NaN."""
     require_file(path)
     try:
         with pq.ParquetFile(path) as file:

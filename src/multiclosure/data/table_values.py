@@ -7,17 +7,21 @@ from pathlib import Path
 
 import numpy as np
 
-from multiclosure.arrays import FloatArray, IntArray
+from multiclosure.arrays import BoolArray, FloatArray, IntArray
 from multiclosure.data.sheets import Sheet, key
+from multiclosure.data.table_files import Cells
 from multiclosure.errors import StudyError
 
-_BOTH_SIDES = re.compile(r"(\+[^/]+?)\s*(?:/|\s)\s*([-−–].+)")
-_PER_CENT = re.compile(r"\s*\\?%$")
+_BOTH_SIDES = re.compile(r"(?P<up>\+[^/]+?)\s*(?:/|\s)\s*[-−–](?P<down>.+)")
+"""An asymmetric uncertainty in one cell, such as +0.3/-0.2."""
+
+_PLUS_MINUS_SIGN = re.compile(r"^(±|\+/?-)\s*(?=.)")
+_PER_CENT_SIGN = re.compile(r"\s*\\?%$")
 
 
 @dataclass(frozen=True)
 class Shift:
-    """A signed change of each point (points,): an `absolute` amount, plus a `relative` share of its value."""
+    """A signed change of each point: an `absolute` amount (points,), plus a `relative` share (points,) of its value."""
 
     absolute: FloatArray
     relative: FloatArray
@@ -26,16 +30,21 @@ class Shift:
         return Shift(-self.absolute, -self.relative)
 
     def at(self, values: FloatArray) -> FloatArray:
+        """Return the change (points,) of points that have these `values` (points,), in their units."""
         return self.absolute + self.relative * values
 
     @property
     def signs(self) -> FloatArray:
+        """The sign (points,) with which each change is written. A cell is absolute or relative, and never both."""
         return np.sign(self.absolute + self.relative)
 
 
 @dataclass(frozen=True)
 class Uncertainty:
-    """How the points move when one source goes `up` or `down` by a standard deviation."""
+    """How the points move when one source goes `up` (Δ₊) or `down` (Δ₋) by a standard deviation.
+
+    It is made symmetric as in nnpdf-data's `symmetrize_errors`, with an `offset` and a `symmetric_size`.
+    """
 
     name: str
     up: Shift
@@ -43,29 +52,41 @@ class Uncertainty:
 
     @property
     def has_relative_part(self) -> bool:
+        """Whether any of its cells is in per cent."""
         return bool(self.up.relative.any() or self.down.relative.any())
 
     @property
     def is_relative(self) -> bool:
+        """Whether all its cells that are not zero are in per cent."""
         return self.has_relative_part and not (self.up.absolute.any() or self.down.absolute.any())
 
-    def symmetrised(self, values: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """The amount to add to each of the `values` (points,), and the symmetric uncertainty.
+    def offset(self, values: FloatArray) -> FloatArray:
+        """Return δ = (Δ₊ + Δ₋)/2 (points,), which is added to the `values` (points,) to make this symmetric."""
+        return (self.up.at(values) + self.down.at(values)) / 2
 
-        These are δ = (Δ₊ + Δ₋)/2 and σ² = ((Δ₊ − Δ₋)/2)² + 2δ², as in nnpdf-data's `symmetrize_errors`. Here σ also
-        has the sign of Δ₊ − Δ₋, so that points which a source moves in opposite directions stay anticorrelated.
+    def symmetric_size(self, values: FloatArray) -> FloatArray:
+        """Return σ (points,) for these `values` (points,), with σ² = ((Δ₊ − Δ₋)/2)² + 2δ².
+
+        σ has the sign of Δ₊ − Δ₋, so that points which the source moves in opposite directions stay anticorrelated.
         """
-        up, down = self.up.at(values), self.down.at(values)
-        offset, half_width = (up + down) / 2, (up - down) / 2
-        direction = np.sign(np.where(half_width == 0, offset, half_width))
-        return offset, direction * np.hypot(half_width, np.sqrt(2) * offset)
+        offset = self.offset(values)
+        half_width = (self.up.at(values) - self.down.at(values)) / 2
+        sign = np.sign(np.where(half_width == 0, offset, half_width))
+        return sign * np.hypot(half_width, np.sqrt(2) * offset)
 
 
 @dataclass(frozen=True)
 class TableValues:
-    """The `values` (points,) in a file, which are at the rows `index` of a table of `n_rows` rows.
+    """What a user's file holds of one dataset.
 
-    `x` (points,) is NaN if the table has none. `bins` has the labels of each row, if the table is HEPData's.
+    Attributes:
+        path: The file.
+        n_rows: The number of its rows, with any that have no value.
+        index: The rows (points,) that have a value, counted from 0.
+        values: Their values (points,).
+        x: Their positions (points,), or NaN if the table has none.
+        uncertainties: Their uncertainties.
+        bins: The label of each row's bin if the table is HEPData's, and otherwise None.
     """
 
     path: Path
@@ -86,52 +107,67 @@ class Column:
 
 
 def read_numbers(
-    sheet: Sheet, plain: Sequence[str], uncertainties: Mapping[str, Sequence[Column]]
+    sheet: Sheet, plain: Sequence[str], uncertainty_columns: Mapping[str, Sequence[Column]]
 ) -> tuple[FloatArray, list[Uncertainty]]:
-    """The `plain` columns (rows, columns), and the named uncertainties, each from one column or from an up and a down.
+    """Read a sheet's plain numbers (rows, plain) and its uncertainties, which must all have the same decimal mark.
 
-    The cells of an uncertainty may be written as 5%, as ±0.3, or in a single column as +0.3/-0.2.
+    Args:
+        sheet: The table.
+        plain: The names of the columns that hold plain numbers.
+        uncertainty_columns: By the name of each uncertainty, its one column, or its upward and its downward one.
+            Their cells may be written as 5%, as ±0.3, or in a single column as +0.3/-0.2.
     """
-    cells = {key(name): sheet.cells[key(name)] for name in plain}
+    # Each side of each uncertainty becomes a column of bare numbers, so that the sheet can read them all at once.
     names = dict(sheet.names)
-    is_relative = []
-    for columns in uncertainties.values():
-        for side, (column, written) in enumerate(zip((columns[0], columns[-1]), _sides(sheet, columns), strict=True)):
-            place = f"{side} {len(cells)} of the uncertainties"
-            names[place] = sheet.names[key(column.name)]
-            if isinstance(written, np.ndarray) or "%" not in "".join(written):
-                cells[place] = written
-                is_relative.append(np.full(len(sheet), column.per_cent))
-            else:
-                cells[place] = [_PER_CENT.sub("", cell) or cell for cell in written]
-                is_relative.append(np.array([column.per_cent or cell.endswith("%") for cell in written]))
+    cells = {key(name): sheet.cells[key(name)] for name in plain}
+    are_per_cent = []
+    for columns in uncertainty_columns.values():
+        up_and_down = columns[0], columns[-1]
+        for side, written in enumerate(_cells_of_sides(sheet, columns)):
+            column = up_and_down[side]
+            side_key = f"{side} {len(cells)} of the uncertainties"
+            names[side_key] = sheet.names[key(column.name)]
+            cells[side_key], is_per_cent = _without_per_cent_signs(written, column)
+            are_per_cent.append(is_per_cent)
     numbers = replace(sheet, names=names, cells=cells).numbers(list(cells))
+
     shifts = [
-        Shift(np.where(relative, 0, sizes), np.where(relative, sizes / 100, 0))
-        for sizes, relative in zip(numbers[:, len(plain) :].T, is_relative, strict=True)
+        Shift(absolute=np.where(is_per_cent, 0, sizes), relative=np.where(is_per_cent, sizes / 100, 0))
+        for sizes, is_per_cent in zip(numbers[:, len(plain) :].T, are_per_cent, strict=True)
     ]
-    found = [
-        Uncertainty(name, up, down if len(columns) == 2 else -down)
-        for (name, columns), up, down in zip(uncertainties.items(), shifts[::2], shifts[1::2], strict=True)
-    ]
-    return numbers[:, : len(plain)], found
+    uncertainties = []
+    for (name, columns), up, down in zip(uncertainty_columns.items(), shifts[::2], shifts[1::2], strict=True):
+        # A single column gives the size of the downward shift, without its sign.
+        uncertainties.append(Uncertainty(name, up, down if len(columns) == 2 else -down))
+    return numbers[:, : len(plain)], uncertainties
 
 
-def _sides(sheet: Sheet, columns: Sequence[Column]) -> Sequence[Sequence[str] | FloatArray]:
-    """The cells of the two sides. From a single column, the second side has the opposite of the downward shift."""
-    sides = [sheet.cells[key(column.name)] for column in columns]
-    if len(sides) == 2:
-        return sides
-    if isinstance(sides[0], np.ndarray) or not re.search("[+±]", "".join(sides[0])):
-        return sides * 2
-    upward, downward = [], []
-    for row, cell in enumerate(sides[0]):
-        if both := _BOTH_SIDES.fullmatch(cell.replace("+/-", "±")):
-            if both[1].endswith("%") != both[2].endswith("%"):
+def _cells_of_sides(sheet: Sheet, columns: Sequence[Column]) -> tuple[Cells, Cells]:
+    """Return the cells of an uncertainty's upward side, and those of its downward side."""
+    cells = sheet.cells[key(columns[0].name)]
+    if len(columns) == 2:
+        return cells, sheet.cells[key(columns[1].name)]
+    if isinstance(cells, np.ndarray) or not re.search("[+±]", "".join(cells)):
+        return cells, cells
+    upward = []
+    downward = []
+    for row, cell in enumerate(cells):
+        sides = _BOTH_SIDES.fullmatch(cell.replace("+/-", "±"))
+        if sides:
+            if sides["up"].endswith("%") != sides["down"].endswith("%"):
                 raise StudyError(f"{sheet.at(row)}: in '{cell:.40}', write the % on both sides or on neither.")
-            upward.append(both[1])
-            downward.append(both[2][1:].strip())
+            upward.append(sides["up"])
+            downward.append(sides["down"].strip())
         else:
-            upward.append(re.sub(r"^(±|\+/?-)\s*(?=.)", "", cell))
-            downward.append(upward[-1])
+            size = _PLUS_MINUS_SIGN.sub("", cell)
+            upward.append(size)
+            downward.append(size)
     return upward, downward
+
+
+def _without_per_cent_signs(cells: Cells, column: Column) -> tuple[Cells, BoolArray]:
+    """Return a column's cells without their % signs, and whether each (rows,) is in per cent."""
+    if isinstance(cells, np.ndarray) or "%" not in "".join(cells):
+        return cells, np.full(len(cells), column.per_cent)
+    is_per_cent = np.array([column.per_cent or cell.endswith("%") for cell in cells])
+    return [_PER_CENT_SIGN.sub("", cell) or cell for cell in cells], is_per_cent
