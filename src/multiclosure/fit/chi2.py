@@ -1,4 +1,4 @@
-"""χ² under a block-diagonal covariance. Rows that are in no block have no weight."""
+"""χ² under a covariance that consists of independent submatrices."""
 
 import numpy as np
 
@@ -6,21 +6,26 @@ from multiclosure.arrays import FloatArray, IntArray
 
 
 class Metric:
+    """The inverse of a covariance C = L Lᵀ, given as the rows and the matrix of each of its submatrices.
+
+    A row that is in no submatrix has no weight.
+    """
+
     def __init__(self, covariance: list[tuple[IntArray, FloatArray]]) -> None:
-        self.blocks = covariance
+        self.submatrices = covariance
         self.whiteners = [np.linalg.inv(np.linalg.cholesky(matrix)) for _, matrix in covariance]
         self.precisions = [whitener.T @ whitener for whitener in self.whiteners]
 
     def whiten(self, vectors: FloatArray) -> FloatArray:
-        """L⁻¹ G for G (points, ...), where C = L Lᵀ."""
+        """Return L⁻¹ times the `vectors` (points, ...). The squares of a whitened residual add up to its χ²."""
         return self._apply(self.whiteners, vectors)
 
     def weigh(self, vectors: FloatArray) -> FloatArray:
-        """C⁻¹ G."""
+        """Return C⁻¹ times the `vectors` (points, ...)."""
         return self._apply(self.precisions, vectors)
 
     def _apply(self, matrices: list[FloatArray], vectors: FloatArray) -> FloatArray:
         result = np.zeros_like(vectors)
-        for (rows, _), matrix in zip(self.blocks, matrices, strict=True):
+        for (rows, _), matrix in zip(self.submatrices, matrices, strict=True):
             result[rows] = matrix @ vectors[rows]
         return result

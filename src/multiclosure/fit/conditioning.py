@@ -11,53 +11,67 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from multiclosure.arrays import IntArray
+from multiclosure.arrays import FloatArray, IntArray
 from multiclosure.fit.inputs import FitInputs, ReplicaDraws
 
 CHUNK = 64
+"""The number of replicas that are set up at once."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Conditioned:
-    """One block: χ² = |whiteners·(prediction[rows] − shifts·pdf − data)|². Each tensor has the replicas first.
-
-    A whitener mixes no training point with a validation point, so it serves both. `shifts` is None if L is empty.
-    """
+    """The hadronic `rows` of one submatrix of the covariance: χ² = |whiteners·(prediction − shifts·pdf − data)|²."""
 
     rows: IntArray
     whiteners: Tensor
+    """(replicas, rows, rows). A whitener mixes no training point with a validation point, so it serves both."""
     data: Tensor
+    """(replicas, rows)."""
     shifts: Tensor | None
+    """(replicas, rows, columns), or None if the submatrix has no linear points."""
 
 
 def condition(
-    problem: FitInputs, replicas: Sequence[ReplicaDraws], device: torch.device, dtype: torch.dtype
+    inputs: FitInputs, draws: Sequence[ReplicaDraws], device: torch.device, dtype: torch.dtype
 ) -> list[Conditioned]:
-    """The blocks that have hadronic rows, set up in double precision."""
-    every, masks = (
-        torch.tensor(np.array([getattr(r, key) for r in replicas]), device=device) for key in ("data", "training")
-    )
-    blocks = []
-    for rows, matrix in problem.covariance:
-        if not (hadronic := np.isin(rows, problem.hadronic_rows)).any():
-            continue
-        order, n = np.argsort(hadronic, kind="stable"), np.count_nonzero(~hadronic)
-        points, whole, tables, identity = (
-            torch.tensor(each, device=device)
-            for each in (
-                rows[order],
-                matrix[np.ix_(order, order)],
-                problem.tables[rows[~hadronic]],
-                np.eye(hadronic.sum()),
-            )
+    """Set up each submatrix that has hadronic rows in double precision, and return it in `dtype`."""
+    data = torch.tensor(np.array([draw.data for draw in draws]), device=device)
+    training = torch.tensor(np.array([draw.training for draw in draws]), device=device)
+    return [
+        _condition_submatrix(inputs, rows, matrix, data, training, dtype)
+        for rows, matrix in inputs.covariance
+        if np.isin(rows, inputs.hadronic_rows).any()
+    ]
+
+
+def _condition_submatrix(
+    inputs: FitInputs, rows: IntArray, matrix: FloatArray, all_data: Tensor, all_masks: Tensor, dtype: torch.dtype
+) -> Conditioned:
+    """With the linear points first, the Cholesky factor of the covariance holds both A and the covariance left."""
+    device = all_data.device
+    is_hadronic = np.isin(rows, inputs.hadronic_rows)
+    order = np.argsort(is_hadronic, kind="stable")
+    n_linear = np.count_nonzero(~is_hadronic)
+    linear = slice(n_linear)
+    hadronic = slice(n_linear, None)
+    points = torch.tensor(rows[order], device=device)
+    covariance = torch.tensor(matrix[np.ix_(order, order)], device=device)
+    fk_table = torch.tensor(inputs.tables[rows[~is_hadronic]], device=device)
+    identity = torch.tensor(np.eye(is_hadronic.sum()), device=device)
+
+    whiteners = []
+    shifted_data = []
+    shifts = []
+    for data, mask in zip(all_data[:, points].split(CHUNK), all_masks[:, points].split(CHUNK), strict=True):
+        in_same_set = mask[:, :, None] == mask[:, None]
+        lower = torch.linalg.cholesky(covariance * in_same_set)
+        regression = torch.linalg.solve_triangular(
+            lower[:, linear, linear], lower[:, hadronic, linear], upper=False, left=False
         )
-        chunks = []
-        for data, mask in zip(torch.split(every[:, points], CHUNK), torch.split(masks[:, points], CHUNK), strict=True):
-            lower = torch.linalg.cholesky(whole * (mask[:, :, None] == mask[:, None]))
-            a = torch.linalg.solve_triangular(lower[:, :n, :n], lower[:, n:, :n], upper=False, left=False)
-            whiteners = torch.linalg.solve_triangular(lower[:, n:, n:], identity, upper=False)
-            shifted = data[:, n:] - (a @ data[:, :n, None])[..., 0]
-            chunks.append([each.to(dtype) for each in (whiteners, shifted, a @ tables if n else a)])
-        whiteners, shifted, shifts = map(torch.cat, zip(*chunks, strict=True))
-        blocks.append(Conditioned(rows[hadronic], whiteners, shifted, shifts if n else None))
-    return blocks
+        whiteners.append(torch.linalg.solve_triangular(lower[:, hadronic, hadronic], identity, upper=False).to(dtype))
+        shifted_data.append((data[:, hadronic] - (regression @ data[:, linear, None])[..., 0]).to(dtype))
+        if n_linear:
+            shifts.append((regression @ fk_table).to(dtype))
+    return Conditioned(
+        rows[is_hadronic], torch.cat(whiteners), torch.cat(shifted_data), torch.cat(shifts) if n_linear else None
+    )

@@ -1,11 +1,14 @@
 """Each replica's χ² over its training points and over its validation points, set up in double precision.
 
 With Ω = C⁻¹, training points t and validation points v, any matrix G has
-G_tᵀ (C_tt)⁻¹ G_t = GᵀΩG − (ΩG)_vᵀ (Ω_vv)⁻¹ (ΩG)_v. So Ω is found once, and a replica only factorises matrices the
-size of its validation set.
+
+    G_tᵀ (C_tt)⁻¹ G_t = GᵀΩG − (ΩG)_vᵀ (Ω_vv)⁻¹ (ΩG)_v.
+
+So Ω is found once, and a replica only factorises matrices the size of its validation set.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -13,82 +16,133 @@ from torch import Tensor
 
 from multiclosure.arrays import FloatArray, IntArray
 from multiclosure.fit.chi2 import Metric
+from multiclosure.fit.compression import Compression
 from multiclosure.fit.inputs import ReplicaDraws
-from multiclosure.fit.quadratic import Compression
 
-Block = tuple[IntArray, int, Tensor, Tensor, Tensor]
-"""Rows, the directions that they need, the rows on the device, the covariance and its inverse."""
+TRAINING, VALIDATION = 0, 1
+"""Their positions on any axis that holds both."""
+
+GPU_CHUNK = 32
+
+
+@dataclass(frozen=True)
+class _Submatrix:
+    """One independent part of the covariance, on the device."""
+
+    rows: IntArray
+    points: Tensor
+    """The same rows, as a tensor."""
+    n_directions: int
+    """The rows are zero in all directions after this many."""
+    covariance: Tensor
+    precision: Tensor
 
 
 class Forms:
+    """The maker of the quadratic forms of any replicas of one compression."""
+
     def __init__(self, compression: Compression, device: torch.device) -> None:
-        self.compression, self.device = compression, device
-        # One at a time on a CPU, so that not even the last bit of a replica depends on its neighbours.
-        self.chunk = 1 if device.type == "cpu" else 32
-        self.directions, self.weighed, self.gram, self.inverse_gram = (
-            torch.tensor(array, device=device)
-            for array in (
-                compression.directions,
-                compression.weighed,
-                compression.gram,
-                np.linalg.inv(compression.gram),
-            )
-        )
-        self.compressed = self._blocks(compression.metric)
+        self.compression = compression
+        self.device = device
+        # A CPU takes one replica at a time, so that not even its last bit depends on its neighbours.
+        self.chunk_size = 1 if device.type == "cpu" else GPU_CHUNK
+        self.directions = self._tensor(compression.directions)
+        self.weighed = self._tensor(compression.weighed)
+        self.gram = self._tensor(compression.gram)
+        self.inverse_gram = self._tensor(np.linalg.inv(compression.gram))
+        self.submatrices = self._submatrices(compression.metric)
 
-    def _blocks(self, metric: Metric) -> list[Block]:
-        compression, blocks = self.compression, []
-        for (rows, matrix), precision in zip(metric.blocks, metric.precisions, strict=True):
-            # Ratios come last among the directions, and most blocks have none.
-            width = len(compression.gram if np.isin(rows, compression.problem.ratios).any() else compression.linear)
-            points, cut, inverse = (torch.tensor(each, device=self.device) for each in (rows, matrix, precision))
-            blocks.append((rows, width, points, cut, inverse))
-        return blocks
+    def of(self, draws: Sequence[ReplicaDraws]) -> Iterator[tuple[Tensor, Tensor]]:
+        """Yield chunks of centres (replicas, directions) and matrices (replicas, 2, directions + 1, directions + 1).
 
-    def of(self, replicas: Sequence[ReplicaDraws]) -> Iterator[tuple[Tensor, Tensor]]:
-        """Chunks of centres (replicas, directions) and matrices (replicas, 2, directions + 1, directions + 1).
-
-        Training and validation χ², but for hadronic data, are δᵀ·matrix·δ, where δ is z − centre followed by a 1.
-        The centre is the least-squares fit to all the replica's data. That keeps each term near the size of χ²
+        The training and validation χ² of all but the hadronic data are δᵀ·matrix·δ, where δ is z − centre followed by
+        a 1. The centre is the least-squares fit to all the replica's data. That keeps each term near the size of χ²
         itself, so that single precision suffices afterwards.
         """
-        for start in range(0, len(replicas), self.chunk):
-            chunk = replicas[start : start + self.chunk]
-            data = torch.tensor(np.array([replica.data for replica in chunk]), device=self.device)
+        for chunk in self._chunks(len(draws)):
+            data = self._tensor(np.array([draw.data for draw in draws[chunk]]))
             centres = data @ self.weighed @ self.inverse_gram
-            yield centres, self._split(chunk, centres @ self.directions.T - data, len(self.gram), self.compressed)
+            residuals = centres @ self.directions.T - data
+            yield centres, self._gram_matrices(draws[chunk], residuals, len(self.gram), self.submatrices)
 
-    def chi2(self, replicas: Sequence[ReplicaDraws], predictions: FloatArray, metric: Metric) -> FloatArray:
-        """The exact training and validation χ² (replicas, 2) of `predictions` (replicas, points), for all the data."""
-        residuals = torch.tensor(predictions - [replica.data for replica in replicas], device=self.device)
-        chunks = (slice(start, start + self.chunk) for start in range(0, len(replicas), self.chunk))
-        blocks = self._blocks(metric)
-        return torch.cat([self._split(replicas[c], residuals[c], 0, blocks)[..., 0, 0] for c in chunks]).cpu().numpy()
+    def exact_chi2(self, draws: Sequence[ReplicaDraws], predictions: FloatArray, metric: Metric) -> FloatArray:
+        """Return the training and validation χ² (replicas, 2) of `predictions` (replicas, points) under `metric`."""
+        residuals = self._tensor(predictions - [draw.data for draw in draws])
+        submatrices = self._submatrices(metric)
+        chunks = [
+            self._gram_matrices(draws[chunk], residuals[chunk], 0, submatrices) for chunk in self._chunks(len(draws))
+        ]
+        return torch.cat(chunks)[..., 0, 0].cpu().numpy()
 
-    def _split(self, replicas: Sequence[ReplicaDraws], rest: Tensor, size: int, blocks: list[Block]) -> Tensor:
-        """Both Gram matrices of the first `size` directions and of `rest` (replicas, points), which is Ω-orthogonal
-        to them."""
-        result = rest.new_zeros(len(replicas), 2, size + 1, size + 1)
-        result[:, 0, :size, :size] = self.gram[:size, :size]
-        for rows, width, points, matrix, precision in blocks:
-            width, own = min(width, size), rest[:, points]
-            weighed = own @ precision
-            result[:, 0, -1, -1] += (own * weighed).sum(dim=1)
-            # Each replica's validation points come first. Where one has fewer, `real` blanks the surplus.
-            training = np.array([replica.training[rows] for replica in replicas])
-            order = np.argsort(training, axis=1, kind="stable")[:, : (~training).sum(axis=1).max()]
-            real = torch.tensor(~np.take_along_axis(training, order, axis=1), device=self.device).double()[..., None]
-            v = torch.tensor(order, device=self.device)
-            for part, (sign, metric, shared, last) in enumerate(
-                [(-1, precision, self.weighed, weighed), (1, matrix, self.directions, own)]
-            ):
-                cut = metric[v[:, :, None], v[:, None, :]]
-                vectors = torch.cat([shared[points[v], :width], last.gather(1, v)[..., None]], dim=2)
-                if len(replicas) > 1:
-                    cut, vectors = cut * real * real.mT + torch.diag_embed(1 - real[..., 0]), vectors * real
-                white = torch.linalg.solve_triangular(torch.linalg.cholesky(cut).mT, vectors.mT, upper=True, left=False)
-                gram = white @ white.mT
-                for target, source in (slice(width), slice(width)), (-1, -1):
-                    result[:, part, target, :width].add_(gram[:, source, :width], alpha=sign)
-                    result[:, part, target, -1].add_(gram[:, source, -1], alpha=sign)
+    def _tensor(self, array: np.typing.NDArray[np.generic]) -> Tensor:
+        return torch.tensor(array, device=self.device)
+
+    def _chunks(self, count: int) -> list[slice]:
+        return [slice(start, start + self.chunk_size) for start in range(0, count, self.chunk_size)]
+
+    def _submatrices(self, metric: Metric) -> list[_Submatrix]:
+        submatrices = []
+        for (rows, covariance), precision in zip(metric.submatrices, metric.precisions, strict=True):
+            # Ratios come last among the directions, and most submatrices have none.
+            has_ratios = np.isin(rows, self.compression.inputs.ratios).any()
+            n_directions = self.compression.n_directions if has_ratios else len(self.compression.linear)
+            submatrices.append(
+                _Submatrix(rows, self._tensor(rows), n_directions, self._tensor(covariance), self._tensor(precision))
+            )
+        return submatrices
+
+    def _gram_matrices(
+        self, draws: Sequence[ReplicaDraws], residuals: Tensor, n_directions: int, submatrices: list[_Submatrix]
+    ) -> Tensor:
+        """Return the Gram matrices (replicas, 2, n + 1, n + 1) over the training and over the validation points.
+
+        Their vectors are the first n = `n_directions` directions, and then the `residuals` (replicas, points), which
+        must be Ω-orthogonal to those.
+        """
+        result = residuals.new_zeros(len(draws), 2, n_directions + 1, n_directions + 1)
+        training = result[:, TRAINING]
+        validation = result[:, VALIDATION]
+        training[:, :-1, :-1] = self.gram[:n_directions, :n_directions]
+        for submatrix in submatrices:
+            width = min(submatrix.n_directions, n_directions)
+            residual = residuals[:, submatrix.points]
+            weighed_residual = residual @ submatrix.precision
+            training[:, -1, -1] += (residual * weighed_residual).sum(dim=1)
+            chosen = _ValidationPoints(draws, submatrix)
+            _add(training, chosen.gram(submatrix.precision, self.weighed[:, :width], weighed_residual), sign=-1)
+            _add(validation, chosen.gram(submatrix.covariance, self.directions[:, :width], residual), sign=1)
         return result
+
+
+class _ValidationPoints:
+    """The validation points of some replicas in one submatrix, padded to the same number."""
+
+    def __init__(self, draws: Sequence[ReplicaDraws], submatrix: _Submatrix) -> None:
+        training = np.array([draw.training[submatrix.rows] for draw in draws])
+        most = (~training).sum(axis=1).max()
+        positions = np.argsort(training, axis=1, kind="stable")[:, :most]
+        is_real = ~np.take_along_axis(training, positions, axis=1)
+        self.positions = torch.tensor(positions, device=submatrix.points.device)
+        self.points = submatrix.points[self.positions]
+        self.is_real = torch.tensor(is_real, device=submatrix.points.device).double()[..., None]
+
+    def gram(self, matrix: Tensor, shared: Tensor, last: Tensor) -> Tensor:
+        """Return V_vᵀ (M_vv)⁻¹ V_v (replicas, n + 1, n + 1) for the `matrix` M (rows, rows).
+
+        The columns of V are the `shared` ones (points, n), and then each replica's `last` one (replicas, rows).
+        """
+        cut = matrix[self.positions[:, :, None], self.positions[:, None, :]]
+        vectors = torch.cat([shared[self.points], last.gather(1, self.positions)[..., None]], dim=2)
+        if len(self.positions) > 1:  # A single replica has no padding.
+            cut = cut * self.is_real * self.is_real.mT + torch.diag_embed(1 - self.is_real[..., 0])
+            vectors = vectors * self.is_real
+        whitened = torch.linalg.solve_triangular(torch.linalg.cholesky(cut).mT, vectors.mT, upper=True, left=False)
+        return whitened @ whitened.mT
+
+
+def _add(total: Tensor, gram: Tensor, sign: int) -> None:
+    """Add a Gram matrix that may have fewer directions. Its last row and column belong to the last of `total`."""
+    width = gram.shape[1] - 1
+    for rows in slice(width), -1:
+        total[:, rows, :width].add_(gram[:, rows, :width], alpha=sign)
+        total[:, rows, -1].add_(gram[:, rows, -1], alpha=sign)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from multiclosure.arrays import FloatArray
-from multiclosure.fit import network
+from multiclosure.fit import sum_rules
 from multiclosure.fit.linear import Gaussian
 
 KERNELS: dict[str, Callable[[FloatArray], FloatArray]] = {
@@ -36,14 +36,13 @@ def pdf_prior(
     t = -np.log(x) + 5 * (1 - x)
     window = KERNELS["squared_exponential"](np.subtract.outer(t, t) / 0.5)
     envelopes = np.sqrt(centre**2 @ window / window.sum(axis=0))
-    flavours, weights = np.eye(len(centre)), network.sum_rule_weights(x, quadrature)
+    flavours = np.eye(len(centre))
     root = sum(
         np.kron(np.diag(one), process(t, amplitude * each, kernel, length).root)
         for one, each in zip(flavours, envelopes, strict=True)
     )
-    sums = np.array([flavours[network.SINGLET] + flavours[network.GLUON], *flavours[list(network.VALENCE)]])
-    rules = (sums[..., None] * weights).reshape(len(sums), -1)
-    return Gaussian(centre.ravel(), np.asarray(root)).constrained(rules, np.array([1, *network.VALENCE.values()]))
+    rules = sum_rules.as_matrix(x, quadrature)
+    return Gaussian(centre.ravel(), np.asarray(root)).constrained(rules, np.array(sum_rules.TOTALS))
 
 
 @dataclass(frozen=True)

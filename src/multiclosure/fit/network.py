@@ -1,26 +1,33 @@
-"""The parametrisation x·f = A x^(1−α) (1−x)^β NN(x, ln x), in the basis Σ, g, V, V3, V8, T3, T8, T15."""
+"""The parametrisation x·f = A x^(1−α) (1−x)^β NN(x, ln x), in the basis Σ, g, V, V3, V8, T3, T8, T15.
+
+`layers` always lists the units of every layer, from the two inputs to the eight outputs: (2, 25, 20, 8) in NNPDF4.0.
+"""
 
 import itertools
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from multiclosure.arrays import FloatArray
+from multiclosure.fit import sum_rules
 
-SINGLET, GLUON = 0, 1
-VALENCE = {2: 3.0, 3: 1.0, 4: 3.0}
-"""∫V, ∫V3 and ∫V8, by flavour."""
-RULED = slice(GLUON, max(VALENCE) + 1)
-"""The flavours that a sum rule normalises."""
+Array = Any
+"""A numpy array or a torch tensor."""
+
+N_INPUTS = 2
 
 ACTIVATIONS: dict[str, Callable[[FloatArray], FloatArray]] = {
     "tanh": np.tanh,
-    "sigmoid": lambda a: (1 + np.tanh(a / 2)) / 2,
-    "relu": lambda a: np.maximum(a, 0),
+    "sigmoid": lambda values: (1 + np.tanh(values / 2)) / 2,
+    "relu": lambda values: np.maximum(values, 0),
 }
 
 Exponents = tuple[tuple[tuple[float, float], tuple[float, float]], ...]
+"""For each flavour, the range of α and the range of β."""
+
 EXPONENTS: Exponents = (
     ((1.094, 1.118), (1.46, 3.003)),
     ((0.8189, 1.044), (2.791, 5.697)),
@@ -31,72 +38,126 @@ EXPONENTS: Exponents = (
     ((0.5852, 0.8537), (1.533, 3.436)),
     ((1.082, 1.142), (1.461, 3.1)),
 )
-"""NNPDF4.0's ranges of α and of β, for each flavour."""
+"""NNPDF4.0's ranges."""
 
 TRUNCATED_STD = 0.87963
 """The standard deviation of a unit normal that is cut at ±2."""
 
 
+@dataclass(frozen=True)
+class Architecture:
+    """The units of every layer, and the name of the hidden layers' activation."""
+
+    layers: tuple[int, ...]
+    activation: str
+
+
+class Layer(NamedTuple):
+    """The `weights` (..., outputs, inputs) and `biases` (..., outputs, 1) of a layer, in one network or in a stack."""
+
+    weights: Array
+    biases: Array
+
+
 def shapes(layers: Sequence[int]) -> list[tuple[int, int]]:
-    """The tensors of the flat parameter vector, in order: each layer's weights (out, in), then its biases."""
-    return [shape for n_in, n_out in itertools.pairwise(layers) for shape in ((n_out, n_in), (n_out, 1))]
+    """Return the shapes of the tensors in the flat parameters, in order: each layer's weights, then its biases."""
+    result = []
+    for n_in, n_out in itertools.pairwise(layers):
+        result += [(n_out, n_in), (n_out, 1)]
+    return result
 
 
 def sizes(layers: Sequence[int]) -> list[int]:
-    """
+    """Return the number of entries in each of those tensors.
+
     >>> sum(sizes((2, 25, 20, 8)))
     763
     """
     return [math.prod(shape) for shape in shapes(layers)]
 
 
+def unflatten(layers: Sequence[int], parameters: Array) -> list[Layer]:
+    """Return each layer's tensors, as views of the flat `parameters` (..., parameters)."""
+    tensors = []
+    start = 0
+    for shape, size in zip(shapes(layers), sizes(layers), strict=True):
+        tensors.append(parameters[..., start : start + size].reshape(*parameters.shape[:-1], *shape))
+        start += size
+    return [Layer(weights, biases) for weights, biases in zip(tensors[::2], tensors[1::2], strict=True)]
+
+
+def input_layer(x: FloatArray) -> FloatArray:
+    """Return the network's inputs (2, len(x))."""
+    return np.array([x, np.log(x)])
+
+
+def _affine(layer: Layer, values: Array) -> Array:
+    result = layer.weights @ values
+    result += layer.biases
+    return result
+
+
+def forward(
+    layers: Sequence[Layer],
+    inputs: Array,
+    activate: Callable[[Array], Array],
+    affine: Callable[[Layer, Array], Array] = _affine,
+) -> list[Array]:
+    """Return the values (..., units, nodes) of every layer, from `inputs` to the outputs, in numpy or in torch.
+
+    `activate` acts on the hidden layers, and may overwrite its argument. `affine` computes weights·values + biases, for
+    a back end that has one operation for that.
+    """
+    values = [inputs]
+    for layer in layers[:-1]:
+        values.append(activate(affine(layer, values[-1])))
+    values.append(affine(layers[-1], values[-1]))
+    return values
+
+
 def draw_exponents(ranges: Exponents, generator: np.random.Generator) -> tuple[FloatArray, FloatArray]:
-    alpha, beta = np.transpose(ranges, (1, 2, 0))
-    return generator.uniform(alpha[0], alpha[1], len(ranges)), generator.uniform(beta[0], beta[1], len(ranges))
+    """Draw α (flavours,) and β (flavours,) uniformly from their ranges."""
+    alpha_range, beta_range = np.transpose(ranges, (1, 2, 0))
+    alpha = generator.uniform(alpha_range[0], alpha_range[1], len(ranges))
+    beta = generator.uniform(beta_range[0], beta_range[1], len(ranges))
+    return alpha, beta
 
 
 def draw_parameters(layers: Sequence[int], generator: np.random.Generator) -> FloatArray:
-    """Glorot-normal weights, cut at two standard deviations, and zero biases."""
-    parts = []
+    """Draw flat parameters: Glorot-normal weights, cut at two standard deviations, and zero biases."""
+    tensors = []
     for n_in, n_out in itertools.pairwise(layers):
         normals = generator.standard_normal(n_in * n_out)
         while (beyond := np.abs(normals) > 2).any():
             normals[beyond] = generator.standard_normal(np.count_nonzero(beyond))
-        parts += [normals * math.sqrt(2 / (n_in + n_out)) / TRUNCATED_STD, np.zeros(n_out)]
-    return np.concatenate(parts)
+        tensors += [normals * math.sqrt(2 / (n_in + n_out)) / TRUNCATED_STD, np.zeros(n_out)]
+    return np.concatenate(tensors)
 
 
 def preprocessing(alpha: FloatArray, beta: FloatArray, x: FloatArray) -> FloatArray:
-    """x^(1−α) (1−x)^β as (..., flavours, nodes), for exponents (..., flavours)."""
+    """Return x^(1−α) (1−x)^β as (..., flavours, len(x)), for exponents (..., flavours)."""
     return x ** (1 - alpha[..., None]) * (1 - x) ** beta[..., None]
-
-
-def sum_rule_weights(x: FloatArray, quadrature: FloatArray) -> FloatArray:
-    """Weights (flavours, nodes) that take x·f to the momentum of Σ and g, and to the number of V, V3 and V8."""
-    weights = np.zeros((len(EXPONENTS), len(x)))
-    weights[[SINGLET, GLUON]] = quadrature * x
-    weights[list(VALENCE)] = quadrature
-    return weights
 
 
 def evaluate(
     layers: Sequence[int],
-    parameters: FloatArray,
+    parameters: np.typing.NDArray[np.floating],
     exponents: tuple[FloatArray, FloatArray],
     rule: tuple[FloatArray, FloatArray],
     x: FloatArray,
-    activation: str = "tanh",
+    activation: str,
 ) -> FloatArray:
-    """One replica's x·f (flavours, len(x)) in double precision. `rule` is the sum rules' nodes and quadrature."""
+    """Return one replica's x·f (flavours, len(x)), in double precision.
+
+    `parameters` are its flat weights, and `exponents` its α (flavours,) and β (flavours,). `rule` holds the nodes and
+    the quadrature with which the sum rules are imposed.
+    """
     nodes, quadrature = rule
     everywhere = np.concatenate([nodes, x])
-    flat = np.split(parameters.astype(float), np.cumsum(sizes(layers))[:-1])
-    tensors = [part.reshape(shape) for part, shape in zip(flat, shapes(layers), strict=True)]
-    values = tensors[0] @ np.array([everywhere, np.log(everywhere)]) + tensors[1]
-    for weights, biases in zip(tensors[2::2], tensors[3::2], strict=True):
-        values = weights @ ACTIVATIONS[activation](values) + biases
+    tensors = unflatten(layers, parameters.astype(float))
+    values = forward(tensors, input_layer(everywhere), ACTIVATIONS[activation])[-1]
     values *= preprocessing(*exponents, everywhere)
-    integrals = (values[:, : len(nodes)] * sum_rule_weights(nodes, quadrature)).sum(axis=1)
-    for flavour, total in {GLUON: 1 - integrals[SINGLET], **VALENCE}.items():
-        values[flavour] *= total / integrals[flavour]
+    integrals = (values[:, : len(nodes)] * sum_rules.weights(nodes, quadrature)).sum(axis=1)
+    for flavour, factor in sum_rules.normalisations(integrals).items():
+        values[flavour] *= factor
     return values[:, len(nodes) :]

@@ -1,73 +1,105 @@
-"""The exact loss of one replica, written for clarity: the reference for the fast one. Double precision, autograd."""
+"""The exact loss of one replica, written for clarity, in double precision and for autograd.
+
+It is the reference to which the tests hold both back ends. So it deliberately shares no arithmetic with them: it has
+its own network, sum rules and multipliers.
+"""
+
+import itertools
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from multiclosure.arrays import FloatArray
-from multiclosure.fit import network, schedule
-from multiclosure.fit.inputs import FitInputs, ReplicaDraws, Settings
+from multiclosure.fit.inputs import FitInputs, ReplicaDraws
+from multiclosure.fit.network import Architecture
+from multiclosure.fit.settings import Settings
 
 
-def _value(tables: FloatArray, pdf: Tensor) -> Tensor:
-    t = torch.tensor(tables) @ pdf
-    return t[0] if len(t) == 1 else (t[::2] * t[1::2]).sum(dim=0)
+def network_outputs(architecture: Architecture, parameters: Tensor, x: FloatArray) -> Tensor:
+    """Return NN(x, ln x) as (flavours, len(x)), for the flat `parameters` of one network."""
+    activate = getattr(torch, architecture.activation)
+    values = torch.tensor(np.array([x, np.log(x)]))
+    unused = parameters
+    for depth, (n_in, n_out) in enumerate(itertools.pairwise(architecture.layers)):
+        weights, biases, unused = torch.tensor_split(unused, [n_out * n_in, n_out * n_in + n_out])
+        if depth > 0:
+            values = activate(values)
+        values = weights.view(n_out, n_in) @ values + biases[:, None]
+    return values
 
 
 class PlainLoss:
-    def __init__(self, problem: FitInputs, replica: ReplicaDraws, settings: Settings) -> None:
-        self.problem, self.replica, self.settings = problem, replica, settings
+    """The terms of one replica's loss. A `pdf` is x·f, flattened from (flavours, nodes)."""
 
-    def pdf(self, parameters: Tensor) -> Tensor:
-        """x·f on the grid, flattened."""
-        x, dlnx = torch.tensor(self.problem.x), torch.tensor(self.problem.quadrature)
-        parts = torch.split(parameters, network.sizes(self.settings.layers))
-        tensors = [part.view(shape) for part, shape in zip(parts, network.shapes(self.settings.layers), strict=True)]
-        values = tensors[0] @ torch.stack([x, x.log()]) + tensors[1]
-        for weights, biases in zip(tensors[2::2], tensors[3::2], strict=True):
-            values = weights @ getattr(torch, self.settings.activation)(values) + biases
-        alpha, beta = torch.tensor(self.replica.alpha)[:, None], torch.tensor(self.replica.beta)[:, None]
-        singlet, gluon, v, v3, v8, *triplets = x ** (1 - alpha) * (1 - x) ** beta * values
+    def __init__(self, inputs: FitInputs, draw: ReplicaDraws, settings: Settings) -> None:
+        self.inputs = inputs
+        self.draw = draw
+        self.settings = settings
+
+    def network_pdf(self, architecture: Architecture, parameters: Tensor) -> Tensor:
+        """Return the PDF of a network with these flat `parameters`."""
+        return self.normalise(network_outputs(architecture, parameters, self.inputs.x))
+
+    def normalise(self, outputs: Tensor) -> Tensor:
+        """Return the PDF that the preprocessing and the sum rules make of a network's `outputs` (flavours, nodes)."""
+        x = torch.tensor(self.inputs.x)
+        dlnx = torch.tensor(self.inputs.quadrature)
+        alpha = torch.tensor(self.draw.alpha)[:, None]
+        beta = torch.tensor(self.draw.beta)[:, None]
+        singlet, gluon, v, v3, v8, *triplets = x ** (1 - alpha) * (1 - x) ** beta * outputs
         gluon = gluon * (1 - (x * singlet) @ dlnx) / ((x * gluon) @ dlnx)
         return torch.cat([singlet, gluon, 3 * v / (v @ dlnx), v3 / (v3 @ dlnx), 3 * v8 / (v8 @ dlnx), *triplets])
 
+    def predictions(self, pdf: Tensor) -> Tensor:
+        """Return the predictions (points,)."""
+        denominators = torch.ones(len(self.draw.data), dtype=torch.float64)
+        denominators[torch.tensor(self.inputs.ratios)] = torch.tensor(self.inputs.denominators) @ pdf
+        predictions = torch.tensor(self.inputs.tables) @ pdf / denominators
+        for dataset in self.inputs.hadronic:
+            observable = dataset.observable
+            coordinates = pdf if observable.basis is None else torch.tensor(observable.basis) @ pdf
+            values = _convolve(observable.numerator, coordinates)
+            if observable.denominator is not None:
+                values = values / _convolve(observable.denominator, coordinates)
+            predictions = predictions.index_put([torch.tensor(dataset.rows)], values)
+        return predictions
+
     def chi2(self, pdf: Tensor, *, training: bool) -> Tensor:
-        """χ² of the training or of the validation points. The covariance is cut down first, then inverted."""
-        denominators = torch.ones(len(self.replica.data), dtype=torch.float64)
-        denominators[torch.tensor(self.problem.ratios)] = torch.tensor(self.problem.denominators) @ pdf
-        predictions = torch.tensor(self.problem.tables) @ pdf / denominators
-        for each in self.problem.hadronic:
-            u = pdf if each.observable.basis is None else torch.tensor(each.observable.basis) @ pdf
-            above, *below = (_value(part, u) for part in each.observable.parts)
-            predictions = predictions.index_put([torch.tensor(each.rows)], above / below[0] if below else above)
-        residuals = predictions - torch.tensor(self.replica.data)
+        """Return χ² of the training or of the validation points. The covariance is cut down first, then inverted."""
+        residuals = self.predictions(pdf) - torch.tensor(self.draw.data)
         total = pdf.new_zeros(())
-        for rows, covariance in self.problem.covariance:
-            kept = self.replica.training[rows] == training
+        for rows, covariance in self.inputs.covariance:
+            kept = self.draw.training[rows] == training
             residual = residuals[torch.tensor(rows[kept])]
             total = total + residual @ torch.linalg.solve(torch.tensor(covariance[np.ix_(kept, kept)]), residual)
         return total
 
     def positivity(self, pdf: Tensor, epoch: int) -> list[Tensor]:
-        """Each positivity set's penalty, with the multipliers that hold after `epoch` steps."""
+        """Return each positivity set's penalty, with the multipliers that hold after `epoch` steps."""
         penalties = []
-        for constraint in self.problem.positivity:
-            values = _value(constraint.tables, pdf)
-            strength = schedule.multiplier(
-                self.settings.positivity_start, constraint.strongest, epoch, self.settings.epochs
-            )
-            penalties.append(torch.nn.functional.elu(-float(strength) * values, schedule.ELU_ALPHA).sum())
+        for constraint in self.inputs.positivity:
+            multiplier = self._multiplier(self.settings.positivity_start, constraint.strongest, epoch)
+            values = _convolve(constraint.tables, pdf)
+            penalties.append(torch.nn.functional.elu(-multiplier * values, alpha=1e-7).sum())
         return penalties
 
-    def training(self, parameters: Tensor, epoch: int) -> Tensor:
-        pdf = self.pdf(parameters)
-        strength = schedule.multiplier(
-            self.settings.integrability_start, self.settings.integrability_end, epoch, self.settings.epochs
-        )
-        integrability = ((float(strength) * torch.tensor(self.problem.integrability) @ pdf) ** 2).sum()
-        return self.chi2(pdf, training=True) + sum(self.positivity(pdf, epoch)) + integrability
+    def integrability(self, pdf: Tensor, epoch: int) -> Tensor:
+        """Return the integrability penalty, with the multiplier that holds after `epoch` steps."""
+        multiplier = self._multiplier(self.settings.integrability_start, self.settings.integrability_end, epoch)
+        return ((multiplier * torch.tensor(self.inputs.integrability) @ pdf) ** 2).sum()
 
-    def validation(self, parameters: Tensor) -> Tensor:
-        """The multipliers stay at their first values here, as in n3fit, so that all epochs are judged alike."""
-        pdf = self.pdf(parameters)
-        return self.chi2(pdf, training=False) + sum(self.positivity(pdf, 0))
+    def training(self, pdf: Tensor, epoch: int) -> Tensor:
+        """Return the loss that training minimises at this epoch."""
+        return self.chi2(pdf, training=True) + sum(self.positivity(pdf, epoch)) + self.integrability(pdf, epoch)
+
+    def _multiplier(self, start: float, end: float, epoch: int) -> float:
+        hundreds_in_all = max(self.settings.epochs // 100, 1)
+        return float(start * (end / start) ** (epoch // 100 / hundreds_in_all))
+
+
+def _convolve(fk_tables: FloatArray, pdf: Tensor) -> Tensor:
+    factors = torch.tensor(fk_tables) @ pdf
+    if len(factors) == 1:
+        return factors[0]
+    return (factors[::2] * factors[1::2]).sum(dim=0)

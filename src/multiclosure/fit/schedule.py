@@ -1,45 +1,84 @@
-"""The numbers that change from step to step: the penalties' multipliers and the optimiser's coefficients."""
+"""What depends on the epoch: the penalties' multipliers, the optimiser's coefficients, and the checkpoints."""
 
 import numpy as np
 
-from multiclosure.arrays import FloatArray
-from multiclosure.fit.inputs import Settings
+from multiclosure.arrays import FloatArray, IntArray
+from multiclosure.fit.settings import Optimiser
 
-POSITIVITY_END, DRELL_YAN_END = 1e6, 1e10
-ELU_ALPHA = 1e-7
+POSITIVITY_END = 1e6
+"""NNPDF4.0's last multiplier for most positivity sets."""
+
+DRELL_YAN_END = 1e10
+"""NNPDF4.0's last multiplier for the Drell-Yan positivity sets."""
+
 RAISE_EVERY = 100
+"""The multipliers are constant for this many epochs, which make a "stage"."""
+
+MOST_CHECKPOINTS = 40
 
 
 def multiplier(start: float, end: float | FloatArray, epoch: int, epochs: int) -> FloatArray:
-    """A multiplier after `epoch` steps. It rises geometrically every 100 epochs, to reach `end` at `epochs`.
+    """Return a multiplier after `epoch` steps. It rises geometrically from `start`, to reach `end` at `epochs`.
 
     >>> [round(float(multiplier(10, 1000, epoch, 200))) for epoch in (0, 99, 100, 200)]
     [10, 10, 100, 1000]
     """
-    return start * (np.asarray(end) / start) ** (epoch // RAISE_EVERY / max(epochs // RAISE_EVERY, 1))
+    stage = epoch // RAISE_EVERY
+    last_stage = max(epochs // RAISE_EVERY, 1)
+    return start * (np.asarray(end) / start) ** (stage / last_stage)
 
 
 def stages(start: float, end: float | FloatArray, epochs: int) -> FloatArray:
-    """The multipliers that hold from epoch 0, from epoch 100, and so on."""
+    """Return the multipliers (stages, *end.shape) that hold from epoch 0, from epoch 100, and so on."""
     return np.array([multiplier(start, end, epoch, epochs) for epoch in range(0, epochs + 1, RAISE_EVERY)])
 
 
-def integrability_stages(settings: Settings) -> FloatArray:
-    return stages(settings.integrability_start, settings.integrability_end, settings.epochs)
+def coefficients(optimiser: Optimiser, epochs: int) -> FloatArray:
+    """Return a row (a, b, c) for each epoch from 0 to `epochs`.
 
-
-def coefficients(settings: Settings) -> FloatArray:
-    """Rows (a, b, c) such that step t, from 0, subtracts (a·m + b·g) / (c·√v + ε) from the parameters.
-
-    Nadam is Keras's, in which ε is added to the root of the bias-corrected v. Adam is Kingma and Ba's.
+    The step after that epoch subtracts (a·m + b·g) / (c·√v + ε) from the parameters. Here g is the clipped gradient,
+    and m and v are the running means of g and g².
     """
-    t = np.arange(1, settings.epochs + 3)
-    momentum = settings.beta1 * (1 - 0.96**t / 2)
+    steps = np.arange(1, epochs + 2)
+    of_mean, of_gradient = _MOMENTUM_RULES[optimiser.name](optimiser.beta1, steps)
+    of_root = (1 - optimiser.beta2**steps) ** -0.5
+    rows = np.column_stack([optimiser.learning_rate * of_mean, optimiser.learning_rate * of_gradient, of_root])
+    rows[-1, :2] = 0  # The last epoch is judged, and no step follows it.
+    return rows
+
+
+def _nadam(beta1: float, steps: IntArray) -> tuple[FloatArray, FloatArray]:
+    """Return the weights of m and of g in Keras's Nadam, which looks one step ahead."""
+    momentum = beta1 * (1 - 0.96 ** np.append(steps, steps[-1] + 1) / 2)
     product = np.cumprod(momentum)
-    a, b = momentum[1:] / (1 - product[1:]), (1 - momentum[:-1]) / (1 - product[:-1])
-    if settings.optimiser == "adam":
-        a, b = 1 / (1 - settings.beta1 ** t[:-1]), 0 * b
-    a[-1] = b[-1] = 0  # the last epoch is judged, and no step follows it
-    return np.column_stack(
-        [settings.learning_rate * a, settings.learning_rate * b, (1 - settings.beta2 ** t[:-1]) ** -0.5]
-    )
+    return momentum[1:] / (1 - product[1:]), (1 - momentum[:-1]) / (1 - product[:-1])
+
+
+def _adam(beta1: float, steps: IntArray) -> tuple[FloatArray, FloatArray]:
+    """Return the weights of m and of g in Kingma and Ba's Adam."""
+    return 1 / (1 - beta1**steps), np.zeros(len(steps))
+
+
+_MOMENTUM_RULES = {"nadam": _nadam, "adam": _adam}
+
+
+def checkpoints(epochs: int) -> IntArray:
+    """Return the epochs at which a training of this length records its χ². Each is the last of its stage.
+
+    >>> checkpoints(400).tolist()
+    [99, 199, 299, 399]
+    """
+    return _spread_geometrically(max(epochs // RAISE_EVERY, 1)) * RAISE_EVERY - 1
+
+
+def least_squares_checkpoints(steps: int) -> IntArray:
+    """Return the steps at which a least-squares fit of this length records its χ².
+
+    >>> least_squares_checkpoints(4).tolist()
+    [1, 2, 3, 4]
+    """
+    return _spread_geometrically(steps)
+
+
+def _spread_geometrically(last: int) -> IntArray:
+    return np.unique(np.geomspace(1, last, MOST_CHECKPOINTS).round().astype(int))

@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from multiclosure.arrays import FloatArray, IntArray
-from multiclosure.fit.kernel.jit import Function, Machine, Variable
-from multiclosure.fit.kernel.matrices import padded
+from multiclosure.fit.llvm.jit import Function, Machine, Variable
+from multiclosure.fit.llvm.matrices import padded
 from multiclosure.theory.forward import Observable
 
 AHEAD = 4096

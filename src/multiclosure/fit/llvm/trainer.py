@@ -4,7 +4,7 @@ The validation loss steers nothing but the stop, so it is found afterwards, for 
 product. The step is deterministic, so the best parameters come from repeating part of their stretch.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,23 +13,30 @@ import torch
 from multiclosure.arrays import FloatArray, IntArray
 from multiclosure.fit import network, schedule
 from multiclosure.fit.forms import Forms
-from multiclosure.fit.inputs import ReplicaDraws, Settings, Trained
-from multiclosure.fit.kernel import surrogate
-from multiclosure.fit.kernel.jit import Machine
-from multiclosure.fit.kernel.step import Step
-from multiclosure.fit.kernel.surrogate import JITTER, Expansion, Form
-from multiclosure.fit.quadratic import Compression
+from multiclosure.fit.inputs import ReplicaDraws
+from multiclosure.fit.llvm import surrogate
+from multiclosure.fit.llvm.jit import Machine
+from multiclosure.fit.llvm.step import Step
+from multiclosure.fit.llvm.surrogate import JITTER, Expansion, Form
+from multiclosure.fit.loss import ELU_ALPHA, LossPlan
+from multiclosure.fit.settings import Optimiser
+from multiclosure.fit.stopping import StoppingRule
+from multiclosure.fit.trained import Progress, Trained
 
 
 class Kernel:
-    def __init__(self, compression: Compression, settings: Settings, machine: Machine | None = None) -> None:
+    def __init__(
+        self, plan: LossPlan, architecture: network.Architecture, optimiser: Optimiser, machine: Machine | None = None
+    ) -> None:
+        compression, settings = plan.compression, plan.settings
+        self.architecture, self.rule = architecture, StoppingRule(settings)
         self.compression, self.settings = compression, settings
-        self.step = Step(compression, settings, machine or Machine.host())
+        self.step = Step(plan, architecture, optimiser, machine or Machine.host())
         self.forms = Forms(compression, torch.device("cpu"))
         self.linear = torch.tensor(compression.linear[:, compression.columns])
         self.sets = self.step.positivity.sets.astype(np.float32)
         self.surrogate = None
-        if compression.problem.hadronic:
+        if compression.inputs.hadronic:
             self.surrogate = surrogate.Surrogate(compression, self.step.first_ratio, self.step.f.machine)
 
     @property
@@ -49,7 +56,7 @@ class Kernel:
             matrix[:, step.first_ratio :][:, : len(root) - 1 - size] = root[:-1, size:-1].numpy()
             constants = (root[:-1, -1] - root[:-1, :-1] @ centres[0]).numpy()
             both.append(Form(matrix, constants, np.zeros(step.size), root[-1, -1].item() ** 2))
-        seen = np.concatenate([np.ones(size, bool), ~replica.training[self.compression.problem.ratios]])
+        seen = np.concatenate([np.ones(size, bool), ~replica.training[self.compression.inputs.ratios]])
         both[1] = replace(both[1], matrix=matrix[seen], constants=constants[seen])
         if self.surrogate:
             self.surrogate.load(replica, both)
@@ -58,7 +65,7 @@ class Kernel:
             self.use(Expansion(both[0], lambda: validation))
         self.exponents = replica.alpha, replica.beta
         step.preprocessing[:] = network.preprocessing(replica.alpha, replica.beta, step.problem.x).ravel()
-        self.chi2_limit = self.settings.chi2_limit(replica)
+        self.chi2_limit = self.rule.chi2_limit(replica.training)
         step.state[:] = 0
         step.state[0, step.layers.places] = replica.parameters
 
@@ -74,7 +81,12 @@ class Kernel:
             return schedule.RAISE_EVERY
         rule = self.step.problem.x, self.step.problem.quadrature
         pdf = network.evaluate(
-            self.settings.layers, self.parameters.astype(float), self.exponents, rule, rule[0], self.settings.activation
+            self.architecture.layers,
+            self.parameters.astype(float),
+            self.exponents,
+            rule,
+            rule[0],
+            self.architecture.activation,
         )
         self.use(self.surrogate.at(pdf.ravel(), first))
         return (length := surrogate.interval(first)) - first % length
@@ -91,7 +103,7 @@ class Kernel:
         size, form = self.step.size, self.current.validation()
         residuals = rows[:, :size] @ form.matrix.T + form.constants.astype(np.float32)
         against = -self.settings.positivity_start * rows[:, size : size + len(self.sets)]
-        elu = np.maximum(against, 0) + schedule.ELU_ALPHA * (np.exp(against.clip(-60, 0)) - 1)
+        elu = np.maximum(against, 0) + ELU_ALPHA * (np.exp(against.clip(-60, 0)) - 1)
         chi2 = np.einsum("ek,ek->e", residuals, residuals) + 2 * (rows[:, :size] @ form.tilt.astype(np.float32))
         return chi2 + form.remainder, elu @ self.sets
 
@@ -107,7 +119,11 @@ class Kernel:
         A stretch whose expansion fails is repeated in shorter ones. If it is the best epoch that was misjudged, the
         whole training is. Stretches of one epoch are exact.
         """
-        settings, limit, checkpoints = self.settings, self.chi2_limit, set(self.settings.checkpoints.tolist())
+        settings, limit, checkpoints = (
+            self.settings,
+            self.chi2_limit,
+            set(schedule.checkpoints(self.settings.epochs).tolist()),
+        )
         self.history: list[float] = []
         first, best, best_loss, stop = 0, 0, np.inf, settings.epochs
         start, holds, trusted = self.step.state.copy(), self.stretch(0), longest
@@ -118,7 +134,7 @@ class Kernel:
             holds = self.stretch(first + count)
             # Validation χ² steers nothing while it is too large for the training to stop.
             lowest = chi2.min(initial=self.surrogate.exact[1] if self.surrogate else np.inf)
-            decides = first + count > settings.warmup_epochs and lowest < min(best_loss, limit)
+            decides = first + count > self.rule.warmup_epochs and lowest < min(best_loss, limit)
             if count > 1 and self._went_back(used, first, before, validation=decides):
                 holds, trusted = self.stretch(first), count // 2
                 if self.surrogate and self.surrogate.gives_up():
@@ -126,10 +142,10 @@ class Kernel:
                 continue
             losses = chi2 + penalties.sum(axis=1)
             for k in np.flatnonzero((losses < best_loss) & (penalties < settings.positivity_threshold).all(axis=1)):
-                if losses[k] < best_loss and settings.warmup_epochs < epochs[k] <= stop:
+                if losses[k] < best_loss and self.rule.warmup_epochs < epochs[k] <= stop:
                     best, best_loss, saved = int(epochs[k]), losses[k], (first, before, used)
                     if best_loss < limit:
-                        stop = min(best + settings.patience_epochs, settings.epochs)
+                        stop = min(best + self.rule.patience_epochs, settings.epochs)
             first, trusted = first + count, min(trusted + 1 + trusted // 8, longest)
             self.history += noted
             if not np.isfinite(self.step.state[0]).all():
@@ -154,17 +170,21 @@ class Kernel:
 
 
 def train(
-    compression: Compression,
+    plan: LossPlan,
+    architecture: network.Architecture,
+    optimiser: Optimiser,
     replicas: Sequence[ReplicaDraws],
-    settings: Settings,
-    progress: Callable[[int], None] = lambda done: None,
+    progress: Progress,
 ) -> Trained:
-    """Train every replica to its stop. `progress` gets the replica-epochs that are done or no longer needed."""
-    kernel, results = Kernel(compression, settings), Trained.empty(replicas, settings)
+    """Train every replica to its stop."""
+    kernel, results = (
+        Kernel(plan, architecture, optimiser),
+        Trained.empty(replicas, len(schedule.checkpoints(plan.settings.epochs))),
+    )
     with np.errstate(all="ignore"):  # a replica that diverges is vetoed later
         for k, replica in enumerate(replicas):
             kernel.load(replica)
             results.best_epoch[k], results.stop_epoch[k] = kernel.train()
             results.parameters[k], results.history[k, : len(kernel.history)] = kernel.parameters, kernel.history
-            progress((k + 1) * settings.epochs)
+            progress(k + 1.0)
     return results

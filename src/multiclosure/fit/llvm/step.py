@@ -3,14 +3,13 @@
 import numpy as np
 
 from multiclosure.arrays import FloatArray
-from multiclosure.fit import network, schedule
-from multiclosure.fit.constraints import Positivity
-from multiclosure.fit.inputs import Settings
-from multiclosure.fit.kernel import matrices, surrogate
-from multiclosure.fit.kernel.jit import Array, Function, Machine, Value, Variable
-from multiclosure.fit.kernel.layers import Layers
-from multiclosure.fit.kernel.matrices import cleaned, padded
-from multiclosure.fit.quadratic import Compression
+from multiclosure.fit import network, schedule, sum_rules
+from multiclosure.fit.llvm import matrices, surrogate
+from multiclosure.fit.llvm.jit import Array, Function, Machine, Value, Variable
+from multiclosure.fit.llvm.layers import Layers
+from multiclosure.fit.llvm.matrices import cleaned, padded
+from multiclosure.fit.loss import ELU_ALPHA, LossPlan
+from multiclosure.fit.settings import Optimiser
 
 NEGLIGIBLE_SLOPE = 1e-5
 """Where a positive point's penalty has less slope than this, single precision would lose it beside that of χ²."""
@@ -27,12 +26,15 @@ class Step:
     `advance` returns the number of rows.
     """
 
-    def __init__(self, compression: Compression, settings: Settings, machine: Machine) -> None:
-        self.problem = problem = compression.problem
+    def __init__(
+        self, plan: LossPlan, architecture: network.Architecture, optimiser: Optimiser, machine: Machine
+    ) -> None:
+        self.plan, self.optimiser, compression, settings = plan, optimiser, plan.compression, plan.settings
+        self.problem = problem = compression.inputs
         self.settings, self.columns = settings, compression.columns
         self.f = f = Function(machine)
-        self.nodes, self.layers = len(problem.x), Layers(f, settings.layers, problem.x, settings.activation)
-        self.positivity = positivity = Positivity.of(problem, settings)
+        self.nodes, self.layers = len(problem.x), Layers(f, architecture.layers, problem.x, architecture.activation)
+        self.positivity = positivity = plan.positivity
 
         # The surrogate's ratios follow those of DIS. Until it loads them, their tables only say which columns they use.
         used = [
@@ -54,7 +56,7 @@ class Step:
         self.gradient = f.allocate(np.zeros(self.layers.size))
         self.preprocessing = f.allocate(np.zeros(problem.tables.shape[1]))
         # Below this a point fails its set, even if every other point's penalty is as low as it can be.
-        allowance = settings.positivity_threshold + len(positivity.sets) * schedule.ELU_ALPHA
+        allowance = settings.positivity_threshold + len(positivity.sets) * ELU_ALPHA
         self.floor = f.allocate([-allowance / settings.positivity_start])
 
         self.pdf, self.slope = self._scratch(len(self.preprocessing)), self._scratch(len(self.preprocessing))
@@ -72,7 +74,9 @@ class Step:
                 recorded.value += 1
             self._through_normalisation(raw, norms, integrals)
             self.layers.backward(parameters, gradient)
-            self._descend(parameters, gradient, f.table(schedule.coefficients(settings)) + (first + step) * 3)
+            self._descend(
+                parameters, gradient, f.table(schedule.coefficients(optimiser, settings.epochs)) + (first + step) * 3
+            )
         self.advance = f.compile(recorded.value)
 
     def load_quotients(self, quotients: FloatArray) -> None:
@@ -95,13 +99,11 @@ class Step:
     def _normalise(self, raw: Array) -> tuple[dict[int, Value], dict[int, Value]]:
         """Multiply `raw` by the preprocessing, and fill `pdf`. Returns the sum rules' factors and integrals."""
         f, factors = self.f, self.f.array(self.preprocessing)
-        self.weights = f.table(network.sum_rule_weights(self.problem.x, self.problem.quadrature))
+        self.weights = f.table(self.plan.sum_rule_weights)
         with f.loop(0, len(self.preprocessing), f.width) as at:
             self.pdf[at] = raw[at] = raw.vector(at) * factors.vector(at)
-        totals: dict[int, Value | float] = {network.GLUON: 1 - self._dot(raw, self.weights, network.SINGLET)}
-        totals.update(network.VALENCE)
-        integrals = {flavour: self._dot(raw, self.weights, flavour) for flavour in totals}
-        norms = {flavour: total / integrals[flavour] for flavour, total in totals.items()}
+        integrals = {k: self._dot(raw, self.weights, k) for rule in sum_rules.RULES for k in rule.flavours}
+        norms = sum_rules.normalisations(integrals)
         for flavour, norm in norms.items():
             for node in self._along(flavour):
                 self.pdf[node] = raw.vector(node) * norm
@@ -109,10 +111,8 @@ class Step:
 
     def _through_normalisation(self, raw: Array, norms: dict[int, Value], integrals: dict[int, Value]) -> None:
         factors = self.f.array(self.preprocessing)
-        of_totals = {flavour: self._dot(self.slope, raw, flavour) / integrals[flavour] for flavour in norms}
-        of_integrals = {flavour: of_totals[flavour] * norms[flavour] for flavour in norms}
-        of_integrals[network.SINGLET] = of_totals[network.GLUON]
-        for flavour in range(self.settings.layers[-1]):
+        of_integrals = sum_rules.pull_back({k: self._dot(self.slope, raw, k) for k in norms}, norms, integrals)
+        for flavour in range(sum_rules.N_FLAVOURS):
             for at in self._along(flavour):
                 slope = self.slope.vector(at) * norms.get(flavour, 1)
                 if flavour in of_integrals:
@@ -179,27 +179,27 @@ class Step:
 
         # Few points are negative or near zero, so they are taken one by one.
         strength = positivity.multipliers
-        reach = np.log(np.maximum(strength * schedule.ELU_ALPHA / NEGLIGIBLE_SLOPE, 1)) / strength
+        reach = np.log(np.maximum(strength * ELU_ALPHA / NEGLIGIBLE_SLOPE, 1)) / strength
         strengths, reaches = (f.table(each) + stage * points for each in (strength, reach))
         lowest = Variable(f.constant(0.0))
         for is_linear, span in (True, (0, linear)), (False, (linear, points)):
             with f.loop(*span) as k, f.when(values[k] < reaches[k]):
                 y, against = values[k], strengths[k] * -1
                 lowest.value = f.where(y < lowest.value, y, lowest.value)
-                factor = against * f.where(y < 0, 1, schedule.ELU_ALPHA * f.call("exp", against * y))
+                factor = against * f.where(y < 0, 1, ELU_ALPHA * f.call("exp", against * y))
                 if is_linear:
                     add_row(k, factor)
                 else:
                     with f.loop(k + (start - linear), integrable, 2 * apart) as pair:
                         add_row(pair, factor * parts[pair + apart])
                         add_row(pair + apart, factor * parts[pair])
-        multiplier = f.table(schedule.integrability_stages(self.settings))[stage]
+        multiplier = f.table(self.plan.integrability_multipliers)[stage]
         with f.loop(integrable, integrable + len(self.problem.integrability)) as k:
             add_row(k, 2 * multiplier * multiplier * parts[k])
         return lowest.value
 
     def _descend(self, parameters: Array, gradient: Array, coefficients: Array) -> None:
-        f, limit = self.f, self.settings.clip_norm
+        f, limit = self.f, self.optimiser.clip_norm
         m, v = parameters + self.layers.size, parameters + 2 * self.layers.size
         scales = []
         for tensor in self.layers.tensors:
@@ -213,8 +213,8 @@ class Step:
         for tensor, scale in zip(self.layers.tensors, scales, strict=True):
             with f.loop(tensor.start, tensor.stop, f.width) as at:
                 g = gradient.vector(at) * scale
-                m[at] = mean = m.vector(at) * self.settings.beta1 + g * (1 - self.settings.beta1)
-                v[at] = square = v.vector(at) * self.settings.beta2 + g * g * (1 - self.settings.beta2)
+                m[at] = mean = m.vector(at) * self.optimiser.beta1 + g * (1 - self.optimiser.beta1)
+                v[at] = square = v.vector(at) * self.optimiser.beta2 + g * g * (1 - self.optimiser.beta2)
                 parameters[at] = parameters.vector(at) - (a * mean + b * g) / (
-                    c * f.call("sqrt", square) + self.settings.epsilon
+                    c * f.call("sqrt", square) + self.optimiser.epsilon
                 )

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import numpy as np
 
 from multiclosure.arrays import FloatArray, IntArray
-from multiclosure.fit.constraints import support
-from multiclosure.fit.kernel.jit import Array, Function, Variable
+from multiclosure.fit.llvm.jit import Array, Function, Variable
+from multiclosure.fit.loss import support
 
 CHAINS = 4
 """Independent sums, which hide the latency of a multiply-add."""

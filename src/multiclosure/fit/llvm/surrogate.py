@@ -12,11 +12,11 @@ import numpy as np
 import torch
 
 from multiclosure.arrays import FloatArray
+from multiclosure.fit.compression import Compression
 from multiclosure.fit.conditioning import condition
 from multiclosure.fit.inputs import FitInputs, Hadronic, ReplicaDraws
-from multiclosure.fit.kernel.collisions import Collisions
-from multiclosure.fit.kernel.jit import Machine
-from multiclosure.fit.quadratic import Compression
+from multiclosure.fit.llvm.collisions import Collisions
+from multiclosure.fit.llvm.jit import Machine
 
 JITTER = 1e-10
 """A form has directions that none of its points sees. This share of the diagonal lets it be factorised."""
@@ -93,7 +93,7 @@ class Surrogate:
     """u is the PDF in the compression's columns, and from `first_ratio` on the DIS ratios and the divided ones."""
 
     def __init__(self, compression: Compression, first_ratio: int, machine: Machine) -> None:
-        self.problem = problem = compression.problem
+        self.problem = problem = compression.inputs
         ratios = divided(problem)
         others = [each for each in problem.hadronic if not any(each is ratio for ratio in ratios)]
         self.collisions = Collisions([each.observable for each in others], compression.columns, machine)

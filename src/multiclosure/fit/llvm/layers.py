@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from multiclosure.arrays import FloatArray
-from multiclosure.fit.kernel.jit import Array, Function, Index, Value, Variable
+from multiclosure.fit.llvm.jit import Array, Function, Index, Value, Variable
 
 # tanh a ≈ a·P(a²)/Q(a²): a minimax fit on |a| ≤ 9, with a relative error of 2e-8. Beyond 9, tanh rounds to 1.
 TANH_P = 1.341982495e-08, 2.066126468e-05, 0.003498996202, 0.1338398038, 1.0
