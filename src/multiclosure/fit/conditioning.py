@@ -62,7 +62,9 @@ def _condition_submatrix(
     whiteners = []
     shifted_data = []
     shifts = []
-    for data, mask in zip(all_data[:, points].split(CHUNK), all_masks[:, points].split(CHUNK), strict=True):
+    for start in range(0, len(all_data), CHUNK):
+        data = all_data[start : start + CHUNK, points]
+        mask = all_masks[start : start + CHUNK, points]
         in_same_set = mask[:, :, None] == mask[:, None]
         lower = torch.linalg.cholesky(covariance * in_same_set)
         regression = torch.linalg.solve_triangular(

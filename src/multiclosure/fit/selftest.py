@@ -71,7 +71,7 @@ def check_network(
     gradients = torch.cat(by_tensor, dim=1).cpu()
     chi2_errors = []
     gradient_errors = []
-    for k in np.flatnonzero(trained.best_epoch != NO_EPOCH):
+    for k in np.flatnonzero(trained.best_epoch != NO_EPOCH).tolist():
         plain = PlainLoss(compression.inputs, draws[k], fitter.settings)
         parameters = torch.tensor(trained.parameters[k], dtype=torch.float64, requires_grad=True)
         pdf = plain.network_pdf(fitter.architecture, parameters)

@@ -78,7 +78,7 @@ class FlavourNetworks:
     def pdfs(self, parameters: Tensor) -> Tensor:
         """Return the PDFs (replicas, members, columns) of `parameters` (replicas, members, parameters)."""
         by_network = parameters.reshape(-1, PARAMETERS_PER_FLAVOUR)
-        by_layer = by_network.split([math.prod(shape) for shape in LAYER_SHAPES], dim=1)
+        by_layer = torch.split(by_network, [math.prod(shape) for shape in LAYER_SHAPES], dim=1)
         layers = []
         for flat, shape in zip(by_layer, LAYER_SHAPES, strict=True):
             units = flat.reshape(-1, *shape)
@@ -111,7 +111,8 @@ class Breeder(Trainer):
     def mutations(self) -> Tensor:
         """Return this generation's changes (replicas, mutants, parameters), which shrink as a power of its number."""
         counters = self.counters + self.epoch * self.counters.numel()
-        powers, chances, moves = uniform(self.seeds[:, None, None, None], counters).split(self.draw_sizes, dim=3)
+        numbers = uniform(self.seeds[:, None, None, None], counters)
+        powers, chances, moves = torch.split(numbers, self.draw_sizes, dim=3)
         mutates = (chances < self.fitter.mutation_rate)[..., self.unit_of_parameter]
         sizes = self.fitter.mutation_size / (self.epoch + 1) ** powers
         return (mutates * (2 * moves - 1) * sizes).flatten(2)

@@ -86,8 +86,8 @@ class HadronicValues:
         self.coordinates = loss.basis @ pdfs.flatten(0, 1).T
         n_pdfs = self.coordinates.shape[1]
         self.factors = pdfs.new_empty(len(loss.part_of_product), 2, n_pdfs)
-        self.coordinates_by_dataset = self.coordinates.split(loss.basis_sizes)
-        self.factors_by_dataset = self.factors.flatten(0, 1).split([len(fk_table) for fk_table in loss.fk_tables])
+        self.coordinates_by_dataset = torch.split(self.coordinates, loss.basis_sizes)
+        self.factors_by_dataset = torch.split(self.factors.flatten(0, 1), list(map(len, loss.fk_tables)))
         for k, fk_table in enumerate(loss.fk_tables):
             torch.mm(fk_table, self.coordinates_by_dataset[k], out=self.factors_by_dataset[k])
         self.factors[:, 1].index_fill_(0, loss.linear_products, 1)
@@ -99,7 +99,7 @@ class HadronicValues:
         self.predictions = self.parts[loss.numerators] / self.denominators
 
         residuals = (self.predictions.T.reshape(*pdfs.shape[:2], -1) - loss.data[:, None]).contiguous()
-        by_submatrix = residuals.split(loss.submatrix_sizes, dim=2)
+        by_submatrix = torch.split(residuals, loss.submatrix_sizes, dim=2)
         for k, shifts in loss.shifts.items():
             by_submatrix[k].sub_(torch.bmm(pdfs, shifts.mT))
         self.weighed = torch.cat(list(map(torch.bmm, by_submatrix, loss.precisions)), dim=2)
@@ -125,7 +125,7 @@ class HadronicValues:
             torch.mm(partner_table, self.factors_by_dataset[k], out=self.coordinates_by_dataset[k])
         d_coordinates = self.coordinates
         d_pdfs = (d_coordinates.T @ loss.basis).view(self.shape)
-        by_submatrix = d_residuals.split(loss.submatrix_sizes, dim=2)
+        by_submatrix = torch.split(d_residuals, loss.submatrix_sizes, dim=2)
         for k, shifts in loss.shifts.items():
             d_pdfs -= torch.bmm(by_submatrix[k], shifts)
         return d_pdfs
