@@ -8,14 +8,15 @@ import tempfile
 import time
 from pathlib import Path
 
+from multiclosure.jobs import prepare
+
 from multiclosure.card.reading import find_card
 from multiclosure.card.study import read_study
-from multiclosure.jobs import prepare
-from multiclosure.workflow.planning import resolve
 from multiclosure.closure.scenarios import Scenario
-from multiclosure.storage.blocks import Block
 from multiclosure.storage import parquet
+from multiclosure.storage.blocks import Block
 from multiclosure.storage.layout import Layout
+from multiclosure.workflow.planning import resolve
 
 ONE_THREAD = os.environ | dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 

@@ -14,16 +14,16 @@ from pathlib import Path
 import numpy as np
 import yaml
 from lhapdf_sets import write_set
-
-from multiclosure import open_results
 from multiclosure.card.model import Model
-from multiclosure.card.reading import find_card
-from multiclosure.card.study import read_study
-from multiclosure.closure.streams import Streams
-from multiclosure.fit import vetoes
 from multiclosure.jobs import prepare, replicas
 from multiclosure.jobs.resolve import fitted_entries
+
+from multiclosure import open_results
+from multiclosure.card.reading import find_card
+from multiclosure.card.study import read_study
 from multiclosure.closure.scenarios import Scenario
+from multiclosure.closure.streams import Streams
+from multiclosure.fit import vetoes
 from multiclosure.theory import grid
 
 

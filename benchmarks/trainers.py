@@ -10,12 +10,12 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
-
-from multiclosure.fit import vetoes
 from multiclosure.jobs import replicas
 from multiclosure.jobs.inputs import Inputs
 from multiclosure.jobs.replicas import Fitter
+
 from multiclosure.closure.scenarios import Scenario
+from multiclosure.fit import vetoes
 from multiclosure.storage import parquet
 
 

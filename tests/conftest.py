@@ -3,10 +3,10 @@ import os
 from pathlib import Path
 
 import pytest
+from multiclosure.jobs import prepare
 
 from multiclosure.card.reading import find_card
 from multiclosure.card.study import read_study
-from multiclosure.jobs import prepare
 from multiclosure.theory import sources
 
 ROOT = Path(__file__).parents[1]

@@ -1,8 +1,6 @@
 """Run a study's jobs in this process, in the workflow's order. That saves the seconds which each job takes to start."""
 
 import pandas as pd
-
-from multiclosure import plan
 from multiclosure.jobs import (
     anchors,
     blocks,
@@ -18,6 +16,8 @@ from multiclosure.jobs import (
 )
 from multiclosure.products import SUMMARIES as NEEDS
 from multiclosure.products import chosen
+
+from multiclosure import plan
 from multiclosure.report import page
 from multiclosure.report.summaries import SUMMARIES
 

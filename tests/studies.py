@@ -11,8 +11,8 @@ import pandas as pd
 import yaml
 
 from multiclosure.card.study import read_study
-from multiclosure.workflow.planning import resolve
 from multiclosure.storage.blocks import Block
+from multiclosure.workflow.planning import resolve
 
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent

@@ -9,20 +9,20 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from neopdf.pdf import PDF
-from studies import CARD, HERA, NMC, QUICK, Workspace
-
-from multiclosure import open_results
-from multiclosure.data import catalogue
 from multiclosure.fit.batched import NetworkBatch
 from multiclosure.fit.kernel.trainer import Kernel
 from multiclosure.fit.objective import single
-from multiclosure.fit.plain import PlainLoss
 from multiclosure.jobs.blocks import fit_block
 from multiclosure.jobs.inputs import Inputs
 from multiclosure.jobs.prepare import prepare_fit_inputs
 from multiclosure.jobs.replicas import Fitter
+from neopdf.pdf import PDF
+from studies import CARD, HERA, NMC, QUICK, Workspace
+
+from multiclosure import open_results
 from multiclosure.closure.scenarios import Scenario
+from multiclosure.data import catalogue
+from multiclosure.fit.plain import PlainLoss
 from multiclosure.storage.blocks import Block
 from multiclosure.theory import evolution, grid, lhapdf, pdfs
 

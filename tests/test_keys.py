@@ -15,6 +15,9 @@ import pytest
 import yaml
 from lhapdf_sets import write_set
 from linear_problem import NAMES, POINTS, Problem
+from multiclosure.jobs import prepare, replicas
+from multiclosure.jobs.resolve import study_of
+from multiclosure.jobs.universes import Universes
 from own_data import uncertainties
 from studies import HERA, OUT, ROOT, SLAC, Workspace
 
@@ -22,9 +25,6 @@ from multiclosure.card.sections import sections_in
 from multiclosure.card.study import Study
 from multiclosure.data import catalogue, cuts
 from multiclosure.errors import StudyError
-from multiclosure.jobs import prepare, replicas
-from multiclosure.jobs.resolve import study_of
-from multiclosure.jobs.universes import Universes
 from multiclosure.theory import pdfs
 
 POSITIVITY, INTEGRABILITY = "NNPDF_POS_2P24GEV_F2S", catalogue.INTEGRABILITY[0]

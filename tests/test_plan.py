@@ -4,8 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from multiclosure.closure.scenarios import Scenario
-from multiclosure.storage.blocks import Block
-from multiclosure.storage.blocks import cover
+from multiclosure.storage.blocks import Block, cover
 
 sizes = st.tuples(st.integers(1, 9), st.integers(1, 12), st.integers(1, 30))
 
@@ -33,5 +32,7 @@ def test_names_round_trip():
     assert Block.parse("f0-4_r10-99") == Block(range(5), range(10, 100))
     for scenario in Scenario(1e-5), Scenario(0.0, "HERA_CC_318GEV_EP-SIGMARED"), Scenario(1.0, kind="level0"):
         assert Scenario.parse(str(scenario)) == scenario
-    for scenario in (Scenario(1.0, name, kind) for name in ("w-A", "null", "plain") for kind in ("", "null", "without", "abc")):
+    for scenario in (
+        Scenario(1.0, name, kind) for name in ("w-A", "null", "plain") for kind in ("", "null", "without", "abc")
+    ):
         assert Scenario.parse(str(scenario)) == scenario

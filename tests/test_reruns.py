@@ -6,11 +6,11 @@ import signal
 import time
 
 import pytest
+from multiclosure.jobs.inputs import Inputs
 from studies import CARD, HERA, NMC, QUICK, SLAC, Workspace, planned, replicas_in
 
 from multiclosure import open_results, plan
 from multiclosure.errors import StudyError
-from multiclosure.jobs.inputs import Inputs
 
 SETTINGS = QUICK | {"replicas_per_job": 8}
 

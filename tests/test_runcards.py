@@ -3,17 +3,17 @@ import copy
 import numpy as np
 import pytest
 import yaml
+from multiclosure.cli.runcards import convert
+from multiclosure.jobs.replicas import settings_of
 from studies import HERA, NMC, SLAC, Workspace
 
 from multiclosure.card.data import DatasetInput
 from multiclosure.card.study import read_study
-from multiclosure.cli.runcards import convert
 from multiclosure.data import catalogue
 from multiclosure.data.commondata import kept_rows, load_dataset, load_points
 from multiclosure.errors import StudyError
 from multiclosure.fit.inputs import Settings
 from multiclosure.fit.network import EXPONENTS
-from multiclosure.jobs.replicas import settings_of
 from multiclosure.theory import sources
 
 RUNCARD = {

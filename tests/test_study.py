@@ -1,7 +1,7 @@
 import pytest
 
-from multiclosure.card.sections import parse_changes
 from multiclosure.card.reading import find_card
+from multiclosure.card.sections import parse_changes
 from multiclosure.card.study import read_study
 from multiclosure.errors import StudyError
 from multiclosure.workflow import control

@@ -7,14 +7,14 @@ import n3fit_runs
 import numpy as np
 import problem
 import yaml
+from multiclosure.jobs import replicas
+from multiclosure.jobs.replicas import Fitter
 from scipy import stats
 from scipy.interpolate import CubicSpline
 
+from multiclosure.closure.scenarios import Scenario
 from multiclosure.fit import vetoes
 from multiclosure.fit.inputs import Settings
-from multiclosure.jobs import replicas
-from multiclosure.jobs.replicas import Fitter
-from multiclosure.closure.scenarios import Scenario
 from multiclosure.theory import grid
 
 NAME = "agreement"

@@ -7,16 +7,16 @@ from pathlib import Path
 
 import numpy as np
 import yaml
+from multiclosure.card.model import Flavour
+from multiclosure.fit.constraints import support
+from multiclosure.jobs import prepare, replicas
+from multiclosure.jobs.inputs import Inputs
 
 from multiclosure.card.data import DatasetInput
-from multiclosure.card.model import Flavour
 from multiclosure.card.reading import find_card
 from multiclosure.card.study import read_study
 from multiclosure.data import catalogue
-from multiclosure.fit.constraints import support
 from multiclosure.fit.inputs import Settings
-from multiclosure.jobs import prepare, replicas
-from multiclosure.jobs.inputs import Inputs
 from multiclosure.theory import grid
 from multiclosure.theory.forward import Observable
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from multiclosure.card.data import DatasetInput
+from multiclosure.closure.inconsistency import scaled_entries
 from multiclosure.data import catalogue
 from multiclosure.data.commondata import kept_rows, load_dataset
 from multiclosure.data.covariance import Covariance
-from multiclosure.closure.inconsistency import scaled_entries
 from multiclosure.errors import StudyError
 
 SIZES = {"dis": 19, "global": 82}

@@ -7,9 +7,9 @@ from own_data import uncertainties, write_dataset, write_table
 from studies import HERA, QUICK, SLAC, Workspace
 
 from multiclosure.card.data import DatasetInput
+from multiclosure.closure.inconsistency import scaled_entries
 from multiclosure.data.commondata import load_dataset
 from multiclosure.data.covariance import Covariance
-from multiclosure.closure.inconsistency import scaled_entries
 from multiclosure.errors import StudyError
 
 

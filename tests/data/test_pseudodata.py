@@ -3,9 +3,9 @@ import pytest
 from scipy import stats
 
 from multiclosure.closure import pseudodata
+from multiclosure.closure.streams import Streams
 from multiclosure.data.covariance import Covariance
 from multiclosure.data.measurement import Measurement, Source
-from multiclosure.closure.streams import Streams
 from multiclosure.errors import StudyError
 
 

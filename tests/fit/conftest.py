@@ -4,14 +4,14 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-
-from multiclosure.fit import quadratic, trainer
 from multiclosure.fit.kernel import trainer as fused
 from multiclosure.fit.kernel.jit import Machine
 from multiclosure.fit.objective import single
 from multiclosure.jobs import replicas
 from multiclosure.jobs.replicas import Fitter
+
 from multiclosure.closure.scenarios import Scenario
+from multiclosure.fit import quadratic, trainer
 
 SPEC = {"seed": 1, "model": {}}
 

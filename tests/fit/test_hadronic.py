@@ -6,15 +6,15 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from fit_checks import assert_exact_when_untrained, assert_same_tensors, exact
-
-from multiclosure.card.study import Study
-from multiclosure.fit import engine as engines
-from multiclosure.fit import portable, vetoes
 from multiclosure.fit.kernel import surrogate
 from multiclosure.fit.kernel.trainer import Kernel
 from multiclosure.jobs import prepare, replicas
 from multiclosure.jobs.replicas import Fitter
+
+from multiclosure.card.study import Study
 from multiclosure.closure.scenarios import Scenario
+from multiclosure.fit import engine as engines
+from multiclosure.fit import portable, vetoes
 
 DATASETS = {
     "HERA_NC_318GEV_EP-SIGMARED": "legacy",

@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from multiclosure.fit.objective import CPU, single
+from multiclosure.jobs import replicas
 from scipy import stats
 from studies import ROOT
 
+from multiclosure.closure.scenarios import Scenario
 from multiclosure.errors import StudyError
 from multiclosure.fit import custom, engine, genetic, network
-from multiclosure.fit.objective import CPU, single
 from multiclosure.fit.plain import PlainLoss
-from multiclosure.jobs import replicas
-from multiclosure.closure.scenarios import Scenario
 from multiclosure.theory import grid
 
 POLYNOMIAL = {"kind": "custom", "module": "model.py:Polynomial", "source": (ROOT / "config/polynomial.py").read_text()}

@@ -8,17 +8,16 @@ import sys
 import pandas as pd
 import pytest
 from linear_problem import Problem
+from multiclosure.jobs import __main__ as jobs
+from multiclosure.jobs import prepare, resolve
 from studies import ROOT, Workspace, planned
 
 from multiclosure import cli, files, open_results, provenance
 from multiclosure.card.reading import find_card
 from multiclosure.card.study import read_study
 from multiclosure.errors import StudyError
-from multiclosure.jobs import __main__ as jobs
-from multiclosure.workflow import control
-from multiclosure.jobs import prepare
-from multiclosure.jobs import resolve
 from multiclosure.storage import cache, parquet, schemas
+from multiclosure.workflow import control
 
 SMALL = {"fits": 4, "replicas": 5, "estimators": {"bootstrap": 2}}
 

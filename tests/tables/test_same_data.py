@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from linear_problem import FITTED, POINTS, Problem
-
-from multiclosure.errors import StudyError
 from multiclosure.jobs import estimates, refits
+
 from multiclosure.closure.scenarios import Scenario
+from multiclosure.errors import StudyError
 
 ABC = {"max": 0.05, "datasets": ["second"], "universes": 100}
 SMALL = {"fits": 6, "replicas": 5, "lambdas": [0.5], "estimators": {"bootstrap": 5}}
@@ -69,7 +69,8 @@ def test_two_kernels_of_openblas_give_the_same_level_1_data(problem):
 
 
 @pytest.mark.parametrize(
-    ("job", "scenario"), [(estimates.estimate_lambda, Scenario(0.5)), (refits.compare_refit, Scenario(0.5, "second", "null"))]
+    ("job", "scenario"),
+    [(estimates.estimate_lambda, Scenario(0.5)), (refits.compare_refit, Scenario(0.5, "second", "null"))],
 )
 def test_an_analysis_that_draws_other_data_stops(problem, monkeypatch, job, scenario):
     in_process.fit(layout := problem.layout(**{"flagging.abc": None}))

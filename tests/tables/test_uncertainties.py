@@ -7,13 +7,13 @@ import openpyxl
 import pandas as pd
 import pytest
 import yaml
+from multiclosure.jobs import prepare
 from nnpdf_data.filter_utils.uncertainties import symmetrize_errors
 from rich.console import Console
 
 from multiclosure.card.study import read_study
 from multiclosure.cli.check import check
 from multiclosure.errors import StudyError
-from multiclosure.jobs import prepare
 from multiclosure.workflow.planning import resolve
 
 TRUE = np.array([10.0, 20.0, 30.0])

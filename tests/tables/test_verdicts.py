@@ -5,10 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from linear_problem import FITTED, POINTS, Line, Problem
-
-from multiclosure.errors import StudyError
 from multiclosure.jobs import estimates
+
 from multiclosure.closure.scenarios import Scenario
+from multiclosure.errors import StudyError
 
 
 def test_a_correct_linear_study_is_called_faithful(tmp_path):

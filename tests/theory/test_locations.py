@@ -11,12 +11,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import yaml
+from multiclosure.jobs import resolve
 
 from multiclosure.card.reading import find_card
 from multiclosure.card.study import read_study
 from multiclosure.data import catalogue
 from multiclosure.errors import StudyError
-from multiclosure.jobs import resolve
 from multiclosure.theory import locations
 
 

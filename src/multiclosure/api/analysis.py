@@ -1,18 +1,16 @@
 """The tables of a fitted study, each computed when it is first asked for."""
 
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable
 
 import pandas as pd
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
-from multiclosure.api import products
 from multiclosure.api.steps import Step, steps_of
 from multiclosure.closure import scenarios
 from multiclosure.closure.faults import faults
 from multiclosure.closure.scenarios import OWN, Scenario
-from multiclosure.errors import StudyError
 from multiclosure.estimators.fitted_study import FittedStudy
 from multiclosure.estimators.tables.history import history_rows
 from multiclosure.fit.replica import Replica
@@ -133,5 +131,3 @@ class Analysis:
     def _make_diagnosis(self) -> list[Row]:
         alpha = self.study.require_flagging().alpha
         return diagnosis.diagnose(self.table("flags"), self.table("removals"), self.joined, self.statistics, alpha)
-
-

@@ -3,7 +3,7 @@
 import math
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 import joblib
 from threadpoolctl import threadpool_limits
@@ -17,7 +17,7 @@ from multiclosure.estimators.fitted_study import FittedStudy
 from multiclosure.fit.replica import Replica
 from multiclosure.models.ensemble import Ensemble, after_vetoes, require_survivors
 from multiclosure.models.model import Dimensions, Model, Report
-from multiclosure.progress import Progress, duration
+from multiclosure.progress import Progress
 from multiclosure.storage.blocks import Block, cover
 from multiclosure.theory.sources import theory_of
 

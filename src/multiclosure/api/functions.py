@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
 from pydantic import ValidationError
 from threadpoolctl import threadpool_limits
 
@@ -63,7 +62,9 @@ def closure(
         keys: Other keys of a card, such as `level=1`, `device="cpu"` or `estimators={"bootstrap": 500}`.
     """
     if problem.measured:
-        raise StudyError("A closure test needs a truth, and this problem has none. `fit` and `flag` take measured data.")
+        raise StudyError(
+            "A closure test needs a truth, and this problem has none. `fit` and `flag` take measured data."
+        )
     sizes = {"lambdas": _as_list(lam), "fits": fits, "replicas": replicas, "seed": seed}
     return _results(_fit(_study(problem, model, sizes, keys), problem, cores))
 
@@ -133,7 +134,7 @@ def fit(
         model: What is fitted.
         replicas: The number of replicas.
         seed: The origin of every random draw.
-        t0_iterations: How many fits come first, to settle the predictions t0 that multiplicative uncertainties scale with.
+        t0_iterations: How many fits come first, to settle the t0 that multiplicative uncertainties scale with.
         device: `cpu`, `cuda`, or `auto` for a GPU if torch can use one.
         cores: How many cores to use, if not all.
     """

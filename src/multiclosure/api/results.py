@@ -81,7 +81,9 @@ class Results:
         if card.truth.measured:
             flagged = self.tables["diagnosis"].query("flagged")["dataset"]
             found = f"Flagged as inconsistent: {', '.join(flagged)}." if len(flagged) else "No dataset is flagged."
-            return f"Diagnosis '{card.name}' of {len(card.in_sample)} datasets, with {card.replicas} replicas\n  {found}"
+            return (
+                f"Diagnosis '{card.name}' of {len(card.in_sample)} datasets, with {card.replicas} replicas\n  {found}"
+            )
         lines = [f"Closure test '{card.name}': {card.fits} fits of {card.replicas} replicas"]
         if "verdicts" in self.tables:
             lines += [f"  At λ = {lam:g}: {verdict.sentence(lam, self.tables)}" for lam in card.lambdas]
@@ -195,7 +197,9 @@ class Results:
         if lam is not None:
             return float(lam) + 0.0  # adding zero turns -0.0 into 0.0
         if len(self._keys.lambdas) > 1:
-            raise StudyError(f"The study has the λ {list(self._keys.lambdas)}. Name one, as in lam={self._keys.lambdas[0]}.")
+            raise StudyError(
+                f"The study has the λ {list(self._keys.lambdas)}. Name one, as in lam={self._keys.lambdas[0]}."
+            )
         return self._keys.lambdas[0]
 
 

@@ -80,7 +80,9 @@ def _detailing(study: Study, estimating: Step) -> Step:
 def _forecasting(study: Study) -> Step:
     """One job serves every λ, and reads no fit."""
     jobs: dict[Scenario, list[Scenario]] = {Scenario(1.0): []} if _needed(study, ["forecast"]) else {}
-    return Step("write_forecast", ["forecast"], jobs, lambda fitted, *_: {"forecast": forecasts.forecast_rows(fitted.problem)})
+    return Step(
+        "write_forecast", ["forecast"], jobs, lambda fitted, *_: {"forecast": forecasts.forecast_rows(fitted.problem)}
+    )
 
 
 def _testing(test: FlaggingTest) -> Step:

@@ -64,7 +64,7 @@ class Card(Section):
     replicas_per_job: Annotated[Integer, Field(ge=1, le=10_000)] | None = None
     """The size of a fit job: for the network 200, or 2500 on a GPU."""
     plugins: Names = ()
-    """Python files that [define a model, a theory source or a flagging test](extending.md). They run as your own code."""
+    """Python files that [add a model, a theory source or a flagging test](extending.md). They run as your own code."""
 
     @field_validator("name")
     @classmethod

@@ -16,5 +16,3 @@ class Prior(Section):
     file: File | None = None
     """With `theory: tables`, a Gaussian prior: a table with the columns `parameter`, `mean` and `sigma`. Every
     universe is fitted with it as it is written."""
-
-

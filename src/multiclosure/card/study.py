@@ -156,8 +156,8 @@ class Study(Card):
 
     def _given_keys(self) -> list[relevance.GivenKey]:
         """The keys that ask for something. One at its default, or an empty list of constraints, asks for nothing."""
-        usual_model = type(self.model).model_construct().completed(fits_pdfs=True).model_dump()
-        usual_model |= {"kind": DEFAULT_MODEL.kind, "prior": Prior().model_dump()}
+        usual_model = type(self.model).model_construct(kind=DEFAULT_MODEL.kind).completed(fits_pdfs=True).model_dump()
+        usual_model["prior"] = Prior().model_dump()
         keys = relevance.changed_keys(self.model.model_dump(), usual_model, "model")
         top_level = self.model_dump(exclude_defaults=True, exclude={"model", "datasets"})
         keys += relevance.changed_keys({key: value for key, value in top_level.items() if value != ()}, {}, "")

@@ -2,15 +2,12 @@
 
 import json
 import os
-import sys
-from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from rich.console import Console
-
 
 from multiclosure.card.reading import find_card
 
@@ -208,5 +205,3 @@ def export(
 def _console() -> Console:
     """Users' text stays text, and no name is cut to fit."""
     return Console(markup=False, highlight=False, emoji=False, width=200, soft_wrap=True)
-
-

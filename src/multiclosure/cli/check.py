@@ -110,7 +110,11 @@ def _systematics(measurement: Measurement, scaled: BoolArray | None, sharers: Ma
         others = [name for name in sharers[labels[0]] if name != measurement.name]
         shared = ", ".join(others) if len(others) < 3 else f"{len(others)} datasets"
         table.add_row(
-            escape(name_of(source)), source.treatment, f"{relative_size:.2%}", f"{count} points" if count else "", shared
+            escape(name_of(source)),
+            source.treatment,
+            f"{relative_size:.2%}",
+            f"{count} points" if count else "",
+            shared,
         )
     return table
 

@@ -9,14 +9,14 @@ from pathlib import Path
 from rich.console import Console
 from rich.filesize import decimal
 
-from multiclosure.closure.scenarios import Scenario
-from multiclosure.storage.blocks import Block, finished_blocks
 from multiclosure.cli.differences import differences
+from multiclosure.closure.scenarios import Scenario
 from multiclosure.errors import StudyError
-from multiclosure.workflow import control
 from multiclosure.storage import owners
+from multiclosure.storage.blocks import Block, finished_blocks
 from multiclosure.storage.keys import portable
 from multiclosure.storage.layout import Layout, views_on_show
+from multiclosure.workflow import control
 
 
 def clean(layout: Layout, card: Path, console: Console, *, delete: bool) -> None:
@@ -72,7 +72,9 @@ def unused(layout: Layout, others: list[Layout]) -> dict[Path, str]:
     needed = set[Path]().union(*map(_needed_blocks, in_use))
     for key in _hashed_folders(layout.root / "fits"):
         blocks = {
-            scenario / f"{block}.parquet": block for scenario in sorted(key.glob("*/*/")) for block in finished_blocks(scenario)
+            scenario / f"{block}.parquet": block
+            for scenario in sorted(key.glob("*/*/"))
+            for block in finished_blocks(scenario)
         }
         if key == layout.fits:
             found |= {path: _spare(layout, path, block) for path, block in blocks.items() if path not in needed}

@@ -17,5 +17,3 @@ def protect_inputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> No
             raise StudyError(
                 f"{path} is among a study's stored results, which only a run may write. Name another file."
             )
-
-

@@ -1,7 +1,5 @@
 """Show a table, or write one as the name of its file asks."""
 
-import re
-from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd

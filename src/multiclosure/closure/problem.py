@@ -15,7 +15,6 @@ from multiclosure.arrays import FloatArray, IntArray
 from multiclosure.card.card import Card
 from multiclosure.card.data import DatasetInput, Truth
 from multiclosure.card.reading import find_card, read_card
-from multiclosure.card.relevance import GivenKey, refuse_idle_keys
 from multiclosure.card.sections import explain
 from multiclosure.card.values import TOTALS
 from multiclosure.closure import pseudodata
@@ -214,7 +213,7 @@ class Problem:
 
     @functools.cached_property
     def in_sample(self) -> Self:
-        """The problem of the fitted datasets alone, in the order of their names, which is that of a replica's points."""
+        """The fitted datasets alone, in the order of their names, which is that of a replica's points."""
         entries = sorted((entry for entry in self.entries if entry.role != "out"), key=lambda entry: entry.dataset)
         return replace(
             self,

@@ -9,8 +9,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from multiclosure.arrays import BoolArray, FloatArray
-from multiclosure.data.covariance import Covariance
 from multiclosure.closure.streams import Streams
+from multiclosure.data.covariance import Covariance
 
 
 def level1(level0: FloatArray, covariance: Covariance, seed: int, fit: int) -> FloatArray:

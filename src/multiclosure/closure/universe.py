@@ -80,7 +80,9 @@ def draw_universes(problem: Problem, scenario: Scenario, fits: Iterable[int]) ->
     given = problem.given_covariance(scenario)
     if scenario.kind not in FIRST_SIMULATED:
         return [
-            Universe(problem, scenario, fit, problem.level1(card.seed, fit, level), given, level, Streams(card.seed, fit))
+            Universe(
+                problem, scenario, fit, problem.level1(card.seed, fit, level), given, level, Streams(card.seed, fit)
+            )
             for fit in fits
         ]
 
@@ -92,7 +94,9 @@ def draw_universes(problem: Problem, scenario: Scenario, fits: Iterable[int]) ->
         streams = Streams(card.seed, FIRST_SIMULATED[scenario.kind] - fit)
         centre, noise = predictions, plain
         if card.flagging and card.flagging.abc and scenario.kind == ABC:
-            centre, noise = _with_missing_uncertainty(problem, str(scenario.dataset), card.flagging.abc, centre, noise, streams)
+            centre, noise = _with_missing_uncertainty(
+                problem, str(scenario.dataset), card.flagging.abc, centre, noise, streams
+            )
         data = pseudodata.level1(centre, noise, card.seed, streams.fit)
         universes.append(Universe(problem, scenario, fit, data, given, level, streams))
     return universes

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from multiclosure.arrays import FloatArray
-from multiclosure.data import matrices, sheets
+from multiclosure.data import decomposition, sheets
 from multiclosure.data.correlations import MATRIX
 from multiclosure.data.measurement import Measurement, Source
 from multiclosure.errors import StudyError
@@ -44,7 +44,9 @@ class Dataset:
     frac: float | None = None
 
     def __repr__(self) -> str:
-        return f"<Dataset: forward map {np.shape(self.forward)}, systematics {list(self.systematics)}, role {self.role}>"
+        return (
+            f"<Dataset: forward map {np.shape(self.forward)}, systematics {list(self.systematics)}, role {self.role}>"
+        )
 
     def forward_matrix(self, name: str) -> FloatArray:
         """The checked forward map (points, parameters). Messages call the dataset `name`."""
@@ -97,9 +99,9 @@ class Dataset:
         matrix = finite_array(self.covariance, what)
         if matrix.shape != (n_points, n_points):
             raise StudyError(f"{what} has the shape {matrix.shape}, and 'forward' has {n_points} rows.")
-        matrices.checked_root(matrix, lambda row: f"{what}, row {row}", [f"column {k}" for k in range(n_points)])
+        decomposition.checked_root(matrix, lambda row: f"{what}, row {row}", [f"column {k}" for k in range(n_points)])
         matrix = (matrix + matrix.T) / 2
-        sigma, systematics = matrices.split(matrix, np.sqrt(matrix.diagonal()))
+        sigma, systematics = decomposition.split(matrix, np.sqrt(matrix.diagonal()))
         correlated = [Source(MATRIX, "ADD", "CORR") for _ in systematics.T]
         return [Source(MATRIX, "ADD", "UNCORR"), *correlated], [sigma, *systematics.T]
 

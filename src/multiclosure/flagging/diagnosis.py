@@ -103,5 +103,7 @@ def _tensions(refits: pd.DataFrame, null_refits: pd.DataFrame, dataset: str, alp
 
     observed = rises(refits).iloc[0].sort_values(ascending=False)
     null = rises(null_refits)
-    in_tension = [other for other, rise in observed.items() if rise > calibration.threshold(null[other].to_numpy(), alpha)]
+    in_tension = [
+        other for other, rise in observed.items() if rise > calibration.threshold(null[other].to_numpy(), alpha)
+    ]
     return "; ".join(map(str, in_tension))

@@ -31,7 +31,7 @@ def flag_rates(flags: pd.DataFrame, faults: pd.DataFrame, threshold: float) -> l
 
 
 def roc_of_fits(flags: pd.DataFrame, used: Sequence[Statistic], alpha: float) -> list[Row]:
-    """Against α, how often each statistic that has its own p-value rejects a dataset, and how often the verdict does."""
+    """Against α, how often each statistic with its own p-value rejects a dataset, and how often the verdict does."""
     p_columns = {statistic.label: statistic.p_column for statistic in used if statistic.p_column}
     p_columns["flagged"] = "p_global"
     calibrated = flags.dropna(subset="p_global")

@@ -7,7 +7,17 @@ from multiclosure.models.linear import Linear
 from multiclosure.models.model import MODELS, Model, of_kind
 from multiclosure.models.network import Network
 
-__all__ = ["DEFAULT_MODEL", "MODELS", "Custom", "ExistingSets", "Genetic", "Linear", "Model", "Network", "model_from_keys"]
+__all__ = [
+    "DEFAULT_MODEL",
+    "MODELS",
+    "Custom",
+    "ExistingSets",
+    "Genetic",
+    "Linear",
+    "Model",
+    "Network",
+    "model_from_keys",
+]
 
 DEFAULT_MODEL = Network()
 

@@ -57,13 +57,16 @@ class Custom(DescentModel):
         if callable(module):
             for_class = {name: keys.pop(name) for name in list(keys) if name not in type(self).model_fields}
             module = functools.partial(module, **keys.pop("options", {}), **for_class)
-        super().__init__(module=module, **keys)
+        keys["module"] = module
+        super().__init__(**keys)
 
     @field_validator("module")
     @classmethod
     def _class_or_its_file(cls, value: object) -> object:
         if value is not None and not callable(value) and not re.fullmatch(r".+\.py:\w+", str(value)):
-            raise ValueError(f"should be a Python file and a class in it, as in my_model.py:MyModel, and is {value!r:.80}")
+            raise ValueError(
+                f"should be a Python file and a class in it, as in my_model.py:MyModel, and is {value!r:.80}"
+            )
         return value
 
     @field_serializer("module")

@@ -15,8 +15,8 @@ from multiclosure.closure.universe import Universe
 from multiclosure.errors import StudyError
 from multiclosure.fit import vetoes
 from multiclosure.fit.replica import Replica, training_sum
-from multiclosure.rows import Row
 from multiclosure.models.model import Dimensions, Model
+from multiclosure.rows import Row
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -73,7 +73,7 @@ class Ensemble:
         return values.reshape(len(chosen), *self.problem.truth.shape)
 
     def predictions(self, *, vetoed: bool = False) -> "pd.DataFrame":
-        """A row for each (dataset, index), in sample or out, and a column for each survivor, or with `vetoed` for all."""
+        """A row for each (dataset, index), in sample or out, and a column for each of the `replicas`."""
         import pandas as pd  # not above: planning loads this module, and must start quickly
 
         replicas = self.replicas(vetoed=vetoed)
@@ -98,7 +98,9 @@ class Ensemble:
             raise StudyError(f"Fit {self.universe.fit} has replicas 0 to {max(self.status)}, and no replica {replica}.")
         kept_sum = self.field_of("training_sum", replica)
         if kept_sum is None or np.isnan(kept_sum):
-            raise StudyError("The replicas of existing sets have no pseudodata here. `multiclosure export` gives level 1.")
+            raise StudyError(
+                "The replicas of existing sets have no pseudodata here. `multiclosure export` gives level 1."
+            )
         data, training = self.universe.replica_data(replica)
         if not np.isclose(training_sum(data, training), kept_sum, rtol=1e-11, atol=0):
             raise StudyError(

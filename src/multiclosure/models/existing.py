@@ -30,10 +30,12 @@ class ExistingSets(Model):
     may_share_seeds: ClassVar[bool] = True
 
     @classmethod
-    def in_place_of(cls, model: Model, sets: Mapping[float, tuple[str, ...]]) -> Self:
+    def in_place_of(cls, model: Model, sets: Mapping[float, tuple[str, ...]]) -> "ExistingSets":
         return cls.model_construct(kind="sets", sets=dict(sets), replaced=model, prior=model.prior)
 
-    def fit_together(self, universes: Sequence[Universe], replicas: range, device: str, report: Report) -> list[Replica]:
+    def fit_together(
+        self, universes: Sequence[Universe], replicas: range, device: str, report: Report
+    ) -> list[Replica]:
         metric = Metric(universes[0].covariance.submatrices())
         found = []
         for universe in universes:

@@ -11,7 +11,9 @@ from multiclosure.fit.inputs import Constraint, FitInputs, Hadronic
 from multiclosure.theory import grid
 
 
-def fit_inputs(problem: Problem, covariance: Covariance, positivity_end: Mapping[str, float] | None = None) -> FitInputs:
+def fit_inputs(
+    problem: Problem, covariance: Covariance, positivity_end: Mapping[str, float] | None = None
+) -> FitInputs:
     """The trainers' view of a problem whose datasets are all fitted. It holds nothing of the truth but t0.
 
     Args:

@@ -36,7 +36,9 @@ class Linear(Model):
 
     is_fitted_with_prior: ClassVar[bool] = True
 
-    def fit_together(self, universes: Sequence[Universe], replicas: range, device: str, report: Report) -> list[Replica]:
+    def fit_together(
+        self, universes: Sequence[Universe], replicas: range, device: str, report: Report
+    ) -> list[Replica]:
         problem = universes[0].problem
         metric = Metric(universes[0].covariance.submatrices())
         is_linear = all(
@@ -117,7 +119,9 @@ def _solve(universe: Universe, replicas: range, expansion: _Expansion, metric: M
     if has_validation:
         of_training = [_restricted(metric, mask) for mask in masks]
         solvers = (solver(problem, expansion.solver.forward, training) for training in of_training)
-        solutions = np.array([one.solve(target, mean) for one, target, mean in zip(solvers, targets, means, strict=True)])
+        solutions = np.array(
+            [one.solve(target, mean) for one, target, mean in zip(solvers, targets, means, strict=True)]
+        )
     else:
         solutions = expansion.solver.solve(targets, means)
 
@@ -146,7 +150,7 @@ def _solve(universe: Universe, replicas: range, expansion: _Expansion, metric: M
 def _restricted(metric: Metric, kept: BoolArray) -> Metric:
     """The metric of the points that are `kept`: the covariance is cut down first, and inverted then."""
     submatrices: list[tuple[IntArray, FloatArray]] = []
-    for rows, matrix in metric.blocks:
+    for rows, matrix in metric.submatrices:
         inside = kept[rows]
         submatrices.append((rows[inside], matrix[np.ix_(inside, inside)]))
     return Metric(submatrices)

@@ -59,7 +59,7 @@ class Model(Section):
     """
 
     kind: str
-    """NNPDF4.0's `network`, the `linear` solution, NNPDF3.1's `genetic` fit, a `custom` torch module, or a plug-in's."""
+    """NNPDF4.0's `network`, the `linear` solution, NNPDF3.1's `genetic` fit, a `custom` module, or a plug-in's."""
     prior: Prior | None = None
     """The prior of the linear model, which the forecast and the likelihood tests use too. The default is the Gaussian
     process for PDFs, and `flat` for tables."""
@@ -115,7 +115,9 @@ class Model(Section):
         """
         raise NotImplementedError(f"{type(self).__name__} must implement fit_replica or fit_together.")
 
-    def fit_together(self, universes: Sequence[Universe], replicas: range, device: str, report: Report) -> list[Replica]:
+    def fit_together(
+        self, universes: Sequence[Universe], replicas: range, device: str, report: Report
+    ) -> list[Replica]:
         """Fit these replicas to each of some universes that have one problem and one covariance.
 
         Returns:
@@ -127,7 +129,9 @@ class Model(Section):
         for universe, replica in itertools.product(universes, replicas):
             values = np.asarray(self.fit_replica(universe, replica), dtype=float).ravel()
             if values.size != problem.truth.size:
-                raise StudyError(f"The model {self.kind} gives {values.size} values, and must give {problem.truth.size}.")
+                raise StudyError(
+                    f"The model {self.kind} gives {values.size} values, and must give {problem.truth.size}."
+                )
             residuals = problem.predict(values.reshape(problem.truth.shape)) - universe.data
             chi2 = float(np.mean(metric.whiten(residuals) ** 2))
             status = vetoes.OK if np.isfinite(chi2) else vetoes.NOT_FINITE
@@ -257,6 +261,6 @@ def of_kind(kind: str, keys: Mapping[str, object]) -> Model:
 def _is_default(model: type[Model], key: str, value: object) -> bool:
     field = model.model_fields[key]
     try:
-        return bool(TypeAdapter(field.annotation).validate_python(value) == field.default)
+        return bool(TypeAdapter[object](field.annotation or Any).validate_python(value) == field.default)
     except ValidationError:
         return False

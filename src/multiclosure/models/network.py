@@ -36,7 +36,8 @@ class Network(DescentModel, PreprocessedModel):
 
     def at_x(self, replica: Replica, x: FloatArray) -> FloatArray:
         """The network itself is evaluated, so nothing is interpolated."""
-        assert replica.parameters is not None and replica.alpha is not None and replica.beta is not None
+        if replica.parameters is None or replica.alpha is None or replica.beta is None:
+            raise ValueError("This replica has no weights.")
         layers = (2, *self.layers, len(grid.FLAVOURS))
         exponents = replica.alpha, replica.beta
         return network.evaluate(layers, replica.parameters, exponents, (grid.X, grid.QUADRATURE), x, self.activation)

@@ -2,8 +2,8 @@
 
 import math
 import typing
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -95,7 +95,9 @@ class TrainedModel(Model):
                 draws.append(fitter.draw(data, training, universe.streams_of(replica).generator))
         return fitter, fit_inputs(first.problem, first.covariance, self.positivity_end), draws
 
-    def fit_together(self, universes: Sequence[Universe], replicas: range, device: str, report: Report) -> list[Replica]:
+    def fit_together(
+        self, universes: Sequence[Universe], replicas: range, device: str, report: Report
+    ) -> list[Replica]:
         fitter, inputs, draws = self.set_up(universes, replicas)
         level1 = [universe.data for universe in universes for _ in replicas]
         return fitter.fit(inputs, draws, level1, device, report)
@@ -130,7 +132,9 @@ class TrainedModel(Model):
         unused = self.positivity_end.keys() - set(positivity)
         if positivity and unused:
             name = min(unused)
-            raise ValueError(f"model.positivity_end: '{name}' is not a positivity set in use. {nearest(name, positivity)}")
+            raise ValueError(
+                f"model.positivity_end: '{name}' is not a positivity set in use. {nearest(name, positivity)}"
+            )
 
     def idle_keys(self) -> list[Idle]:
         return []
@@ -193,7 +197,9 @@ class PreprocessedModel(TrainedModel):
 
     def check_card(self, card: Card, *, fits_pdfs: bool) -> None:
         if not fits_pdfs:
-            raise ValueError(f"the {self.kind} model fits PDFs. With 'theory: tables', set model.kind to linear or custom")
+            raise ValueError(
+                f"the {self.kind} model fits PDFs. With 'theory: tables', set model.kind to linear or custom"
+            )
         super().check_card(card, fits_pdfs=fits_pdfs)
 
 

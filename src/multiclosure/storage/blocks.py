@@ -15,7 +15,7 @@ NAME = re.compile(r"f(\d+)-(\d+)_r(\d+)-(\d+)")
 
 @dataclass(frozen=True)
 class Block:
-    """The same `replicas` of each of some `fits`. Iterating gives its (fit, replica) pairs, in the order of its rows."""
+    """The same `replicas` of each of some `fits`. Iterating gives the (fit, replica) of each of its rows."""
 
     fits: range
     replicas: range

@@ -4,10 +4,9 @@ import json
 import sys
 from pathlib import Path
 
-from multiclosure.storage import copies
-from multiclosure.storage.keys import portable
-from multiclosure.storage import parquet
 from multiclosure.api import products
+from multiclosure.storage import copies, parquet
+from multiclosure.storage.keys import portable
 from multiclosure.storage.layout import Layout
 
 

@@ -1,35 +1,47 @@
-"""Run one job of the workflow: python -m multiclosure.jobs MODULE.FUNCTION VIEW [ARM [BLOCK]]."""
+"""Run one job of the workflow: python -m multiclosure.workflow RULE VIEW [SCENARIO [BLOCK]]."""
 
 import contextlib
-import importlib
 import os
 import sys
 import traceback
 from pathlib import Path
 
 from multiclosure import files
-from multiclosure.errors import StudyError
-from multiclosure.workflow.control import CODE
-from multiclosure.workflow.logs import FAILED
-from multiclosure.workflow.logs import FINISHED
 from multiclosure.closure.scenarios import Scenario
+from multiclosure.errors import StudyError
+from multiclosure.storage import keys
 from multiclosure.storage.blocks import Block
-from multiclosure.provenance import code_hash
 from multiclosure.storage.layout import Layout
+from multiclosure.workflow import steps
+from multiclosure.workflow.control import CODE
+from multiclosure.workflow.logs import FAILED, FINISHED
 
-FITTING = ("blocks", "anchors")
-"""These jobs write under the fits' key. All others write into a view, whose hash covers the code."""
+UNDER_THE_KEY = ("fit_block", "write_anchor")
+"""These rules write under the fits' key. The results of all others are named by a hash that covers the code."""
 
 
-def main(job: str, view: str, *where: str) -> int:
+def run_job(rule: str, layout: Layout, scenario: str | None = None, block: str | None = None) -> None:
+    """Call the step of this rule. A rule that has no function of its own is a step of the analysis."""
+    if rule not in UNDER_THE_KEY and CODE in os.environ and os.environ[CODE] != keys.code_hash(layout.card.plugins):
+        raise StudyError(
+            "multiclosure changed during the run, or a plug-in did. Run the study again: its fits are kept."
+        )
+    arguments: list[Scenario | Block] = []
+    if scenario is not None:
+        arguments.append(Scenario.parse(scenario))
+    if block is not None:
+        arguments.append(Block.parse(block))
+    if hasattr(steps, rule):
+        getattr(steps, rule)(layout, *arguments)
+    else:
+        steps.write_pieces(layout, rule, Scenario.parse(str(scenario)))
+
+
+def main(rule: str, view: str, *where: str) -> int:
     """Standard error is the job's log. A user's mistake goes to standard output too, where it is seen."""
-    module, function = job.split(".")
     try:
-        print("Started:", job, *where, file=sys.stderr, flush=True)
-        if module not in FITTING and os.environ.get(CODE, code_hash()) != code_hash():
-            raise StudyError("multiclosure changed during the run. Run the study again: its fits are kept.")
-        arguments = [parse(text) for parse, text in zip((Scenario.parse, Block.parse), where, strict=False)]
-        getattr(importlib.import_module(f"multiclosure.jobs.{module}"), function)(Layout.load(Path(view)), *arguments)
+        print("Started:", rule, *where, file=sys.stderr, flush=True)
+        run_job(rule, Layout.load(Path(view)), *where)
         print(FINISHED, file=sys.stderr, flush=True)
     except (StudyError, OSError) as error:
         print(f"Error: {files.explain(error)}", flush=True)

@@ -3,14 +3,14 @@
 import statistics
 import typing
 
-from multiclosure.card.model import Flavour, Model
 from multiclosure.card.runcards.notes import Notes
 from multiclosure.card.runcards.reading import Settings, section
 from multiclosure.data import catalogue
 from multiclosure.errors import StudyError
 from multiclosure.fit import network, schedule
-from multiclosure.fit.inputs import Settings as FitSettings
-from multiclosure.jobs.replicas import strongest
+from multiclosure.models import Network
+from multiclosure.models.fit_inputs import usual_end
+from multiclosure.models.trained import USUAL_CHI2_THRESHOLD, Flavour
 
 LEARNING_RATES = {"Nadam": 0.001, "Adam": 0.01}
 """The optimisers that we have, with n3fit's default rates."""
@@ -23,14 +23,14 @@ def take_model(runcard: Settings, notes: Notes) -> Settings:
     for key, ours in ("epochs", "epochs"), ("stopping_patience", "patience"):
         if key in parameters:
             model[ours] = parameters.pop(key)
-    if (threshold := parameters.pop("threshold_chi2", CHI2_THRESHOLD)) != FitSettings.chi2_threshold:
+    if (threshold := parameters.pop("threshold_chi2", CHI2_THRESHOLD)) != USUAL_CHI2_THRESHOLD:
         model["chi2_threshold"] = threshold
     if "nodes_per_layer" in parameters:  # the last has a unit for each flavour
         model["layers"] = parameters.pop("nodes_per_layer")[:-1]
-    hidden = len(model.get("layers", Model().layers))
+    hidden = len(model.get("layers", Network().layers))
     for activation in network.ACTIVATIONS:
         if parameters.get("activation_per_layer") == [activation] * hidden + ["linear"]:
-            model["activation"] = activation if hidden else Model().activation
+            model["activation"] = activation if hidden else Network().activation
             del parameters["activation_per_layer"]
     if optimiser := section(parameters, "optimizer"):
         model |= _optimiser(optimiser, notes)
@@ -78,7 +78,7 @@ def take_constraints(runcard: Settings, card: Settings, notes: Notes) -> None:
         model["positivity_start"] = start
         if threshold is not None:
             model["positivity_threshold"] = threshold
-        if unusual := {name: end for name, end in ends.items() if end != strongest(name)}:
+        if unusual := {name: end for name, end in ends.items() if end != usual_end(name)}:
             model["positivity_end"] = unusual
     start, ends = _multipliers(runcard, "integrability", "integdatasets", model, notes)
     card["integrability"] = list(ends)
@@ -100,7 +100,7 @@ def _multipliers(runcard: Settings, kind: str, key: str, model: Settings, notes:
         notes.add_leftovers(given, of=name)
     if factor is None or not ends:
         return float(1 if first is None else first), ends
-    rise = float(factor) ** (float(model.get("epochs", FitSettings.epochs)) // schedule.RAISE_EVERY)
+    rise = float(factor) ** (float(model.get("epochs", Network.usual_epochs)) // schedule.RAISE_EVERY)
     if first is None:
         return _one_for_all({name: end / rise for name, end in ends.items()}, "first", kind, notes), ends
     return float(first), dict.fromkeys(ends, float(first) * rise)

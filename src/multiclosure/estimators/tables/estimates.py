@@ -51,7 +51,9 @@ def estimate_lambda(fitted: FittedStudy, lam: float) -> dict[str, list[Row]]:
     spaces = {}
     for group, fits in groups.items():
         members = problem.groups[group]
-        spaces[group] = DataSpace(fits, _precision(problem.covariance.select(members)), noise[:, problem.rows_of(members)])
+        spaces[group] = DataSpace(
+            fits, _precision(problem.covariance.select(members)), noise[:, problem.rows_of(members)]
+        )
 
     tables: dict[str, list[Row]] = defaultdict(list)
     judgement = Judgement(fitted, ensembles, spaces)
@@ -104,7 +106,9 @@ def _reduce(problem: Problem, ensembles: Sequence[Ensemble]) -> dict[str, Reduce
     try:
         return reduced.reduce(predictions, problem.level0, groups, reduced.NEGLIGIBLE_VARIANCE)
     except reduced.NoSpreadError as error:
-        raise StudyError(f"The replicas all predict the same for {error}, so there is no uncertainty to test.") from None
+        raise StudyError(
+            f"The replicas all predict the same for {error}, so there is no uncertainty to test."
+        ) from None
 
 
 def _precision(covariance: Covariance) -> FloatArray:
@@ -179,4 +183,6 @@ def _by_component(components: Components) -> list[Row]:
     deltas = components.deltas()
     fit, component = np.indices(deltas.shape).reshape(2, -1)
     ratios = components.variance_ratios()
-    return columns_to_rows({"fit": fit, "component": component, "delta": deltas.ravel(), "variance_ratio": ratios.ravel()})
+    return columns_to_rows(
+        {"fit": fit, "component": component, "delta": deltas.ravel(), "variance_ratio": ratios.ravel()}
+    )

@@ -98,7 +98,12 @@ class Judgement:
             return row
         region = self.regions[check.name]
         worst = region.places[np.nanargmax(by_place["rms_pull"][region.places])]
-        row |= {"parameter": region.parameter, "flavour": region.flavour, "x_low": region.x_low, "x_high": region.x_high}
+        row |= {
+            "parameter": region.parameter,
+            "flavour": region.flavour,
+            "x_low": region.x_low,
+            "x_high": region.x_high,
+        }
         row |= {"pull": by_place["pull"][worst], "coverage": by_place["coverage"][worst]}
         if region.flavour:
             row["x"] = places.columns(self.problem)["x"][worst]

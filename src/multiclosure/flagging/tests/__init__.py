@@ -7,7 +7,9 @@ from multiclosure.flagging.tests.interface import TESTS, FlaggingTest
 from multiclosure.flagging.tests.likelihood import LikelihoodTest
 from multiclosure.flagging.tests.refits import RefitTest
 
-ALWAYS_RUN = (RefitTest, LikelihoodTest, AbcTest)
+__all__ = ["TESTS", "FlaggingTest", "tests_of"]
+
+ALWAYS_RUN: tuple[type[FlaggingTest], ...] = (RefitTest, LikelihoodTest, AbcTest)
 """The first gives `flags` its rows, and the others add columns."""
 
 

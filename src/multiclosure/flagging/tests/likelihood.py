@@ -73,7 +73,9 @@ class LikelihoodTest(FlaggingTest):
 
             ratios = likelihood.ratios(likelihood.curves(z))
             tables["likelihood"] += columns_to_rows(about | _results(likelihood, simulated, ratios))
-            tables["null_likelihood"] += columns_to_rows(about | {"fit": np.arange(nulls), "q0": _q0(likelihood, z_null)})
+            tables["null_likelihood"] += columns_to_rows(
+                about | {"fit": np.arange(nulls), "q0": _q0(likelihood, z_null)}
+            )
 
             if problem.measured:  # what to expect if the best fit were true
                 expectation = form.covariance(likelihood.theta[ratios[0].argmin()])
@@ -187,7 +189,7 @@ class _Linearised:
         return covariance.draw(self.generator, limits.TOYS) + of_prior
 
     def forms(self) -> Iterator[tuple[str, str, Form]]:
-        """Each group's name, with the name and the form of each kind of missing uncertainty that the data could show."""
+        """Each group's name, with the name and the form of each kind of missing uncertainty that data can show."""
         given = self.given
         for group, members in tested_groups(self.study, self.problem.covariance).items():
             labels = sorted({label for name in members for label in given.parts[name].labels if not is_theory(label)})

@@ -1,4 +1,4 @@
-"""The weighted refits of arXiv:2503.17447, Sect. 4: does a dataset still fit badly, or spoil others, if it is weighted?"""
+"""The weighted refits of arXiv:2503.17447, Sect. 4: does a weighted dataset fit badly, or spoil the others?"""
 
 from collections.abc import Sequence
 
@@ -66,7 +66,8 @@ class RefitTest(FlaggingTest):
         worst = worst.rename(columns={"dataset": "max_shift_dataset"})
         table = refits[is_weighted].merge(worst[[*one_refit, "max_shift", "max_shift_dataset"]], on=one_refit)
         table = table.assign(
-            statistic=table[["n_sigma_weighted", "max_shift"]].max(axis=1), **criteria_of(table, self.flagging.threshold)
+            statistic=table[["n_sigma_weighted", "max_shift"]].max(axis=1),
+            **criteria_of(table, self.flagging.threshold),
         )
         not_refitted = refits[refits["dataset"].isin(set(tested_datasets(self.study)) - set(table["dataset"]))]
         if not_refitted.empty:

@@ -1,6 +1,5 @@
 """Where a study's forward maps come from. Each source is one module, and implements `theory.Theory`."""
 
-from multiclosure.card.card import Card
 from multiclosure.theory.sources.arrays import Arrays
 from multiclosure.theory.sources.builtin import Builtin
 from multiclosure.theory.sources.fk_tables import FkTables

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from multiclosure.card.data import DatasetInput
-from multiclosure.data.sheets import Notes
 from multiclosure.data.dataset import Dataset, finite_array
 from multiclosure.data.own_tables import MAX_PARAMETERS
-from multiclosure.theory.forward import Observable
+from multiclosure.data.sheets import Notes
 from multiclosure.errors import StudyError
+from multiclosure.theory.forward import Observable
 from multiclosure.theory.sources.theory import Loaded, Theory, require_few_points
 
 

@@ -51,7 +51,11 @@ class Builtin(PdfTheory):
     def _check_sets(self, entries: Sequence[DatasetInput]) -> None:
         """Refuse what the built-in theory does not have."""
         for entry in entries:
-            if entry.folder or entry.dataset not in (*catalogue.DATASETS, *catalogue.POSITIVITY, *catalogue.INTEGRABILITY):
+            if entry.folder or entry.dataset not in (
+                *catalogue.DATASETS,
+                *catalogue.POSITIVITY,
+                *catalogue.INTEGRABILITY,
+            ):
                 raise StudyError(
                     f"{entry.dataset} needs a real theory: the built-in one has only the 82 datasets and the "
                     "constraints of NNPDF4.0. Set `theory` to an NNPDF theory id, or to a folder of FK tables."

@@ -28,7 +28,7 @@ from multiclosure.workflow.planning import resolve
 
 
 def prepare_fit_inputs(layout: Layout) -> None:
-    """Write the problem of the fits. It may hold only what the key covers, because later cards with that key reuse it."""
+    """Write the problem of the fits. It may hold only what the key covers, since later cards reuse it."""
     study = layout.study
     with _as_planned(layout, "key"):
         problem = study.load_problem(study.in_sample_by_name)
