@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from multiclosure.api import products
 from multiclosure.card.study import Study
@@ -13,11 +12,13 @@ from multiclosure.closure.scenarios import Scenario
 from multiclosure.estimators.fitted_study import FittedStudy
 from multiclosure.estimators.tables import details, estimates, forecasts
 from multiclosure.flagging.tests import FlaggingTest, tests_of
-from multiclosure.report.choices import featured
 from multiclosure.rows import Row
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 Piece = Mapping[str, list[Row]]
-ReadPiece = Callable[["Step", Scenario, str], pd.DataFrame]
+ReadPiece = Callable[["Step", Scenario, str], "pd.DataFrame"]
 SECONDS_PER_RESAMPLED_REPLICA = 2e-4
 SAMPLES_OF_A_VERDICT = 100
 """A verdict's simulated studies cost as much as so many bootstrap samples."""
@@ -69,8 +70,11 @@ def _detailing(study: Study, estimating: Step) -> Step:
     worst = Scenario(min(study.lambdas))
 
     def run(fitted: FittedStudy, _: Scenario, read_piece: ReadPiece) -> Piece:
+
+        from multiclosure.report.choices import featured
+
         of_every_lambda = [row for lam in scenarios.lambdas(study) for row in faults(fitted.problem, lam)]
-        found = {"estimators": read_piece(estimating, worst, "estimators"), "faults": pd.DataFrame(of_every_lambda)}
+        found = {"estimators": read_piece(estimating, worst, "estimators"), "faults": "pd.DataFrame"(of_every_lambda)}
         return details.details(fitted, featured(study, found))
 
     jobs = {reference: [reference, *scenarios.lower_levels(study)]} if tables else {}

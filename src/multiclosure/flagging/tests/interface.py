@@ -3,10 +3,9 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
-import pandas as pd
 
 from multiclosure.arrays import FloatArray
 from multiclosure.card.analysis import Flagging
@@ -18,10 +17,13 @@ from multiclosure.estimators.fitted_study import FittedStudy
 from multiclosure.kinds import Kinds
 from multiclosure.rows import Row
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 TESTS: "Kinds[FlaggingTest]" = Kinds("flagging test")
 KEYS = ["lambda", "fit", "dataset"]
 """The columns that name a row of `flags`."""
-Joined = Callable[[str], pd.DataFrame]
+Joined = Callable[[str], "pd.DataFrame"]
 """Gives one of a test's `tables`, with the rows of all its jobs."""
 
 
@@ -109,7 +111,7 @@ class FlaggingTest:
                 rows.append(about | {"is_null": scenario.kind == NULL, self.name: value})
         return {self.tables[0]: rows}
 
-    def values(self, joined: Joined, *, of_nulls: bool) -> pd.DataFrame | None:
+    def values(self, joined: Joined, *, of_nulls: bool) -> "pd.DataFrame | None":
         """The columns `KEYS` and those of its `statistics`, for the judged or for the null universes."""
         table = joined(self.tables[0])
         return table.loc[table["is_null"] == of_nulls, [*KEYS, self.name]]

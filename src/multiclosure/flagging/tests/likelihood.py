@@ -1,9 +1,9 @@
 """The likelihood tests of one λ: on the judged universes, on the null ones, and on toys for their power."""
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 from scipy.special import ndtr
 
 from multiclosure.arrays import FloatArray
@@ -21,6 +21,9 @@ from multiclosure.flagging.likelihood import Form, Likelihood
 from multiclosure.flagging.marginal import Marginal
 from multiclosure.flagging.tests.interface import KEYS, FlaggingTest, Joined, Statistic, tested_datasets
 from multiclosure.rows import Row, columns_to_rows
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FORMS = ("scale", "missing_source")
 CONFIDENCE_LEVELS = {"68": ONE_SIGMA, "95": 0.95}
@@ -94,7 +97,7 @@ class LikelihoodTest(FlaggingTest):
     def _rates(self, p_values: FloatArray, group: str, test: str) -> list[Row]:
         return [row | {"group": group, "test": test} for row in power.roc(p_values, self.flagging.alpha)]
 
-    def values(self, joined: Joined, *, of_nulls: bool) -> pd.DataFrame:
+    def values(self, joined: Joined, *, of_nulls: bool) -> "pd.DataFrame":
         """√q0 of each form."""
         table = joined("null_likelihood" if of_nulls else "likelihood").rename(columns={"group": "dataset"})
         q0 = table.pivot(index=KEYS, columns="form", values="q0").reindex(columns=list(FORMS))

@@ -1,9 +1,9 @@
 """The weighted refits of arXiv:2503.17447, Sect. 4: does a weighted dataset fit badly, or spoil the others?"""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 from scipy.linalg import cholesky, solve_triangular
 
 from multiclosure.arrays import BoolArray
@@ -14,6 +14,9 @@ from multiclosure.estimators.fitted_study import FittedStudy
 from multiclosure.flagging.criteria import criteria
 from multiclosure.flagging.tests.interface import KEYS, FlaggingTest, Joined, Statistic, tested_datasets
 from multiclosure.rows import Row
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class RefitTest(FlaggingTest):
@@ -53,11 +56,13 @@ class RefitTest(FlaggingTest):
                 rows.append(about | sizes | {"n_sigma": before, "n_sigma_weighted": after})
         return {"null_refits" if scenario.kind == NULL else "refits": rows}
 
-    def values(self, joined: Joined, *, of_nulls: bool) -> pd.DataFrame:
+    def values(self, joined: Joined, *, of_nulls: bool) -> "pd.DataFrame":
         """A row for each λ, universe and tested dataset, with the criteria and with C3's `statistic`.
 
         A dataset that has no refit of its own has only its n_σ in the plain fit.
         """
+        import pandas as pd  # not above: planning loads this module, and must start quickly
+
         refits = joined("null_refits" if of_nulls else "refits")
         one_refit = ["lambda", "weighted_dataset", "fit"]
         is_weighted = refits["dataset"] == refits["weighted_dataset"]
@@ -76,7 +81,7 @@ class RefitTest(FlaggingTest):
         return pd.concat([table, plain], ignore_index=True)
 
 
-def criteria_of(flags: pd.DataFrame, z: float) -> dict[str, BoolArray]:
+def criteria_of(flags: "pd.DataFrame", z: float) -> dict[str, BoolArray]:
     """Which of S1 to C3 hold at the threshold Z, in each of these rows of `flags`."""
     plain, weighted, shift = flags[["n_sigma", "n_sigma_weighted", "max_shift"]].to_numpy().T
     return criteria(plain, weighted, shift, z)
