@@ -130,4 +130,4 @@ class Analysis:
 
     def _make_diagnosis(self) -> list[Row]:
         alpha = self.study.require_flagging().alpha
-        return diagnosis.diagnose(self.table("flags"), self.table("removals"), self.joined, self.statistics, alpha)
+        return diagnosis.diagnose(self._make_flags(), self.table("removals"), self.joined, self.statistics, alpha)

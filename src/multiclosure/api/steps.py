@@ -74,7 +74,7 @@ def _detailing(study: Study, estimating: Step) -> Step:
         from multiclosure.report.choices import featured
 
         of_every_lambda = [row for lam in scenarios.lambdas(study) for row in faults(fitted.problem, lam)]
-        found = {"estimators": read_piece(estimating, worst, "estimators"), "faults": "pd.DataFrame"(of_every_lambda)}
+        found = {"estimators": read_piece(estimating, worst, "estimators"), "faults": pd.DataFrame(of_every_lambda)}
         return details.details(fitted, featured(study, found))
 
     jobs = {reference: [reference, *scenarios.lower_levels(study)]} if tables else {}

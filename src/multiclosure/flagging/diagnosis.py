@@ -61,9 +61,10 @@ def _shift(whole: FloatArray, rest: FloatArray) -> FloatArray:
 def diagnose(
     flags: pd.DataFrame, moves: pd.DataFrame, joined: Joined, used: Sequence[Statistic], alpha: float
 ) -> list[Row]:
-    """The rows of `diagnosis`: the datasets in the order of their corrected p-value. `moves` is the table `removals`.
+    """The rows of `diagnosis`: the datasets in the order of their corrected p-value.
 
-    Several can share the smallest p-value. Then the one whose missing uncertainty is most significant comes first.
+    `flags` also has each dataset's `n_points`, and `moves` is the table `removals`. Several datasets can share the
+    smallest p-value. Then the one whose missing uncertainty is most significant comes first.
     """
     significances = [statistic.column for statistic in used if statistic.is_significance]
     ordered = flags.assign(significance=flags[significances].max(axis=1))
