@@ -1,42 +1,108 @@
-"""Imports run one way."""
+"""Imports run one way, and no code outside a kind's module branches on its name."""
 
 import ast
 import graphlib
+from pathlib import Path
 
-from studies import ROOT
+import pytest
 
-PACKAGE = ROOT / "src/multiclosure"
-LAYERS = ["errors", "arrays", "files", "text", "progress", "provenance", "plan", "products", "layout", "store", "cache"]
-LAYERS += ["sections", "card", "study", "data", "theory", "fit", "estimators", "flagging", "report", "jobs"]
-LAYERS += ["runcards", "results", "commands", "cli", "__main__"]
-"""Each may import from those before it."""
+PACKAGE = Path(__file__).parents[1] / "src/multiclosure"
+LAYERS = [
+    "errors arrays rows files text layout progress provenance hashing processes kinds plugins",
+    "storage.parquet storage.schemas storage.cache storage.blocks",
+    "card",
+    "data",
+    "theory",
+    "fit",
+    "closure",
+    "models",
+    "card.study card.runcards",
+    "estimators",
+    "flagging",
+    "report",
+    "api",
+    "storage",
+    "workflow",
+    "cli __main__",
+]
+"""A module may import from its own layer and from those before it. The longest name that fits gives its layer."""
+IN_MEMORY = ("closure", "fit", "models", "estimators", "flagging", "report")
 
 
-def imports():
+def source_files():
+    paths = [path for path in PACKAGE.rglob("*.py") if path != PACKAGE / "__init__.py"]
+    return {".".join(path.relative_to(PACKAGE).with_suffix("").parts).removesuffix(".__init__"): path for path in paths}
+
+
+@pytest.fixture(scope="module")
+def trees():
+    return {module: ast.parse(path.read_text()) for module, path in source_files().items()}
+
+
+@pytest.fixture(scope="module")
+def imports(trees):
     """By module, the package's modules that it imports, at the top or within a function."""
-    paths = [path for path in PACKAGE.rglob("*.py") if path.parent != PACKAGE or path.stem != "__init__"]
-    modules = {
-        ".".join(path.relative_to(PACKAGE).with_suffix("").parts).removesuffix(".__init__"): path for path in paths
-    }
-    found = {name: set() for name in modules}
-    for name, path in modules.items():
-        for node in ast.walk(ast.parse(path.read_text())):
+    found = {module: set() for module in trees}
+    for module, tree in trees.items():
+        for node in ast.walk(tree):
             for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
                 whole = f"{node.module}.{alias.name}" if isinstance(node, ast.ImportFrom) else alias.name
                 if whole.startswith("multiclosure."):
                     inner = whole.removeprefix("multiclosure.")
-                    found[name].add(inner if inner in modules else inner.rpartition(".")[0])
+                    found[module].add(inner if inner in trees else inner.rpartition(".")[0])
     return found
 
 
-def test_each_layer_imports_only_from_those_below_it():
-    def layer(module):
-        return LAYERS.index(module.partition(".")[0])
+def is_within(module, package):
+    return f"{module}.".startswith(f"{package}.")
 
-    pairs = [(module, other) for module, others in imports().items() for other in others]
-    assert ("jobs.blocks", "store") in pairs
+
+def layer(module):
+    fitting = [(len(name), k) for k, names in enumerate(LAYERS) for name in names.split() if is_within(module, name)]
+    return max(fitting)[1]
+
+
+def test_each_layer_imports_only_from_those_before_it(imports):
+    pairs = [(module, other) for module, others in imports.items() for other in others]
+    assert ("workflow.steps", "storage.parquet") in pairs
     assert [(module, other) for module, other in pairs if layer(other) > layer(module)] == []
 
 
-def test_no_modules_import_each_other():
-    assert set(graphlib.TopologicalSorter(imports()).static_order()) == set(imports())
+def test_the_science_knows_nothing_of_storage_or_the_workflow(imports):
+    assert [
+        (module, other)
+        for module, others in imports.items()
+        for other in others
+        if module.startswith(IN_MEMORY) and other.startswith(("storage", "workflow"))
+    ] == []
+
+
+def test_no_modules_import_each_other(imports):
+    assert set(graphlib.TopologicalSorter(imports).static_order()) == set(imports)
+
+
+KINDS = {
+    "network": "models.network",
+    "linear": "models.linear",
+    "genetic": "models.genetic",
+    "custom": "models.custom",
+    "levenberg-marquardt": "models.custom",
+    "builtin": "theory.sources.builtin",
+    "tables": "theory.sources.tables",
+    "refits": "flagging.tests.refits",
+    "likelihood": "flagging.tests.likelihood",
+}
+
+
+def compared_texts(tree):
+    """The strings that anything is compared or matched with."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Compare | ast.MatchValue):
+            yield from (inner.value for inner in ast.walk(node) if isinstance(inner, ast.Constant))
+
+
+def test_only_a_kinds_own_module_compares_with_its_name(trees):
+    assert "linear" in compared_texts(ast.parse("if model.kind in ('linear', 'other'): pass"))
+    found = {(module, text) for module, tree in trees.items() for text in compared_texts(tree) if text in KINDS}
+    allowed = {(module, name) for name, module in KINDS.items()} | {("card.card", "builtin")}  # `truth: builtin`
+    assert found - allowed == set()

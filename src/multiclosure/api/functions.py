@@ -61,6 +61,7 @@ def closure(
         cores: How many cores to use, if not all.
         keys: Other keys of a card, such as `level=1`, `device="cpu"` or `estimators={"bootstrap": 500}`.
     """
+    _require_types(problem, model)
     if problem.measured:
         raise StudyError(
             "A closure test needs a truth, and this problem has none. `fit` and `flag` take measured data."
@@ -101,6 +102,7 @@ def flag(
         cores: How many cores to use, if not all.
         keys: Other keys of a card. `flagging` may hold those of that section, as in `flagging={"replicas": 20}`.
     """
+    _require_types(problem, model)
     sizes: dict[str, Any] = {"replicas": replicas, "seed": seed}
     flagging: dict[str, Any] = {"alpha": alpha}
     if lam is not None or not problem.measured:
@@ -163,7 +165,6 @@ def _require_types(problem: object, model: object) -> None:
 
 def _study(problem: Problem, model: Model, arguments: Mapping[str, Any], keys: Mapping[str, Any]) -> Study:
     """The study that a card with the problem's keys, this model, and these `arguments` and `keys` describes."""
-    _require_types(problem, model)
     for key in keys:
         if key in OF_THE_PROBLEM:
             raise StudyError(f"'{key}' belongs to the problem. Give it to Problem.from_card.")

@@ -30,6 +30,7 @@ from multiclosure.fit.linear import Gaussian
 from multiclosure.theory import forward, pdfs
 from multiclosure.theory.forward import Observable
 from multiclosure.theory.sources import THEORIES, Arrays, Loaded, theory_of
+from multiclosure.theory.sources.loaded import require_values
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -92,7 +93,7 @@ class Problem:
             truth: The true parameters, in the order of the forward maps' columns: an array (parameters,), or a mapping
                 that also names them. With None there is no truth, and the datasets' `values` are fitted.
         """
-        loaded = Arrays.checked(datasets, truth)
+        loaded = Loaded.from_arrays(datasets, truth)
         entries = [{"dataset": name, "role": data.role, "frac": data.frac} for name, data in datasets.items()]
         keys = {"name": "arrays", "datasets": entries, "theory": Arrays.name, "truth": {"measured": truth is None}}
         try:
@@ -244,9 +245,7 @@ class Problem:
         card = self.card.model_copy(update={"truth": Truth(measured=True), "datasets": entries})
         if theory_of(card).data_depend_on_truth and not self.measured:
             return self.load(card)
-        for measurement in self.in_sample.measurements:
-            if np.isnan(measurement.values).any():
-                raise StudyError(f"{measurement.name} has no measured values to fit. Give its Dataset `values`.")
+        require_values(self.in_sample.measurements)
         first_guess = np.zeros_like(self.truth) if self.parameters else np.ascontiguousarray(pdfs.builtin_truth())
         return replace(self, card=card, entries=entries, truth=first_guess, true_values={})
 

@@ -52,6 +52,9 @@ def fit_spec(study: Study, *, planning_only: bool = False) -> dict[str, Any]:
         **study.fitted_model.key(),
         **theory.versions(),
     }
+    of_plugins = {source.name: plugins.fingerprint(type(source)) for source in theory.with_that_of_truth()}
+    if any(of_plugins.values()):
+        spec["theory plug-ins"] = of_plugins
     if study.truth.measured:  # every fit depends on the anchors, and so on the replicas that make those
         spec["anchors"] = [study.t0_iterations, study.replicas, study.model.model_dump(include=set(VETO_KEYS))]
     return spec

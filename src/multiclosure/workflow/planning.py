@@ -32,7 +32,7 @@ def resolve(study: Study, results: Path, where: devices.Where = "here", *, plann
     if study.flagging and study.flagging.extra_tests:
         from multiclosure.flagging.tests import tests_of  # slow to import
 
-        tests_of(study)
+        tests_of(study)  # which refuses a name that no plug-in defines
     if "{" in str(results) or "}" in str(results):
         raise StudyError(f"The results folder {results} has braces in its path, which Snakemake takes for a pattern.")
     study = study.resolved(devices.choose(study, where))

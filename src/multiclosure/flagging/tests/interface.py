@@ -23,6 +23,35 @@ if TYPE_CHECKING:
 TESTS: "Kinds[FlaggingTest]" = Kinds("flagging test")
 KEYS = ["lambda", "fit", "dataset"]
 """The columns that name a row of `flags`."""
+TAKEN = frozenset(
+    [
+        "lambda",
+        "fit",
+        "dataset",
+        "n_points",
+        "n_replicas",
+        "n_sigma",
+        "n_sigma_weighted",
+        "max_shift",
+        "max_shift_dataset",
+        "weighted_dataset",
+        "statistic",
+        "threshold",
+        "flagged",
+        "z_scale",
+        "z_missing_source",
+        "p_value",
+        "p_global",
+        "scale",
+        "missing_source",
+        "oracle",
+        "rank",
+        "tau",
+        "significance",
+        "is_null",
+    ]
+)
+"""A test's name and its p-value become columns, and these are the columns and tests that exist already."""
 Joined = Callable[[str], "pd.DataFrame"]
 """Gives one of a test's `tables`, with the rows of all its jobs."""
 
@@ -55,6 +84,8 @@ class FlaggingTest:
         if "name" in vars(cls):
             if not re.fullmatch(r"[a-z][a-z0-9_]*", cls.name):
                 raise StudyError(f"A test's name has lower-case letters, digits and '_', and '{cls.name}' has not.")
+            if cls.name in TAKEN or f"p_{cls.name}" in TAKEN:
+                raise StudyError(f"A test cannot be called '{cls.name}': the tables use that name already.")
             TESTS.add(cls.name, cls)
 
     def __init__(self, study: Study) -> None:

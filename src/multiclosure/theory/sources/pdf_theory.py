@@ -1,7 +1,6 @@
 """What all theories of PDFs share: NNPDF's data and cuts, the constraint sets, and a PDF as the truth."""
 
 import contextlib
-from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -15,14 +14,8 @@ from multiclosure.errors import StudyError
 from multiclosure.progress import track
 from multiclosure.theory import lhapdf, locations, pdfs
 from multiclosure.theory.forward import Observable
-from multiclosure.theory.sources.theory import (
-    ONLY_FOR_TABLES,
-    Loaded,
-    Theory,
-    require_few_points,
-    theory_of,
-    true_values,
-)
+from multiclosure.theory.sources.loaded import Loaded, require_few_points, true_values
+from multiclosure.theory.sources.theory import ONLY_FOR_TABLES, Theory, theory_of
 
 NNPDF40 = 40_000_000
 """The id of NNPDF4.0's theory."""
@@ -33,9 +26,9 @@ class PdfTheory(Theory):
 
     fits_pdfs = True
 
-    @abstractmethod
     def observables(self, entries: Sequence[DatasetInput], rows: Sequence[IntArray]) -> list[Observable]:
         """The forward map of each of these datasets or constraint sets, at its `rows` of the uncut set."""
+        raise NotImplementedError(f"{type(self).__name__} must implement observables.")
 
     def check_theory(self) -> None:
         """Refuse a theory that no study can use. Nothing is downloaded."""
@@ -137,9 +130,7 @@ class PdfTheory(Theory):
     def idle_keys(self) -> list[Idle]:
         return [ONLY_FOR_TABLES, Idle("model.parameters model.prior.file", ONLY_FOR_TABLES.reason)]
 
-    @property
-    def _theories(self) -> list["PdfTheory"]:
-        """This one, and any other that the truth has."""
+    def with_that_of_truth(self) -> list["PdfTheory"]:
         return [self, self.of_truth] if self.of_truth else [self]
 
     def check_usable(self) -> None:
@@ -147,11 +138,11 @@ class PdfTheory(Theory):
         for entry in self.card.datasets:
             if catalogue.is_constraint(entry.dataset):
                 raise StudyError(f"{entry.dataset} is not a measurement. List it under positivity or integrability.")
-        for theory in self._theories:
+        for theory in self.with_that_of_truth():
             theory.check_theory()
 
     def download(self) -> None:
-        for theory in self._theories:
+        for theory in self.with_that_of_truth():
             theory.download_theory()
         if self.card.truth.lhapdf:
             locations.set_folder(self.card.truth.lhapdf, download=True)
@@ -174,7 +165,9 @@ class PdfTheory(Theory):
         return f"{of_pdf} in {self.of_truth.fingerprint(entries)}" if self.of_truth else of_pdf
 
     def versions(self) -> dict[str, str]:
-        return {name: version for theory in self._theories for name, version in theory.theory_versions().items()}
+        return {
+            name: version for theory in self.with_that_of_truth() for name, version in theory.theory_versions().items()
+        }
 
     def hadronic_rows(self) -> int:
         hadronic = [entry for entry in self.card.in_sample if not catalogue.is_dis(entry)]

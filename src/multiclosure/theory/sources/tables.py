@@ -15,7 +15,8 @@ from multiclosure.data.measurement import Measurement
 from multiclosure.data.sheets import Notes
 from multiclosure.progress import track
 from multiclosure.theory.forward import Observable
-from multiclosure.theory.sources.theory import ONLY_FOR_PDFS, Loaded, Theory, require_few_points, true_values
+from multiclosure.theory.sources.loaded import Loaded, require_few_points, true_values
+from multiclosure.theory.sources.theory import ONLY_FOR_PDFS, Theory
 
 
 class Tables(Theory):

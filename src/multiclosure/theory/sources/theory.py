@@ -1,23 +1,21 @@
 """The interface of a theory source: what a study needs to know of its data, its forward maps and its truth."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
-from multiclosure import plugins
-from multiclosure.arrays import FloatArray
+import numpy as np
+
 from multiclosure.card.card import Card
 from multiclosure.card.data import DatasetInput
 from multiclosure.card.relevance import Idle
 from multiclosure.card.tables import TableKeys
+from multiclosure.data.dataset import Dataset
 from multiclosure.data.measurement import Measurement
-from multiclosure.data.own_tables import MAX_POINTS
 from multiclosure.data.sheets import Notes
-from multiclosure.errors import StudyError
 from multiclosure.kinds import Kinds
-from multiclosure.theory.forward import Observable
+from multiclosure.theory.sources.loaded import Loaded, require_values, true_values
 
 THEORIES: "Kinds[Theory]" = Kinds("theory source")
 ANY_OTHER = "an id or a folder"
@@ -35,26 +33,11 @@ ONLY_FOR_TABLES = Idle(
 )
 
 
-@dataclass(frozen=True)
-class Loaded:
-    """What a source gives for some datasets. `measurements` and `observables` are in the order of those."""
-
-    measurements: Sequence[Measurement]
-    observables: Sequence[Observable]
-    truth: FloatArray
-    """x·f (flavours, nodes), or the values (1, parameters). For measured data it is only a first guess."""
-    parameters: Sequence[str] = ()
-    """Their names, unless PDFs are fitted."""
-    true_values: Mapping[str, FloatArray] = field(default_factory=dict)
-    """By dataset, the true values that are not its observable's predictions for the truth."""
-    positivity: Sequence[Observable] = ()
-    integrability: Sequence[Observable] = ()
-
-
-class Theory(ABC):
+class Theory:
     """A source of data and forward maps, for one card. A subclass with a `name` is chosen by `theory: NAME`.
 
-    This class fits a list of parameters, and a subclass must implement `load`. For PDFs, subclass `PdfTheory`.
+    This class fits a list of parameters. A subclass implements `dataset` and `truth`, or for full control `load`. For
+    PDFs, subclass `PdfTheory`. Everything else is optional.
     """
 
     name: ClassVar[str]
@@ -69,9 +52,24 @@ class Theory(ABC):
     def __init__(self, card: Card) -> None:
         self.card = card
 
-    @abstractmethod
+    def dataset(self, name: str) -> Dataset:
+        """The forward map and the uncertainties of the card's dataset of this name. Its role and frac are the card's."""
+        raise NotImplementedError(f"{type(self).__name__} must implement dataset.")
+
+    def truth(self) -> Mapping[str, float]:
+        """The true value of each parameter, in the order of the forward maps' columns. A diagnosis takes the names."""
+        raise NotImplementedError(f"{type(self).__name__} must implement truth.")
+
     def load(self, entries: Sequence[DatasetInput], notes: Notes) -> Loaded:
         """Read these datasets of the card. A sentence is added to `notes` for each part of a file that is left out."""
+        loaded = Loaded.from_arrays({entry.dataset: self.dataset(entry.dataset) for entry in entries}, self.truth())
+        if self.card.truth.measured:
+            require_values(
+                [data for entry, data in zip(entries, loaded.measurements, strict=True) if entry.role != "out"]
+            )
+            return replace(loaded, truth=np.zeros_like(loaded.truth))
+        observables = {observable.name: observable for observable in loaded.observables}
+        return replace(loaded, true_values=true_values(entries, observables, {}, loaded.truth))
 
     def description(self) -> str:
         """What the report says of the theory, in full sentences."""
@@ -81,7 +79,7 @@ class Theory(ABC):
         """What the report says of the truth of a closure test."""
         return "The truth is the theory's own."
 
-    def check_card(self) -> None:  # noqa: B027
+    def check_card(self) -> None:
         """Raise ValueError if the card's keys do not suit this source. No file is read."""
 
     def idle_keys(self) -> list[Idle]:
@@ -89,10 +87,10 @@ class Theory(ABC):
         unread = Idle("theory_covariance", f"the theory '{self.name}' does not read it")
         return [ONLY_FOR_PDFS, ONLY_FOR_TABLES, unread]
 
-    def check_usable(self) -> None:  # noqa: B027
+    def check_usable(self) -> None:
         """Refuse whatever can be refused before anything is downloaded."""
 
-    def download(self) -> None:  # noqa: B027
+    def download(self) -> None:
         """Fetch what is not on this machine yet."""
 
     def checked_measurements(self, notes: Notes) -> Sequence[Measurement]:
@@ -104,8 +102,11 @@ class Theory(ABC):
         return []
 
     def fingerprint(self, entries: Sequence[DatasetInput], *, with_constraints: bool = False) -> str:
-        """What stands for the forward maps of these datasets in a key. It must change whenever they do."""
-        return f"{self.name} {plugins.fingerprint(type(self))}"
+        """What stands for the forward maps of these datasets in a key.
+
+        It must change whenever they do. A plug-in's own text is in the key anyway, but not the files that it opens.
+        """
+        return self.name
 
     def truth_fingerprint(self, entries: Sequence[DatasetInput]) -> str:
         """What stands for the true values of these datasets in a key."""
@@ -114,6 +115,10 @@ class Theory(ABC):
     def versions(self) -> dict[str, str]:
         """The versions of the libraries on which its numbers depend, for the key."""
         return {}
+
+    def with_that_of_truth(self) -> Sequence["Theory"]:
+        """This source, and any other that gives the true values."""
+        return [self]
 
     def hadronic_rows(self) -> int:
         """The rows of the fitted datasets that are quadratic in the PDF, before cuts."""
@@ -128,23 +133,3 @@ def theory_of(card: Card) -> Theory:
     """The source that the card's `theory` names."""
     name = str(card.theory) if card.theory in THEORIES.classes else ANY_OTHER
     return THEORIES[name](card)
-
-
-def true_values(
-    entries: Sequence[DatasetInput],
-    observables: Mapping[str, Observable],
-    true_observables: Mapping[str, Observable],
-    truth: FloatArray,
-) -> dict[str, FloatArray]:
-    """The true values of the datasets that have a theory error: a `shift`, or a forward map of the truth's own."""
-    found = {}
-    for entry in entries:
-        if entry.shift or entry.dataset in true_observables:
-            observable = true_observables.get(entry.dataset, observables[entry.dataset])
-            found[entry.dataset] = (1 + entry.shift) * observable.predict(truth)
-    return found
-
-
-def require_few_points(count: int) -> None:
-    if count > MAX_POINTS:
-        raise StudyError(f"The datasets have {count:,} points in all, and the limit is {MAX_POINTS:,}.")
