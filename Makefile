@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo install test test-cluster test-install test-cuda lint benchmark agreement truth docs
+.PHONY: demo install test test-cluster test-install test-tutorial test-cuda lint benchmark agreement truth docs
 
 # The demo study: results/demo/report.html
 demo: $(INSTALLED)
@@ -20,6 +20,10 @@ test-cluster: $(INSTALLED)
 # Install the wheel, and the last commit through git, each into an empty environment.
 test-install: $(INSTALLED)
 	$(BIN)/pytest tests/install
+
+# Run docs/tutorial.ipynb in a Jupyter kernel.
+test-tutorial: $(INSTALLED)
+	$(BIN)/pytest tests/tutorial
 
 # The CUDA tests and benchmark. Where only torch and numpy are installed, bring the file and use the second line.
 test-cuda: $(INSTALLED)
@@ -41,6 +45,7 @@ lint: $(INSTALLED)
 # The generated parts of the manual.
 docs: $(INSTALLED)
 	$(BIN)/python docs/scripts/reference.py
+	$(BIN)/python docs/scripts/python_reference.py
 	$(BIN)/python docs/scripts/sketches.py
 	$(BIN)/python docs/scripts/validation.py
 

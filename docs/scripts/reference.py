@@ -11,14 +11,17 @@ from pydantic.fields import FieldInfo
 
 from multiclosure.card.sections import Section, sections_in
 from multiclosure.card.study import Study
-from multiclosure.cli import app
+from multiclosure.cli.app import app
+from multiclosure.card.card import Card
+from multiclosure.models import DEFAULT_MODEL, MODELS, Model
+from multiclosure.card.prior import Prior
 
 PAGE = Path(__file__).parents[1] / "reference.md"
 BOUNDS = {"gt": ">", "ge": "≥", "lt": "<", "le": "≤", "max_length": "items ≤"}
 
 TEXT = """# Card and command reference
 
-<!-- `make docs` writes this page. Edit the docstrings in src/multiclosure/card, or docs/scripts/reference.py. -->
+<!-- `make docs` writes this page. Edit the docstrings in src/multiclosure/card and models, or docs/scripts/reference.py. -->
 
 A card is a YAML file. An unknown key is an error, and so is one that would do nothing in the study at hand. Paths are
 relative to the card. Where no default is listed, the meaning gives it, or the key does nothing until it is set.
@@ -82,19 +85,46 @@ def _default(field: FieldInfo) -> str:
     )
 
 
+def _meaning(field: FieldInfo) -> str:
+    return " ".join(str(field.description).replace("|", r"\|").split())
+
+
 def _keys(section: type[Section], path: str = "") -> Iterator[str]:
     own_first = sorted(section.model_fields, key=lambda name: name not in section.__annotations__)
     fields = {name: section.model_fields[name] for name in own_first}
     yield f"## `{path}`\n" if path else "## Top-level keys\n"
     yield "| Key | Default | Limits | Meaning |\n|---|---|---|---|"
     for name, field in fields.items():
-        meaning = " ".join(str(field.description).replace("|", r"\|").split())
-        yield f"| `{name}` | {_default(field)} | {_limits(field)} | {meaning} |"
+        yield f"| `{name}` | {_default(field)} | {_limits(field)} | {_meaning(field)} |"
+    yield from _inner_sections(fields, path)
+
+
+def _inner_sections(fields: dict[str, FieldInfo], path: str) -> Iterator[str]:
     for name, field in fields.items():
+        if name == "model":
+            yield ""
+            yield from _model_keys()
         for inner in sections_in(field.annotation):
             yield ""
             named = ".NAME" if "dict[" in str(field.annotation) else ""
             yield from _keys(inner, f"{path}.{name}{named}".lstrip("."))
+
+
+def _model_keys() -> Iterator[str]:
+    """One table for all built-in kinds. A key that several kinds have is described by the last of them."""
+    kinds = {name: kind for name, kind in MODELS.classes.items() if kind.__module__.startswith("multiclosure.")}
+    kinds = {name: kinds[name] for name in sorted(kinds, reverse=True)}
+    fields = {"kind": Model.model_fields["kind"]}
+    for kind in kinds.values():
+        fields |= {name: field for name, field in kind.model_fields.items() if name != "kind"}
+    yield "## `model`\n"
+    yield "| Key | Kinds | Default | Limits | Meaning |\n|---|---|---|---|---|"
+    for name, field in fields.items():
+        having = [kind for kind in kinds if name in kinds[kind].model_fields]
+        default = f"`{DEFAULT_MODEL.kind}`" if name == "kind" else _default(field)
+        which = "all" if len(having) == len(kinds) else ", ".join(having)
+        yield f"| `{name}` | {which} | {default} | {_limits(field)} | {_meaning(field)} |"
+    yield from _inner_sections(fields, "model")
 
 
 def _commands() -> Iterator[str]:
@@ -105,7 +135,7 @@ def _commands() -> Iterator[str]:
 
 
 def page() -> str:
-    return TEXT.format(keys="\n".join(_keys(Study)), commands="\n".join(_commands()))
+    return TEXT.format(keys="\n".join(_keys(Card)), commands="\n".join(_commands()))
 
 
 if __name__ == "__main__":

@@ -47,8 +47,8 @@ class Custom(DescentModel):
     options: dict[str, JsonValue] = Field(default={})
     """The keyword arguments of that class."""
     optimiser: Literal["nadam", "adam", "levenberg-marquardt"] = "nadam"  # type: ignore[assignment]
-    """`nadam` or `adam`. A model of tables gets a least-squares fit, `levenberg-marquardt`, unless the card sets a key
-    that only those two have."""
+    """`nadam` or `adam`. A custom model of tables gets a least-squares fit, `levenberg-marquardt`, unless the card sets
+    a key that only those two have."""
 
     _source: str | None = None
     """The text of the module's file as it was when the fits' key was made."""

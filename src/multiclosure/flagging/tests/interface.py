@@ -23,34 +23,9 @@ if TYPE_CHECKING:
 TESTS: "Kinds[FlaggingTest]" = Kinds("flagging test")
 KEYS = ["lambda", "fit", "dataset"]
 """The columns that name a row of `flags`."""
-TAKEN = frozenset(
-    [
-        "lambda",
-        "fit",
-        "dataset",
-        "n_points",
-        "n_replicas",
-        "n_sigma",
-        "n_sigma_weighted",
-        "max_shift",
-        "max_shift_dataset",
-        "weighted_dataset",
-        "statistic",
-        "threshold",
-        "flagged",
-        "z_scale",
-        "z_missing_source",
-        "p_value",
-        "p_global",
-        "scale",
-        "missing_source",
-        "oracle",
-        "rank",
-        "tau",
-        "significance",
-        "is_null",
-    ]
-)
+TAKEN = {"lambda", "fit", "dataset", "weighted_dataset", "rank", "is_null", "n_points", "n_replicas", "flagged"}
+TAKEN |= {"n_sigma", "n_sigma_weighted", "max_shift", "max_shift_dataset", "statistic", "threshold", "significance"}
+TAKEN |= {"z_scale", "z_missing_source", "p_value", "p_global", "scale", "missing_source", "oracle", "tau"}
 """A test's name and its p-value become columns, and these are the columns and tests that exist already."""
 Joined = Callable[[str], "pd.DataFrame"]
 """Gives one of a test's `tables`, with the rows of all its jobs."""

@@ -53,7 +53,7 @@ class Theory:
         self.card = card
 
     def dataset(self, name: str) -> Dataset:
-        """The forward map and the uncertainties of the card's dataset of this name. Its role and frac are the card's."""
+        """The forward map and the uncertainties of the dataset of this name. Its role and frac are the card's."""
         raise NotImplementedError(f"{type(self).__name__} must implement dataset.")
 
     def truth(self) -> Mapping[str, float]:
