@@ -3,11 +3,10 @@ import os
 from pathlib import Path
 
 import pytest
-from multiclosure.jobs import prepare
 
 from multiclosure.card.reading import find_card
 from multiclosure.card.study import read_study
-from multiclosure.theory import sources
+from multiclosure.theory.sources import theory_of
 
 ROOT = Path(__file__).parents[1]
 
@@ -45,13 +44,14 @@ def reference_datasets(reference):
 
 @pytest.fixture(scope="session")
 def theory():
-    """The built-in theory, after cuts."""
+    """By name, the built-in forward map of each dataset and constraint set of the `dis` card, after cuts."""
     study = read_study(find_card("dis"))
-    return sources.load(study, [*study.datasets, *sources.constraint_entries(study)])
+    builtin = theory_of(study)
+    return builtin.after_cuts([*study.datasets, *builtin.constraint_entries])
 
 
 @pytest.fixture(scope="session")
 def dis_inputs():
-    """The in-sample part of the `dis` card."""
+    """The problem of the in-sample datasets of the `dis` card."""
     study = read_study(find_card("dis"))
-    return prepare.assemble(study, study.in_sample)
+    return study.load_problem(study.in_sample)

@@ -52,8 +52,8 @@ class Problem(Workspace):
         return self.write(card | sizes | {"model": {"kind": "linear"}}, **changes)
 
     def analyse(self, **overrides):
-        """The tables, without the time that the workflow and the figures take."""
-        return in_process.analyse(self.layout(**overrides))
+        """The tables of the study, fitted in memory. Each is computed when it is first read."""
+        return in_process.analyse(self.layout(**overrides).study)
 
     def report(self, tables, **overrides):
         return in_process.report(self.layout(**overrides), tables)

@@ -2,7 +2,7 @@
 
 import sys
 
-if "publish.draw_figures" in sys.orig_argv:
+if "draw_figures" in sys.orig_argv:
     from matplotlib.figure import Figure
 
     Figure.savefig = lambda self, stream, **_: stream.write(bytes(200))
