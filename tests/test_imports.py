@@ -95,9 +95,10 @@ KINDS = {
 
 
 def compared_texts(tree):
-    """The strings that anything is compared or matched with."""
+    """The strings that a kind, a theory, an optimiser or a test is compared or matched with."""
     for node in ast.walk(tree):
-        if isinstance(node, ast.Compare | ast.MatchValue):
+        subject = ast.unparse(node) if isinstance(node, ast.Compare | ast.Match) else ""
+        if any(word in subject for word in ("kind", "model", "theory", "optimiser", "test")):
             yield from (inner.value for inner in ast.walk(node) if isinstance(inner, ast.Constant))
 
 

@@ -46,7 +46,7 @@ def _signature(name: str, function: object) -> str:
         if parameter.name != "self"
     ]
     text = str(signature.replace(parameters=parameters, return_annotation=signature.empty))
-    return name + re.sub(r"<function .*?>|<factory>", "…", text)
+    return name + re.sub(r"<function .*? at \w+>|<factory>", "…", text)
 
 
 def _parts(docstring: str) -> tuple[str, list[str]]:
@@ -66,7 +66,9 @@ def _attribute_docstrings(kind: type) -> dict[str, str]:
     """Python keeps no docstring of an attribute, so they are read from the source."""
     found = {}
     for node in ast.walk(ast.parse(inspect.getsource(kind))):
-        for statement, following in itertools.pairwise(node.body if isinstance(node, ast.ClassDef | ast.FunctionDef) else ()):
+        for statement, following in itertools.pairwise(
+            node.body if isinstance(node, ast.ClassDef | ast.FunctionDef) else ()
+        ):
             is_text = isinstance(following, ast.Expr) and isinstance(following.value, ast.Constant)
             if is_text and isinstance(statement, ast.Assign | ast.AnnAssign):
                 target = statement.targets[0] if isinstance(statement, ast.Assign) else statement.target

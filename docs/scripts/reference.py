@@ -9,19 +9,17 @@ import typer.main
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from multiclosure.card.sections import Section, sections_in
-from multiclosure.card.study import Study
-from multiclosure.cli.app import app
 from multiclosure.card.card import Card
+from multiclosure.card.sections import Section, sections_in
+from multiclosure.cli.app import app
 from multiclosure.models import DEFAULT_MODEL, MODELS, Model
-from multiclosure.card.prior import Prior
 
 PAGE = Path(__file__).parents[1] / "reference.md"
 BOUNDS = {"gt": ">", "ge": "≥", "lt": "<", "le": "≤", "max_length": "items ≤"}
 
 TEXT = """# Card and command reference
 
-<!-- `make docs` writes this page. Edit the docstrings in src/multiclosure/card and models, or docs/scripts/reference.py. -->
+<!-- `make docs` writes this page. Edit the docstrings in card/ and models/, or docs/scripts/reference.py. -->
 
 A card is a YAML file. An unknown key is an error, and so is one that would do nothing in the study at hand. Paths are
 relative to the card. Where no default is listed, the meaning gives it, or the key does nothing until it is set.

@@ -171,6 +171,8 @@ def _study(problem: Problem, model: Model, arguments: Mapping[str, Any], keys: M
         if key == "lambdas":
             raise StudyError("Give the values of λ as `lam`.")
     content = {key: getattr(problem.card, key) for key in ("name", *OF_THE_PROBLEM)}
+    if not model.is_trained:  # it has no use for the problem's constraints, which a card could not even list
+        content |= {"positivity": None, "positivity_cuts": {}, "integrability": None}
     try:
         return Study.model_validate({**content, "model": model, **arguments, **keys}, context=IN_MEMORY)
     except ValidationError as error:

@@ -71,6 +71,8 @@ def _detailing(study: Study, estimating: Step) -> Step:
 
     def run(fitted: FittedStudy, _: Scenario, read_piece: ReadPiece) -> Piece:
 
+        import pandas as pd  # not above: planning loads this module, and must start quickly
+
         from multiclosure.report.choices import featured
 
         of_every_lambda = [row for lam in scenarios.lambdas(study) for row in faults(fitted.problem, lam)]

@@ -21,7 +21,7 @@ from multiclosure.theory.sources import THEORIES, theory_of
 
 MAX_REPLICA_FITS = 5_000_000
 IN_MEMORY = "in memory"
-"""The context of validation for a problem that is loaded already, and that may be given to any model."""
+"""The context of validation for a problem that is loaded already, so that its theory needs no check."""
 
 
 class Study(Card):
@@ -90,18 +90,22 @@ class Study(Card):
 
     @model_validator(mode="after")
     def _consistent(self, info: ValidationInfo) -> Self:
-        in_memory = info.context == IN_MEMORY
         self._set(model=self.model.completed(fits_pdfs=self.fits_pdfs))
         if self.sets is not None:
             self._take_sizes_from(self.sets)
-        if not in_memory:
+        if info.context != IN_MEMORY:
             theory_of(self).check_card()
         if self.truth.measured:
             self._as_diagnosis()
         self.model.check_card(self, fits_pdfs=self.fits_pdfs)
         if self.level < 2 and (self.flagging or self.components):
             raise ValueError("flagging and components need 'level: 2'")
-        self._refuse_idle_keys(in_memory=in_memory)
+        idle = [
+            *theory_of(self).idle_keys(),
+            *self.fitted_model.idle_keys(),
+            *relevance.idle_keys(self, self.model.prior),
+        ]
+        relevance.refuse_idle_keys(self._given_keys(), idle)
         self._check_names()
         self._check_sizes()
         return self
@@ -145,14 +149,6 @@ class Study(Card):
                     "chooses others. Leave one of the two out"
                 )
         self._set(flagging=flagging.model_copy(update=completed), lambdas=(1.0,))
-
-    def _refuse_idle_keys(self, *, in_memory: bool) -> None:
-        given = self._given_keys()
-        relevance.refuse_idle_keys(given, theory_of(self).idle_keys())
-        if in_memory:  # a model that has no use for a problem's constraints may still be given the problem
-            given = [key for key in given if not key.key.startswith(("positivity", "integrability"))]
-        rules = self.fitted_model.idle_keys() + relevance.idle_keys(self, self.model.prior)
-        relevance.refuse_idle_keys(given, rules)
 
     def _given_keys(self) -> list[relevance.GivenKey]:
         """The keys that ask for something. One at its default, or an empty list of constraints, asks for nothing."""

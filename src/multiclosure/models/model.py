@@ -66,7 +66,7 @@ class Model(Section):
     veto_chi2_sigmas: Positive = 4.0
     """Standard deviations above the fit's mean χ² at which a trained replica is vetoed."""
     veto_arc_length_sigmas: Positive = 4.0
-    """The same for arc lengths."""
+    """Standard deviations above the mean arc length at which it is vetoed."""
     veto_integrability: Positive | None = None
     """The limit on the sum of |x·f| at small x: 0.5, or twice the fit's median if that is more."""
     veto_min_survivors: Share = 0.5

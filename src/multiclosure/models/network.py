@@ -27,7 +27,7 @@ class Network(DescentModel, PreprocessedModel):
     layers: Annotated[tuple[Annotated[Integer, Field(ge=1, le=1000)], ...], Field(max_length=10)] = (25, 20)
     """The units of each hidden layer of the network."""
     activation: Literal["tanh", "sigmoid", "relu"] = "tanh"
-    """That of the hidden layers: `tanh`, `sigmoid` or `relu`."""
+    """The activation of the hidden layers: `tanh`, `sigmoid` or `relu`."""
 
     def fitter(self, settings: Settings) -> "NetworkFitter":
         from multiclosure.fit.network_fitter import NetworkFitter

@@ -59,7 +59,7 @@ class TrainedModel(Model):
     integrability_start: Positive = 10.0
     """The first multiplier of integrability."""
     integrability_end: Positive = 100.0
-    """The last."""
+    """The last multiplier of integrability."""
 
     is_trained: ClassVar[bool] = True
     usual_epochs: ClassVar[int] = 17_000
@@ -163,7 +163,7 @@ class DescentModel(TrainedModel):
     beta1: Decay = 0.9
     """The decay of its mean gradient."""
     beta2: Decay = 0.999
-    """That of its mean squared gradient."""
+    """The decay of its mean squared gradient."""
     epsilon: Positive = 1e-7
     """What it adds to the root of that square."""
     clip_norm: Positive = 6.073e-6
