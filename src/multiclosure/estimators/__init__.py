@@ -1,4 +1,4 @@
-"""Closure-test estimators: pure functions from arrays to numbers."""
+"""The estimators of a closure test, and its verdict. Importing this package loads neither pandas nor matplotlib."""
 
 from multiclosure.estimators.bias import NormalisedBias, normalised_bias
 

@@ -12,58 +12,72 @@ import numpy as np
 from multiclosure.arrays import FloatArray, orientation
 from multiclosure.estimators.reduced import ReducedFits, pooled_covariance
 
-BATCHES, STUDIES_PER_BATCH = 50, 20
+BATCHES = 50
+STUDIES_PER_BATCH = 20
 """The studies of a batch share their replicas, which are what costs, and differ in their universes."""
 
 NEGLIGIBLE = 1e-4
+"""A direction whose singular value is below this is only a repeat of others, and gets no variable of its own."""
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Studies in standard normal variables: `offsets` (studies, fits, variables) are the central predictions minus the
-    truth, and `spread` is the replicas' covariance."""
+    """Exact studies that share their replicas.
+
+    Attributes:
+        offsets: (studies, fits, variables). The central predictions minus the truth.
+        spread: (variables, variables). The mean over fits of the covariance of their replicas.
+    """
 
     offsets: FloatArray
     spread: FloatArray
 
     def through(self, loading: FloatArray) -> "Batch":
-        """The same in an ensemble's coordinates."""
+        """The same studies in the coordinates of some reduced fits, given their `loading` (variables, coordinates)."""
         return Batch(self.offsets @ loading, loading.T @ self.spread @ loading)
 
 
 class ExactStudies:
-    """`spanning` are ensembles of the same replicas that between them vary in every direction that is judged.
+    """A source of exact studies, in independent standard normal variables.
 
-    `correlation` is that between replica k of one fit and replica k of another. It is above zero if fits share seeds.
+    Args:
+        spanning: Reductions of the same fits, which between them vary in every direction that is judged.
+        correlation: That between replica k of one fit and replica k of another. It is above zero if fits share seeds.
     """
 
     def __init__(self, spanning: Sequence[ReducedFits], correlation: float = 0.0) -> None:
-        self.sizes = [len(replicas) for replicas in spanning[0].coordinates]
-        self.correlation = correlation
-        deviations = np.hstack([_deviations(ensemble) for ensemble in spanning])
-        vectors, singular, _ = np.linalg.svd(deviations / np.linalg.norm(deviations, axis=0), full_matrices=False)
-        vectors = vectors[:, singular > NEGLIGIBLE]
+        self._sizes = [len(replicas) for replicas in spanning[0].coordinates]
+        self._correlation = correlation
+        deviations = np.hstack([_deviations(reduced) for reduced in spanning])
+        normalised = deviations / np.linalg.norm(deviations, axis=0)
+        vectors, singular_values, _ = np.linalg.svd(normalised, full_matrices=False)
+        vectors = vectors[:, singular_values > NEGLIGIBLE]
         self._variables = vectors @ orientation(vectors)
 
     @property
     def noise_of_mean(self) -> float:
         """The variance of a fit's mean, over that of its replicas."""
-        return float(np.mean(1 / np.array(self.sizes)))
+        return float(np.mean(1 / np.array(self._sizes)))
 
-    def loading(self, ensemble: ReducedFits) -> FloatArray:
-        """The matrix (variables, coordinates) that gives independent standard normals this ensemble's covariance."""
-        return self._variables.T @ _deviations(ensemble)
+    def loading(self, reduced: ReducedFits) -> FloatArray:
+        """The matrix (variables, coordinates) that gives the variables the covariance of these `reduced` fits."""
+        return self._variables.T @ _deviations(reduced)
 
     def batches(self, generator: np.random.Generator) -> Iterator[Batch]:
-        count, rho = self._variables.shape[1], self.correlation
+        """Draw all the batches, one at a time."""
+        n_variables = self._variables.shape[1]
         for _ in range(BATCHES):
-            shared = np.sqrt(rho) * generator.standard_normal((max(self.sizes), count))
-            fits = [shared[:size] + np.sqrt(1 - rho) * generator.standard_normal((size, count)) for size in self.sizes]
-            universes = generator.standard_normal((STUDIES_PER_BATCH, len(fits), count))
-            yield Batch(universes + [replicas.mean(axis=0) for replicas in fits], pooled_covariance(fits))
+            shared = np.sqrt(self._correlation) * generator.standard_normal((max(self._sizes), n_variables))
+            fits = []
+            for size in self._sizes:
+                independent = np.sqrt(1 - self._correlation) * generator.standard_normal((size, n_variables))
+                fits.append(shared[:size] + independent)
+            universes = generator.standard_normal((STUDIES_PER_BATCH, len(fits), n_variables))
+            means_of_replicas = np.array([replicas.mean(axis=0) for replicas in fits])
+            yield Batch(universes + means_of_replicas, pooled_covariance(fits))
 
 
-def _deviations(ensemble: ReducedFits) -> FloatArray:
+def _deviations(reduced: ReducedFits) -> FloatArray:
     """D (all replicas, coordinates), such that Dᵀ·D is the mean covariance of the fits."""
-    fits = ensemble.coordinates
+    fits = reduced.coordinates
     return np.vstack([replicas / np.sqrt((len(replicas) - 1) * len(fits)) for replicas in fits])

@@ -1,37 +1,8 @@
-"""What the report says of the fits as a whole: how well they trained, how well they fit, how often they are flagged."""
-
-from dataclasses import dataclass
+"""What the report says of the fits as a whole: how they trained, and how well they describe their data."""
 
 import pandas as pd
 
 from multiclosure.fit import vetoes
-
-ROUNDING = 1e-12
-"""A p-value is a fraction that can equal α, and rounding must not decide whether it does."""
-
-
-@dataclass(frozen=True)
-class FlagCounts:
-    """How one dataset fared in the universes of one λ.
-
-    Attributes:
-        flagged: The universes in which it is flagged, after the correction for all datasets and tests.
-        rejected_by_c3: Those in which the uncorrected p-value of C3 is at most α.
-        median_p_value: The median of that p-value.
-    """
-
-    flagged: int
-    rejected_by_c3: int
-    median_p_value: float
-
-
-def flag_counts(flags: pd.DataFrame, alpha: float) -> FlagCounts:
-    """Count the rows of the table `flags` for one dataset at one λ, with tests of the size `alpha`."""
-    return FlagCounts(
-        flagged=int(flags["flagged"].sum()),
-        rejected_by_c3=int((flags["p_value"] <= alpha + ROUNDING).sum()),
-        median_p_value=flags["p_value"].median(),
-    )
 
 
 def training_medians(replicas: pd.DataFrame) -> pd.Series:

@@ -6,13 +6,18 @@ import numpy as np
 from scipy.special import ndtr
 
 from multiclosure.arrays import FloatArray
-from multiclosure.estimators.bias import components_kept
+from multiclosure.estimators.bias import components_kept, r_b, r_bv
 
 
 @dataclass(frozen=True)
 class Linear:
-    """Replicas scatter by `basis` (points, k) times standard normals. The central prediction misses the truth by
-    `offset`, plus `basis` times normals of the covariance `errors` (k, k)."""
+    """Predictions that are linear in Gaussian variables.
+
+    Attributes:
+        basis: (points, variables). Replicas scatter by this matrix times standard normals.
+        offset: (points,). The amount by which the central prediction misses the truth, on average over universes.
+        errors: (variables, variables). In one universe it also misses by `basis` times normals of this covariance.
+    """
 
     basis: FloatArray
     offset: FloatArray
@@ -20,22 +25,40 @@ class Linear:
 
 
 def forecast(model: Linear, white: Linear, explained_variance: float, *, standardise: bool) -> dict[str, float]:
-    """By estimator. `white` is the model in units of the data's covariance."""
-    sigma = np.linalg.norm(model.basis, axis=1) if standardise else np.ones(len(model.basis))
-    sigma[sigma == 0] = np.inf
-    basis = model.basis / sigma[:, None]
-    variances, vectors = np.linalg.eigh(basis.T @ basis)
-    kept = components_kept(variances[::-1], explained_variance)
-    variances, vectors = variances[::-1][:kept], vectors[:, ::-1][:, :kept]
-    means = (model.offset / sigma) @ basis @ vectors / variances
-    spreads = np.sqrt((vectors * (model.errors @ vectors)).sum(axis=0))
+    """What `R_b`, `xi_1sigma`, `R_bv`, `bias` and `variance` would be with unlimited fits.
+
+    Args:
+        model: The predictions, in the data's units.
+        white: The same, whitened by the data's covariance.
+        explained_variance: The share of the trace that the kept principal components hold.
+        standardise: Whether those are the components of the correlation matrix.
+    """
+    means, spreads = _distribution_of_deltas(model, explained_variance, standardise)
+    chances_within_one = ndtr((1 - means) / spreads) - ndtr((-1 - means) / spreads)
+    n_points = len(model.basis)
     gram = white.basis.T @ white.basis
-    bias = (np.sum(gram * model.errors) + white.offset @ white.offset) / len(sigma)
-    variance = np.trace(gram) / len(sigma)
+    bias = (np.sum(gram * model.errors) + white.offset @ white.offset) / n_points
+    variance = np.trace(gram) / n_points
     return {
-        "R_b": np.sqrt(np.mean(spreads**2 + means**2)),
-        "xi_1sigma": np.mean(ndtr((1 - means) / spreads) - ndtr((-1 - means) / spreads)),
-        "R_bv": np.sqrt(bias / variance),
+        "R_b": r_b(spreads**2 + means**2),
+        "xi_1sigma": np.mean(chances_within_one),
+        "R_bv": r_bv(bias, variance),
         "bias": bias,
         "variance": variance,
     }
+
+
+def _distribution_of_deltas(
+    model: Linear, explained_variance: float, standardise: bool
+) -> tuple[FloatArray, FloatArray]:
+    """The mean and the standard deviation (components,) of δ over universes, along each kept principal component."""
+    sigma = np.linalg.norm(model.basis, axis=1) if standardise else np.ones(len(model.basis))
+    sigma[sigma == 0] = np.inf  # a point that no replica moves does not count
+    basis = model.basis / sigma[:, None]
+    rising_variances, all_vectors = np.linalg.eigh(basis.T @ basis)
+    kept = components_kept(rising_variances[::-1], explained_variance)
+    variances = rising_variances[::-1][:kept]
+    vectors = all_vectors[:, ::-1][:, :kept]
+    means = (model.offset / sigma) @ basis @ vectors / variances
+    spreads = np.sqrt((vectors * (model.errors @ vectors)).sum(axis=0))
+    return means, spreads

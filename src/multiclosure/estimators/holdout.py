@@ -14,10 +14,13 @@ from multiclosure.arrays import FloatArray
 from multiclosure.estimators.bias import whitening_of
 from multiclosure.estimators.reduced import ReducedFits, pooled_covariance
 
-FOLDS, FOLDS_OF_SHARED_SEEDS = 40, 100
+FOLDS = 40
+FOLDS_OF_SHARED_SEEDS = 100
 LARGEST_SHARE_HELD_OUT = 0.05
 
 FIRST_FEW = 20
+"""Shared seeds are also looked for among only this many replicas of each fit."""
+
 SIGNIFICANT = 3.0
 """Fits are taken to share their seeds if the sign of it is this many times what chance gives."""
 
@@ -25,13 +28,17 @@ Fold = Mapping[int, int]
 """By fit, the position of the replica that is held out of it."""
 
 
-def replica_correlation(ensemble: ReducedFits, gram: FloatArray) -> float:
+def replica_correlation(reduced: ReducedFits, gram: FloatArray) -> float:
     """The correlation between the replicas that different fits made from the same seed, or zero if none shows.
 
-    `gram` is the metric of the ensemble's coordinates. Among many replicas, real differences between the fits'
-    covariances hide the noise that they share. So the first few of each fit are tried as well: vetoes keep the order.
+    Among many replicas, real differences between the fits' covariances hide the noise that they share. So the first few
+    of each fit are tried as well. Vetoes keep the order of replicas, so those still have mostly the same seeds.
+
+    Args:
+        reduced: The fits.
+        gram: (coordinates, coordinates). The metric of their coordinates.
     """
-    fits = [replicas for replicas in ensemble.coordinates if len(replicas) >= 4]
+    fits = [replicas for replicas in reduced.coordinates if len(replicas) >= 4]  # the unbiased estimate needs four
     if len(fits) < 2:
         return 0.0
     first_few = [replicas[:FIRST_FEW] - replicas[:FIRST_FEW].mean(axis=0) for replicas in fits]
@@ -39,67 +46,100 @@ def replica_correlation(ensemble: ReducedFits, gram: FloatArray) -> float:
 
 
 def _correlation(fits: Sequence[FloatArray], gram: FloatArray) -> float:
-    """Vetoes renumber replicas, so ρ is found without knowing which belong together.
+    """The correlation ρ, found without knowing which replicas belong together, since vetoes renumber them.
 
     The sample covariances S of two fits have a share ρ² of their sampling noise in common. So ρ² is how far tr(S_l·S_m)
     lies along the way from tr Σ², which it is with no noise in common, to tr S_l².
     """
-    total, with_itself, without_noise = np.zeros_like(gram), [], []
+    n_fits = len(fits)
+    sum_of_covariances = np.zeros_like(gram)
+    with_itself = []
+    without_noise = []
     for replicas in fits:
-        n, weighed = len(replicas), replicas @ gram
+        n = len(replicas)
+        weighed = replicas @ gram
         covariance = replicas.T @ weighed / (n - 1)
-        fourth_moment = np.sum(np.sum(replicas * weighed, axis=1) ** 2) / (n - 1)
-        total += covariance
-        with_itself.append(square := np.sum(covariance * covariance.T))
+        sum_of_covariances += covariance
+        trace_of_square = np.sum(covariance * covariance.T)
+        with_itself.append(trace_of_square)
         # This estimate of tr Σ² is unbiased for any distribution of the replicas.
-        terms = (n - 1) * (n - 2) * square + np.trace(covariance) ** 2 - n * fourth_moment
+        fourth_moment = np.sum(np.sum(replicas * weighed, axis=1) ** 2) / (n - 1)
+        terms = (n - 1) * (n - 2) * trace_of_square + np.trace(covariance) ** 2 - n * fourth_moment
         without_noise.append((n - 1) / (n * (n - 2) * (n - 3)) * terms)
-    between = (np.sum(total * total.T) - np.sum(with_itself)) / (len(fits) * (len(fits) - 1))
-    floor = np.mean(without_noise)
-    by_chance = 2 * floor / np.mean([len(replicas) - 3 for replicas in fits]) / np.sqrt(len(fits) - 1)
-    if between - floor <= SIGNIFICANT * by_chance:
+    of_all_pairs = np.sum(sum_of_covariances * sum_of_covariances.T)
+    between_fits = (of_all_pairs - np.sum(with_itself)) / (n_fits * (n_fits - 1))
+    if_independent = np.mean(without_noise)
+    by_chance = 2 * if_independent / np.mean([len(replicas) - 3 for replicas in fits]) / np.sqrt(n_fits - 1)
+    if between_fits - if_independent <= SIGNIFICANT * by_chance:
         return 0.0
-    return float(np.sqrt(min((between - floor) / (np.mean(with_itself) - floor), 1)))
+    shared_share = (between_fits - if_independent) / (np.mean(with_itself) - if_independent)
+    return float(np.sqrt(min(shared_share, 1)))
 
 
 def choose_folds(
-    ensemble: ReducedFits, gram: FloatArray, correlation: float, generator: np.random.Generator
+    reduced: ReducedFits, gram: FloatArray, correlation: float, generator: np.random.Generator
 ) -> list[Fold]:
-    """If fits share seeds, a fold is a replica and the most similar one of each other fit. If not, a few at random.
+    """Choose the replicas that are held out together. Only a fit of three replicas or more can spare one.
 
-    Only a fit of three replicas or more can spare one.
+    Args:
+        reduced: The fits.
+        gram: (coordinates, coordinates). The metric of their coordinates.
+        correlation: What `replica_correlation` found.
+        generator: The source of the random choices.
     """
-    fits = {fit: replicas for fit, replicas in enumerate(ensemble.coordinates) if len(replicas) > 2}
+    fits = {fit: replicas for fit, replicas in enumerate(reduced.coordinates) if len(replicas) > 2}
     if not fits:
         return []
     if correlation > 0:
-        lengths = {fit: np.sqrt(np.sum(replicas @ gram * replicas, axis=1)) for fit, replicas in fits.items()}
-        originals = generator.permutation(max(fits.values(), key=len))[:FOLDS_OF_SHARED_SEEDS]
-        return [
-            {fit: int(np.argmax(replicas @ (gram @ original) / lengths[fit])) for fit, replicas in fits.items()}
-            for original in originals
-        ]
-    spare = sum(len(replicas) - 1 for replicas in fits.values())
-    count = int(np.clip(LARGEST_SHARE_HELD_OUT * spare, 1, len(fits)))
-    chosen = (generator.choice(list(fits), count, replace=False).tolist() for _ in range(FOLDS))
-    return [{fit: int(generator.integers(len(fits[fit]))) for fit in some} for some in chosen]
+        return _folds_of_one_seed(fits, gram, generator)
+    return _random_folds(fits, generator)
 
 
-def inflation(ensemble: ReducedFits, folds: Sequence[Fold], explained_variance: float) -> tuple[float, float]:
+def _folds_of_one_seed(fits: Mapping[int, FloatArray], gram: FloatArray, generator: np.random.Generator) -> list[Fold]:
+    """Each fold is a replica of the largest fit, and the one that is most like it in each other fit."""
+    lengths = {fit: np.sqrt(np.sum(replicas @ gram * replicas, axis=1)) for fit, replicas in fits.items()}
+    largest_fit = max(fits.values(), key=len)
+    folds: list[Fold] = []
+    for original in generator.permutation(largest_fit)[:FOLDS_OF_SHARED_SEEDS]:
+        weighed = gram @ original
+        folds.append({fit: int(np.argmax(replicas @ weighed / lengths[fit])) for fit, replicas in fits.items()})
+    return folds
+
+
+def _random_folds(fits: Mapping[int, FloatArray], generator: np.random.Generator) -> list[Fold]:
+    """Each fold is one random replica from each of a few random fits."""
+    degrees_of_freedom = sum(len(replicas) - 1 for replicas in fits.values())
+    n_held_out = int(np.clip(LARGEST_SHARE_HELD_OUT * degrees_of_freedom, 1, len(fits)))
+    folds: list[Fold] = []
+    for _ in range(FOLDS):
+        chosen = generator.choice(list(fits), n_held_out, replace=False).tolist()
+        folds.append({fit: int(generator.integers(len(fits[fit]))) for fit in chosen})
+    return folds
+
+
+def inflation(reduced: ReducedFits, folds: Sequence[Fold], explained_variance: float) -> tuple[float, float]:
     """The mean δ² of a new replica, and its relative error.
 
     Along the components of all replicas, the mean δ² of all is exactly 1. Dividing by that of the ones held out
     therefore cancels the luck of which were chosen.
+
+    Args:
+        reduced: The fits.
+        folds: What `choose_folds` gave.
+        explained_variance: The share of the trace that the kept principal components hold.
     """
-    of_all = whitening_of(ensemble, ensemble.observed().spread, explained_variance)
-    outside, inside = np.zeros((2, len(folds)))
-    for k, fold in enumerate(folds):
-        held_out = np.array([ensemble.coordinates[fit][replica] for fit, replica in fold.items()])
+    whitening_of_all = whitening_of(reduced, reduced.observed().spread, explained_variance)
+    as_new = np.zeros(len(folds))
+    as_known = np.zeros(len(folds))
+    for position, fold in enumerate(folds):
+        held_out = np.array([reduced.coordinates[fit][replica] for fit, replica in fold.items()])
         rest = (
             np.delete(replicas, fold[fit], axis=0) if fit in fold else replicas
-            for fit, replicas in enumerate(ensemble.coordinates)
+            for fit, replicas in enumerate(reduced.coordinates)
         )
-        outside[k] = np.mean((held_out @ whitening_of(ensemble, pooled_covariance(rest), explained_variance)) ** 2)
-        inside[k] = np.mean((held_out @ of_all) ** 2)
-    value = outside.sum() / inside.sum()
-    return value, np.std(outside - value * inside, ddof=1) / np.sqrt(len(folds)) / outside.mean()
+        whitening_of_rest = whitening_of(reduced, pooled_covariance(rest), explained_variance)
+        as_new[position] = np.mean((held_out @ whitening_of_rest) ** 2)
+        as_known[position] = np.mean((held_out @ whitening_of_all) ** 2)
+    ratio = as_new.sum() / as_known.sum()
+    relative_error = np.std(as_new - ratio * as_known, ddof=1) / np.sqrt(len(folds)) / as_new.mean()
+    return ratio, relative_error

@@ -1,10 +1,10 @@
 """The predictions of many fits, reduced to the few directions in which replicas differ.
 
-Thousands of points move in some two hundred directions. In those coordinates a resampled ensemble costs
+Thousands of points move in some two hundred directions. In the coordinates along those, resampling the fits costs
 milliseconds, and only one fit's predictions need be in memory at a time.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,15 +13,17 @@ from scipy.linalg import lapack
 from multiclosure.arrays import FloatArray, IntArray
 
 NEGLIGIBLE_VARIANCE = 1e-7
-"""The `tolerance` with which a study reduces its ensembles."""
+"""The `tolerance` with which a study reduces its fits."""
 
 
 @dataclass(frozen=True)
 class Sample:
-    """What the estimators need of an ensemble, real or resampled.
+    """What the estimators need of some fits, as they were observed or after resampling.
 
-    `fits` are the universes in it, `offsets` (fits, points) their central predictions minus the truth, and
-    `spread` the mean over fits of the covariance of replicas, in the ensemble's coordinates.
+    Attributes:
+        fits: (fits,). The position of each fit among the observed ones.
+        offsets: (fits, points). Their central predictions minus the truth.
+        spread: (coordinates, coordinates). The mean over fits of the covariance of their replicas.
     """
 
     fits: IntArray
@@ -31,7 +33,14 @@ class Sample:
 
 @dataclass(frozen=True)
 class ReducedFits:
-    """Replica k of fit l predicts truth + offsets[l] + basis @ coordinates[l][k]. Fits may differ in size."""
+    """Fits whose replica k of fit l predicts truth + offsets[l] + basis @ coordinates[l][k].
+
+    Attributes:
+        basis: (points, coordinates). The directions in which replicas differ.
+        offsets: (fits, points). The central predictions minus the truth.
+        coordinates: For each fit, (replicas, coordinates). Fits may differ in their number of replicas.
+        standardise: Whether principal components are those of the correlation matrix, and not of the covariance.
+    """
 
     basis: FloatArray
     offsets: FloatArray
@@ -39,43 +48,52 @@ class ReducedFits:
     standardise: bool
 
     def observed(self) -> Sample:
+        """The fits as they are."""
         return Sample(np.arange(len(self.offsets)), self.offsets, pooled_covariance(self.coordinates))
 
     def bootstrap(self, generator: np.random.Generator) -> Sample:
-        """Resample the fits, then each one's replicas: App. B of arXiv:2503.17447."""
+        """Resample the fits, and then the replicas of each: App. B of arXiv:2503.17447."""
+        n_fits = len(self.offsets)
         while True:
-            fits = generator.integers(len(self.offsets), size=len(self.offsets))
+            fits = generator.integers(n_fits, size=n_fits)
             sizes = [len(self.coordinates[fit]) for fit in fits]
             picks = [generator.integers(size, size=size) for size in sizes]
-            if any(np.ptp(pick) for pick in picks):  # copies of single replicas have no spread at all
-                chosen = [self.coordinates[fit][pick] for fit, pick in zip(fits, picks, strict=True)]
-                return self._sample(fits, self.offsets[fits], chosen)
+            # If every fit drew copies of a single replica, there is no uncertainty to divide by.
+            if any(np.ptp(pick) for pick in picks):
+                break
+        resampled = [self.coordinates[fit][pick] for fit, pick in zip(fits, picks, strict=True)]
+        means = np.array([replicas.mean(axis=0) for replicas in resampled])
+        return Sample(fits, self.offsets[fits] + means @ self.basis.T, pooled_covariance(resampled))
 
     def sigma(self) -> FloatArray:
         """The uncertainty (points,) of each point, from the mean covariance of the fits."""
         return np.sqrt(np.sum(self.basis @ self.observed().spread * self.basis, axis=1))
 
-    def _sample(self, fits: IntArray, offsets: FloatArray, replicas: Sequence[FloatArray]) -> Sample:
-        means = np.array([each.mean(axis=0) for each in replicas])
-        return Sample(fits, offsets + means @ self.basis.T, pooled_covariance(replicas))
-
 
 def pooled_covariance(fits: Iterable[FloatArray]) -> FloatArray:
-    """The mean over fits of the covariance of each one's (replicas, points): Eqs. (7) and (11)."""
-    total, count = np.zeros(0), 0
+    """The mean over fits of the covariance of their replicas: Eqs. (7) and (11) of arXiv:2503.17447.
+
+    Args:
+        fits: The values (replicas, points) of each fit.
+
+    Returns:
+        (points, points).
+    """
+    total = np.zeros(0)
+    n_fits = 0
     for replicas in fits:
         shifted = replicas - replicas[0]  # so that equal replicas have no spread at all, whatever the rounding
         deviations = (shifted - shifted.mean(axis=0)) / np.sqrt(len(replicas) - 1)
-        if count:
+        if n_fits:
             total += deviations.T @ deviations
         else:
             total = deviations.T @ deviations
-        count += 1
-    return total / count
+        n_fits += 1
+    return total / n_fits
 
 
 class NoSpreadError(ValueError):
-    """The replicas do not differ at any point of the group that this names."""
+    """The replicas do not differ at any point of the group that this error names."""
 
 
 def reduce(
@@ -84,40 +102,55 @@ def reduce(
     groups: Mapping[str, tuple[IntArray, bool]],
     tolerance: float,
 ) -> dict[str, ReducedFits]:
-    """An ensemble for each group of points, which is given by its rows and by whether to standardise them.
+    """Reduce the predictions of some fits, for each group of points by itself.
 
-    `fits` is called twice, and yields each fit's predictions (replicas, points). The directions that are
-    dropped hold less than `tolerance` of a group's variance.
+    Args:
+        fits: A function that yields each fit's predictions (replicas, points). It is called twice.
+        truth: (points,). The true value of each point.
+        groups: By name, the positions of a group's points, and whether to standardise them.
+        tolerance: The directions that are dropped hold less than this share of a group's variance.
+
+    Raises:
+        NoSpreadError: If all replicas predict the same for some group.
     """
     covariance = pooled_covariance(fits())
-    for name, (rows, _) in groups.items():
-        if not covariance.diagonal()[rows].any():
+    for name, (points, _) in groups.items():
+        if not covariance.diagonal()[points].any():
             raise NoSpreadError(name)
-    bases = {
-        name: _basis(covariance[np.ix_(rows, rows)], standardise, tolerance)
-        for name, (rows, standardise) in groups.items()
-    }
-    offsets, coordinates = [], {name: list[FloatArray]() for name in groups}
+    bases = {}
+    projectors = {}
+    for name, (points, standardise) in groups.items():
+        bases[name], projectors[name] = _leading_directions(covariance[np.ix_(points, points)], standardise, tolerance)
+
+    offsets = []
+    coordinates: dict[str, list[FloatArray]] = {name: [] for name in groups}
     for replicas in fits():
         central = replicas.mean(axis=0)
         offsets.append(central - truth)
-        for name, (rows, _) in groups.items():
-            coordinates[name].append((replicas[:, rows] - central[rows]) @ bases[name][1])
+        for name, (points, _) in groups.items():
+            coordinates[name].append((replicas[:, points] - central[points]) @ projectors[name])
     return {
-        name: ReducedFits(bases[name][0], np.array(offsets)[:, rows], coordinates[name], standardise)
-        for name, (rows, standardise) in groups.items()
+        name: ReducedFits(bases[name], np.array(offsets)[:, points], coordinates[name], standardise)
+        for name, (points, standardise) in groups.items()
     }
 
 
-def _basis(covariance: FloatArray, standardise: bool, tolerance: float) -> tuple[FloatArray, FloatArray]:
-    """The leading eigenvectors (points, directions) in the data's units, and the matrix that projects on them."""
+def _leading_directions(covariance: FloatArray, standardise: bool, tolerance: float) -> tuple[FloatArray, FloatArray]:
+    """The leading eigenvectors (points, coordinates) in the data's units, and the matrix that projects on them.
+
+    The `covariance` is overwritten, since a copy of one with thousands of points takes much memory.
+    """
     sigma = np.sqrt(np.diag(covariance))
-    scale = np.where(standardise & (sigma > 0), sigma, 1)[:, None]
+    varies = sigma > 0
+    scale = np.where(standardise & varies, sigma, 1)[:, None]
     covariance /= scale
     covariance /= scale.T
     # A pivoted Cholesky factor stops at the rank, which makes it far cheaper than diagonalising.
     factor, pivots, rank, _ = lapack.dpstrf(covariance.T, lower=True, overwrite_a=True)
-    vectors, singular, _ = np.linalg.svd(np.tril(factor[:, :rank])[np.argsort(pivots)], full_matrices=False)
-    left = np.cumsum(singular[::-1] ** 2)[::-1]
-    vectors = vectors[:, left > tolerance * left[0]]
-    return vectors * scale * (sigma > 0)[:, None], vectors / scale
+    root = np.tril(factor[:, :rank])[np.argsort(pivots)]
+    vectors, singular_values, _ = np.linalg.svd(root, full_matrices=False)
+    variance_from_here_on = np.cumsum(singular_values[::-1] ** 2)[::-1]
+    vectors = vectors[:, variance_from_here_on > tolerance * variance_from_here_on[0]]
+    basis = vectors * scale
+    basis[~varies] = 0
+    return basis, vectors / scale

@@ -14,7 +14,13 @@ from multiclosure.estimators.reduced import ReducedFits, Sample
 
 @dataclass(frozen=True)
 class Estimate:
-    """The plain estimate with its bootstrap spread. The bootstrap's own mean is biased upwards for R_b."""
+    """An estimator's value in a study.
+
+    Attributes:
+        value: The estimate from the fits as they are.
+        error: Its statistical error.
+        bootstrap_mean: The mean of the bootstrap samples, if the error is their spread. For R_b it is biased upwards.
+    """
 
     value: float
     error: float
@@ -22,7 +28,7 @@ class Estimate:
 
 
 def estimate(
-    ensemble: ReducedFits,
+    reduced: ReducedFits,
     data: DataSpace,
     generator: np.random.Generator,
     *,
@@ -30,21 +36,41 @@ def estimate(
     samples: int,
     ns: Sequence[int] = (1,),
 ) -> dict[str, Estimate]:
-    """The estimators by name, each with the spread of `samples` bootstrap samples."""
+    """The estimators of one group of points by name, with bootstrap errors.
 
-    def estimators(sample: Sample) -> dict[str, float]:
-        bias = bias_of(ensemble, sample, explained_variance)
-        found = {"R_b": bias.value} | {f"xi_{n}sigma": bias.xi(n) for n in ns} | data.estimators(sample)
-        return found | {f"xi_{n}sigma_expected": quantiles.expected(n, found["R_bv"]) for n in ns}
+    Args:
+        reduced: The fits' predictions for the group.
+        data: The same fits, in the metric of the group's covariance.
+        generator: The source of the bootstrap's draws.
+        explained_variance: The share of the trace that the kept principal components hold.
+        samples: The number of bootstrap samples.
+        ns: The n of each ξ_nσ.
+    """
 
-    resampled = np.array([list(estimators(ensemble.bootstrap(generator)).values()) for _ in range(samples)])
-    return {
-        name: Estimate(value, column.std(ddof=1), column.mean())
-        for (name, value), column in zip(estimators(ensemble.observed()).items(), resampled.T, strict=True)
-    }
+    def estimators_of(sample: Sample) -> dict[str, float]:
+        bias = bias_of(reduced, sample, explained_variance)
+        values = {"R_b": bias.value}
+        values |= {f"xi_{n}sigma": bias.xi(n) for n in ns}
+        values |= data.estimators(sample)
+        values |= {f"xi_{n}sigma_expected": quantiles.expected(n, values["R_bv"]) for n in ns}
+        return values
+
+    resampled = [estimators_of(reduced.bootstrap(generator)) for _ in range(samples)]
+    estimates = {}
+    for name, value in estimators_of(reduced.observed()).items():
+        of_samples = np.array([values[name] for values in resampled])
+        estimates[name] = Estimate(value, error=of_samples.std(ddof=1), bootstrap_mean=of_samples.mean())
+    return estimates
 
 
 def over_fits(shares: FloatArray, ns: Sequence[int], suffix: str) -> dict[str, Estimate]:
-    """ξ from each fit's shares (fits, ns). Fits are independent, so its error is that of their mean."""
+    """ξ_nσ as the mean over fits. Fits are independent, so its error is the standard error of that mean.
+
+    Args:
+        shares: (fits, ns). Each fit's own ξ_nσ.
+        ns: The n of each column.
+        suffix: The end of the estimators' names, as in `xi_1sigma_data`.
+    """
+    means = shares.mean(axis=0)
     errors = shares.std(axis=0, ddof=1) / np.sqrt(len(shares))
-    return {f"xi_{n}sigma_{suffix}": Estimate(*each) for n, *each in zip(ns, shares.mean(axis=0), errors, strict=True)}
+    return {f"xi_{n}sigma_{suffix}": Estimate(mean, error) for n, mean, error in zip(ns, means, errors, strict=True)}

@@ -1,4 +1,4 @@
-"""The conditions S1 to S3 and criteria C1 to C3 of arXiv:2503.17447, Sect. 4, and their rates."""
+"""The conditions S1 to S3 and the criteria C1 to C3 of arXiv:2503.17447, Sect. 4, and their rates."""
 
 import numpy as np
 from scipy.special import betaincinv
@@ -8,7 +8,11 @@ from multiclosure.estimators.quantiles import ONE_SIGMA
 
 
 def n_sigma(chi2: FloatArray, n_points: int) -> FloatArray:
-    """How many standard deviations an unnormalised χ² lies above its mean: Eq. (18).
+    """How many standard deviations a χ² lies above its mean: Eq. (18).
+
+    Args:
+        chi2: The χ², not divided by the number of points, in any shape.
+        n_points: The number of points.
 
     >>> float(n_sigma(np.array(220.0), n_points=200))
     1.0
@@ -17,18 +21,25 @@ def n_sigma(chi2: FloatArray, n_points: int) -> FloatArray:
 
 
 def criteria(plain: FloatArray, weighted: FloatArray, max_shift: FloatArray, z: float) -> dict[str, BoolArray]:
-    """Which hold at the threshold Z, in each fit.
+    """By name, whether each condition and criterion holds for one dataset in each fit (fits,).
 
-    `plain` and `weighted` are the dataset's n_σ before and after it is weighted. `max_shift` is the largest rise
-    that the weight causes in the n_σ of any other in-sample dataset.
+    Args:
+        plain: (fits,). The dataset's n_σ in the plain fit.
+        weighted: (fits,). Its n_σ in the fit where it is weighted.
+        max_shift: (fits,). The largest rise that the weight causes in the n_σ of any other fitted dataset.
+        z: The threshold Z.
     """
-    s1, s2, s3 = plain > z, weighted > z, max_shift > z
+    s1 = plain > z
+    s2 = weighted > z
+    s3 = max_shift > z
     return {"S1": s1, "S2": s2, "S3": s3, "C1": s1, "C2": s1 & (s2 | s3), "C3": s2 | s3}
 
 
 def rate(outcomes: BoolArray) -> tuple[float, float, float]:
-    """The share of true outcomes, and its 68% Clopper-Pearson interval."""
-    k, n, tail = int(outcomes.sum()), len(outcomes), (1 - ONE_SIGMA) / 2
-    low = betaincinv(k, n - k + 1, tail) if k else 0.0
-    high = betaincinv(k + 1, n - k, 1 - tail) if k < n else 1.0
-    return k / n, float(low), float(high)
+    """The share of the `outcomes` (trials,) that are true, and the ends of its 68% Clopper-Pearson interval."""
+    successes = int(outcomes.sum())
+    failures = len(outcomes) - successes
+    tail = (1 - ONE_SIGMA) / 2
+    low = betaincinv(successes, failures + 1, tail) if successes else 0.0
+    high = betaincinv(successes + 1, failures, 1 - tail) if failures else 1.0
+    return successes / len(outcomes), float(low), float(high)

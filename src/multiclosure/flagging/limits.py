@@ -4,67 +4,112 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from multiclosure.arrays import FloatArray
+from multiclosure.flagging.calibration import count_reaching
 from multiclosure.flagging.likelihood import Likelihood
 
-TOYS, NULL_TOYS = 2000, 9999
+TOYS = 2000
+"""The number of toys at each θ that is simulated."""
+
+NULL_TOYS = 9999
+"""The number at θ = 0, where they give p-values."""
+
 CLS = 0.05
+"""A parameter is excluded where CLs is below this."""
+
 BANDS = np.arange(-2, 3)
 """The median, and its bands at one and two standard deviations."""
 
+NEAR_THE_BOUNDARY = 1.6
+"""Up to this position the distributions change fastest, and every node gets toys. Beyond it, every fourth does."""
+
+COARSE_STEP = 5
+"""The maximum of a toy's likelihood is looked for at only every fifth θ of the fine grid, which saves time."""
+
 
 class Toys:
-    """Simulated z at θ = 0, and at some of the nodes: all near the boundary, where distributions change fastest."""
+    """The distributions of the likelihood ratio, from simulated z at θ = 0 and at some of the other nodes.
+
+    Args:
+        likelihood: The likelihood.
+        generator: The source of the toys.
+        count: The number of toys at each of those other nodes.
+
+    Attributes:
+        null_ratios: (toys, fine). The likelihood ratios of the toys at θ = 0.
+    """
 
     def __init__(self, likelihood: Likelihood, generator: np.random.Generator, count: int = TOYS) -> None:
-        self.likelihood, positions = likelihood, likelihood.positions
-        normals = generator.standard_normal((max(count, NULL_TOYS), len(likelihood.form.first)), dtype=np.float32)
-        null = likelihood.curves(normals)
-        self.null_ratios = likelihood.ratios(null)
-        self.nodes = [k for k, at in enumerate(positions) if at < 1.6 or k % 4 == 0 or k == len(positions) - 1]
-        self.statistics, self.exclusions = [], []
-        for k in self.nodes:
-            curves = likelihood.curves(normals[:count] @ likelihood.roots[k].T.astype(np.float32))
-            (statistic, q), (_, q_null) = (self._at_node(k, each) for each in (curves, null[:count]))
-            self.statistics.append(statistic if k else self.null_ratios[:, 0])
-            self.exclusions.append(_exclusion(q, q_null))
+        self.likelihood = likelihood
+        shape = (max(count, NULL_TOYS), likelihood.form.n_directions)
+        normals = generator.standard_normal(shape, dtype=np.float32)
+        null_curves = likelihood.curves(normals)
+        self.null_ratios = likelihood.ratios(null_curves)
+        last_node = len(likelihood.positions) - 1
+        self._nodes = [
+            node
+            for node, position in enumerate(likelihood.positions)
+            if position < NEAR_THE_BOUNDARY or node % 4 == 0 or node == last_node
+        ]
+        self._statistics = []
+        self._exclusions = []
+        for node in self._nodes:
+            curves = likelihood.curves(normals[:count] @ likelihood.roots[node].T.astype(np.float32))
+            statistic, q_tilde = self._statistics_at(node, curves)
+            _, q_tilde_of_null = self._statistics_at(node, null_curves[:count])
+            self._statistics.append(self.null_ratios[:, 0] if node == 0 else statistic)
+            self._exclusions.append(_exclusion(q_tilde, q_tilde_of_null))
 
-    def _at_node(self, k: int, curves: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """−2 ln L(θ)/L(θ̂), and q̃, which is that for θ̂ ≤ θ and zero otherwise."""
-        fine = curves @ self.likelihood.spline[:, ::5]
-        statistic = np.maximum(curves[:, k] - fine.min(axis=1), 0)
-        return statistic, statistic * (self.likelihood.theta[::5][fine.argmin(axis=1)] <= self.likelihood.nodes[k])
+    def _statistics_at(self, node: int, curves: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """For each curve, −2 ln L(θ)/L(θ̂) at this node's θ, and q̃, which is that for θ̂ ≤ θ and zero otherwise."""
+        coarse_curves = curves @ self.likelihood.spline[:, ::COARSE_STEP]
+        best_theta = self.likelihood.theta[::COARSE_STEP][coarse_curves.argmin(axis=1)]
+        statistic = np.maximum(curves[:, node] - coarse_curves.min(axis=1), 0)
+        return statistic, np.where(best_theta <= self.likelihood.nodes[node], statistic, 0)
 
-    def _between_nodes(self, values: list[float]) -> FloatArray:
-        return np.interp(self.likelihood.fine_positions, self.likelihood.positions[self.nodes], values)
+    def _on_fine_grid(self, at_nodes: list[float]) -> FloatArray:
+        return np.interp(self.likelihood.fine_positions, self.likelihood.positions[self._nodes], at_nodes)
 
     def neyman(self, ratios: FloatArray, level: float) -> tuple[FloatArray, FloatArray]:
-        """The interval with Feldman and Cousins's ordering by likelihood ratio."""
-        critical = self._between_nodes([np.quantile(each, level) for each in self.statistics])
-        return self.likelihood.interval(ratios <= critical)
+        """The ends (universes,) of the intervals with Feldman and Cousins's ordering by likelihood ratio.
+
+        Args:
+            ratios: (universes, fine). The likelihood ratios.
+            level: The share of universes whose interval should hold the true parameter.
+        """
+        critical_values = self._on_fine_grid([np.quantile(statistic, level) for statistic in self._statistics])
+        return self.likelihood.interval(ratios <= critical_values)
 
     def upper_limits(self, ratios: FloatArray) -> FloatArray:
-        """The largest parameter that CLs does not exclude at 95%."""
-        below = np.arange(ratios.shape[1]) <= ratios.argmin(axis=1, keepdims=True)
-        return self.likelihood.interval(below | (ratios < self._between_nodes(self.exclusions)))[1]
+        """The largest parameter (universes,) that CLs does not exclude at 95%, from the `ratios` (universes, fine)."""
+        is_below_best = np.arange(ratios.shape[1]) <= ratios.argmin(axis=1, keepdims=True)
+        is_allowed = is_below_best | (ratios < self._on_fine_grid(self._exclusions))
+        _, highest = self.likelihood.interval(is_allowed)
+        return highest
 
     def expected_limits(self) -> FloatArray:
-        """The median limit and its bands, if nothing is missing."""
+        """The upper limit at each of the `BANDS`, if nothing is missing."""
         return np.quantile(self.upper_limits(self.null_ratios[:TOYS]), ndtr(BANDS), method="inverted_cdf")
 
 
-def _exclusion(q: FloatArray, q_null: FloatArray) -> float:
-    """The q̃ from which CLs is below 5%. With no sensitivity, CLs tends to exp(−q̃/2), which toys cannot resolve."""
+def _exclusion(q_tilde: FloatArray, q_tilde_of_null: FloatArray) -> float:
+    """The q̃ from which CLs is below 5%, given the toys of one θ and those of θ = 0.
+
+    With no sensitivity, CLs tends to exp(−q̃/2), which toys cannot resolve. That sets the largest value that is given.
+    """
     candidates = np.linspace(0, -2 * np.log(CLS), 300)
-    signal, background = (len(each) - np.searchsorted(np.sort(each), candidates) for each in (q, q_null))
-    return float(candidates[np.append(signal[:-1] < CLS * background[:-1], True).argmax()])
+    excludes = count_reaching(q_tilde, candidates) < CLS * count_reaching(q_tilde_of_null, candidates)
+    return float(candidates[excludes][0] if excludes.any() else candidates[-1])
 
 
 def asimov_significances(likelihood: Likelihood, expectation: FloatArray) -> FloatArray:
-    """The median of √q0 and its bands, for z whose z·zᵀ has this expectation."""
-    return np.maximum(np.sqrt(likelihood.ratios(likelihood.asimov(expectation))[0, 0]) + BANDS, 0)
+    """√q0 at each of the `BANDS`, for z whose z·zᵀ has this `expectation` (directions, directions)."""
+    q0 = likelihood.ratios(likelihood.asimov(expectation))[0, 0]
+    return np.maximum(np.sqrt(q0) + BANDS, 0)
 
 
 def asimov_limits(likelihood: Likelihood) -> FloatArray:
-    """The median CLs limit and its bands if nothing is missing, by the formulas of arXiv:1007.1727."""
-    ratios = likelihood.ratios(likelihood.asimov(np.eye(len(likelihood.form.first))))
-    return likelihood.interval(np.sqrt(ratios) <= (ndtri(1 - CLS * ndtr(BANDS)) + BANDS)[:, None])[1]
+    """The CLs limit at each of the `BANDS` if nothing is missing, by the formulas of arXiv:1007.1727."""
+    ratios = likelihood.ratios(likelihood.asimov(np.eye(likelihood.form.n_directions)))
+    critical_roots = ndtri(1 - CLS * ndtr(BANDS)) + BANDS
+    _, highest = likelihood.interval(np.sqrt(ratios) <= critical_roots[:, None])
+    return highest

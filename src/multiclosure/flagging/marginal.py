@@ -6,27 +6,47 @@ from multiclosure.arrays import FloatArray, IntArray, orientation
 from multiclosure.fit.chi2 import Metric
 
 NEGLIGIBLE = 1e-7
+"""If less than this share of some directions is left once the model has absorbed what it can, that is rounding."""
+
+UNCONSTRAINED = 1e-10
+"""A combination of parameters whose singular value is below this share of the largest does not move the data."""
 
 
 class Marginal:
-    """Data minus the prior's prediction have the covariance S = C + D·Dᵀ, where `design` D is the forward map times
-    the root of the prior's covariance. With a `flat` prior, only what the model cannot fit is left."""
+    """The distribution of the data minus the prior's prediction, whose covariance is S = C + D·Dᵀ.
+
+    Args:
+        covariance: C, as the points and the matrix of each of its independent parts.
+        design: D (points, parameters), which is the forward map times the root of the prior's covariance.
+        flat: Whether the prior is flat. Only what the model cannot fit is then left.
+
+    Attributes:
+        metric: The metric of C alone.
+    """
 
     def __init__(self, covariance: list[tuple[IntArray, FloatArray]], design: FloatArray, *, flat: bool) -> None:
         self.metric = Metric(covariance)
-        white = self.metric.whiten(design)
-        norms = np.linalg.norm(white, axis=0) * flat
-        self.vectors, singular, _ = np.linalg.svd(white / np.where(norms > 0, norms, 1), full_matrices=False)
-        self.absorbed = 1.0 * (singular > 1e-10 * singular[0]) if flat else 1 - 1 / np.hypot(1, singular)
+        white_design = self.metric.whiten(design)
+        if flat:
+            # The parameters' units then mean nothing, and must not decide which of them count.
+            norms = np.linalg.norm(white_design, axis=0)
+            white_design = white_design / np.where(norms > 0, norms, 1)
+        self._directions, singular_values, _ = np.linalg.svd(white_design, full_matrices=False)
+        # This is the share of a whitened residual that the model takes up, along each of its directions.
+        if flat:
+            self._absorbed = np.where(singular_values > UNCONSTRAINED * singular_values[0], 1.0, 0.0)
+        else:
+            self._absorbed = 1 - 1 / np.hypot(1, singular_values)
 
     def whiten(self, vectors: FloatArray) -> FloatArray:
-        """L·G for G (points, n), where LᵀL = S⁻¹."""
+        """L·G for the `vectors` G (points, n), where LᵀL = S⁻¹."""
         white = self.metric.whiten(vectors)
-        return white - self.vectors * self.absorbed @ (self.vectors.T @ white)
+        return white - self._directions * self._absorbed @ (self._directions.T @ white)
 
     def span(self, directions: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """An orthonormal basis (points, m) of the whitened directions, and their coordinates (m, n) in it."""
-        basis, singular, right = np.linalg.svd(self.whiten(directions), full_matrices=False)
-        kept = singular > NEGLIGIBLE * np.linalg.norm(self.metric.whiten(directions))
-        rotation = orientation(basis[:, kept])  # toys are drawn in this basis
-        return basis[:, kept] @ rotation, rotation.T @ (singular[kept, None] * right[kept])
+        """An orthonormal basis (points, m) of the whitened `directions` (points, n), and their coordinates (m, n)."""
+        basis, singular_values, right_vectors = np.linalg.svd(self.whiten(directions), full_matrices=False)
+        kept = singular_values > NEGLIGIBLE * np.linalg.norm(self.metric.whiten(directions))
+        coordinates = singular_values[kept, None] * right_vectors[kept]
+        rotation = orientation(basis[:, kept])  # toys are drawn in this basis, so it must be the same on every machine
+        return basis[:, kept] @ rotation, rotation.T @ coordinates

@@ -75,7 +75,7 @@ def render(
         inconsistent=choices.with_role(card, "inconsistent"),
         openings=verdict.openings(card, tables) if is_judged else [],
         replica_correlation=tables["verdicts"]["replica_correlation"].max() if is_judged else 0,
-        most_flagged=_most_flagged(card, tables) if is_calibrated else [],
+        most_flagged=_most_flagged(tables) if is_calibrated else [],
         fitted_chi2=figure_fits.mean_fitted_chi2(tables["universes"]),
     )
 
@@ -131,8 +131,6 @@ def _sections(card: Card, figure_names: Collection[str], summary_names: Collecti
     return {section: entries for section, entries in sections.items() if entries}
 
 
-def _most_flagged(card: Card, tables: Tables) -> list[tuple[Suspect, int]]:
-    """Each tested dataset at each λ, with the number of universes that flag it, from the largest number down."""
-    alpha = choices.flagging_of(card).alpha
-    counted = [(suspect, figure_fits.flag_counts(suspect.flags, alpha).flagged) for suspect in suspects(tables)]
-    return sorted(counted, key=lambda pair: pair[1], reverse=True)
+def _most_flagged(tables: Tables) -> list[Suspect]:
+    """Each tested dataset at each λ, from the one that most universes flag."""
+    return sorted(suspects(tables), key=lambda suspect: suspect.n_flagged, reverse=True)

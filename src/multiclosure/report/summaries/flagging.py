@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from multiclosure.card.card import Card
-from multiclosure.estimators.figure_fits import flag_counts
+from multiclosure.flagging.calibration import rejects
 from multiclosure.report.choices import Tables, flagging_of, label, label_of_test
 from multiclosure.report.typeset import Table, number
 
@@ -29,6 +29,11 @@ class Suspect:
     flags: pd.DataFrame
 
     @property
+    def n_flagged(self) -> int:
+        """The number of universes that flag it, after the correction for all datasets and tests."""
+        return int(self.flags["flagged"].sum())
+
+    @property
     def first_cells(self) -> list[str]:
         """The cells with which its row of a summary starts."""
         return [self.name, f"{self.lam:g}", self.made, str(len(self.flags))]
@@ -48,9 +53,10 @@ def verdicts(card: Card, tables: Tables) -> Table:
     """In how many universes each dataset is flagged."""
     table = Table(["Dataset", "λ", "Made", "Fits", "Flagged", "C3: p ≤ α", "Median p", "Threshold Z"], text=(0, 2))
     for suspect in suspects(tables):
-        counts = flag_counts(suspect.flags, flagging_of(card).alpha)
+        p_values = suspect.flags["p_value"]
+        rejected_by_c3 = rejects(p_values.to_numpy(float), flagging_of(card).alpha).sum()
         threshold = suspect.flags["threshold"].iloc[0]
-        cells = [str(counts.flagged), str(counts.rejected_by_c3), number(counts.median_p_value), number(threshold)]
+        cells = [str(suspect.n_flagged), str(rejected_by_c3), number(p_values.median()), number(threshold)]
         table.rows.append(suspect.first_cells + cells)
     return table
 
