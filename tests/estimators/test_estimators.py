@@ -1,3 +1,5 @@
+"""The estimators, against validphys, their definitions, and Gaussian fits whose bias is known."""
+
 import json
 
 import numpy as np
@@ -37,14 +39,14 @@ def directly(fits, truth, covariance, noise, standardise):
     spread = np.mean([np.cov(fit.T) for fit in fits], axis=0)
     offsets = np.array([fit.mean(axis=0) - truth for fit in fits])
     scale = np.sqrt(np.diag(spread)) if standardise else np.ones(len(truth))
-    w, e = np.linalg.eigh(spread / np.outer(scale, scale))
-    kept = slice(-1 - np.searchsorted(np.cumsum(w[::-1]), 0.99 * w.sum()), None)
+    variances, vectors = np.linalg.eigh(spread / np.outer(scale, scale))
+    kept = slice(-1 - np.searchsorted(np.cumsum(variances[::-1]), 0.99 * variances.sum()), None)
     inverse = np.linalg.inv(covariance)
 
     def chi2(residuals):
         return np.einsum("fi,ij,fj->f", residuals, inverse, residuals).mean()
 
-    r_b = np.sqrt(np.mean((offsets / scale @ e[:, kept]) ** 2 / w[kept]))
+    r_b = np.sqrt(np.mean((offsets / scale @ vectors[:, kept]) ** 2 / variances[kept]))
     return (
         r_b,
         np.sqrt(chi2(offsets) / np.trace(inverse @ spread)),
@@ -54,35 +56,38 @@ def directly(fits, truth, covariance, noise, standardise):
 
 @pytest.mark.parametrize("standardise", [False, True])
 @pytest.mark.parametrize("sizes", [[9, 20, 14, 11], [3, 4]], ids=["full rank", "fewer replicas than directions"])
-def test_the_reduced_ensemble_and_its_bootstrap_equal_the_definitions(sizes, standardise):
-    fits, generator, units = gaussian_fits(sizes), np.random.default_rng(1), np.geomspace(1e-3, 1e3, 30)
-    truth, noise = 0.1 * generator.normal(size=30) * units, generator.normal(size=(len(fits), 30)) * units
+def test_the_reduced_fits_and_their_bootstrap_equal_the_definitions(sizes, standardise):
+    fits = gaussian_fits(sizes)
+    generator = np.random.default_rng(1)
+    units = np.geomspace(1e-3, 1e3, 30)
+    truth = 0.1 * generator.normal(size=30) * units
+    noise = generator.normal(size=(len(fits), 30)) * units
     covariance = (np.eye(30) + 0.5) * np.outer(units, units)
-    ensemble = reduce(lambda: fits, truth, {"all": (np.arange(30), standardise)}, 0)["all"]
-    data = DataSpace(ensemble, np.linalg.inv(covariance), noise)
+    reduced = reduce(lambda: fits, truth, {"all": (np.arange(30), standardise)}, 0)["all"]
+    data = DataSpace(reduced, np.linalg.inv(covariance), noise)
 
     def ours(sample):
         found = data.estimators(sample)
-        return (bias_of(ensemble, sample, 0.99).value, found["R_bv"], found["delta_chi2"])
+        return (bias_of(reduced, sample, 0.99).value, found["R_bv"], found["delta_chi2"])
 
-    assert ours(ensemble.observed()) == pytest.approx(directly(fits, truth, covariance, noise, standardise), rel=1e-6)
+    assert ours(reduced.observed()) == pytest.approx(directly(fits, truth, covariance, noise, standardise), rel=1e-6)
     again = np.random.default_rng(2)
     picked = again.integers(len(fits), size=len(fits))
     resampled = [fits[k][again.integers(sizes[k], size=sizes[k])] for k in picked]
     expected = directly(resampled, truth, covariance, noise[picked], standardise)
-    assert ours(ensemble.bootstrap(np.random.default_rng(2))) == pytest.approx(expected, rel=1e-6)
+    assert ours(reduced.bootstrap(np.random.default_rng(2))) == pytest.approx(expected, rel=1e-6)
 
 
 def estimates(fits):
-    ensemble = reduce(lambda: fits, np.zeros(30), {"all": (np.arange(30), True)}, 1e-7)["all"]
-    data = DataSpace(ensemble, np.diag(np.geomspace(1e-3, 1e3, 30) ** -2), np.zeros((len(fits), 30)))
+    reduced = reduce(lambda: fits, np.zeros(30), {"all": (np.arange(30), True)}, 1e-7)["all"]
+    data = DataSpace(reduced, np.diag(np.geomspace(1e-3, 1e3, 30) ** -2), np.zeros((len(fits), 30)))
     generator = np.random.default_rng(0)
-    faithful = run_checks({"total": data}, ensemble, {}, generator, explained_variance=0.99).faithful["total"]
-    return estimate(ensemble, data, np.random.default_rng(0), explained_variance=0.99, samples=100) | faithful
+    faithful = run_checks({"total": data}, reduced, {}, generator, explained_variance=0.99).faithful["total"]
+    return estimate(reduced, data, np.random.default_rng(0), explained_variance=0.99, samples=100) | faithful
 
 
 @pytest.mark.parametrize("bias", [1.0, 2.0])
-def test_a_large_gaussian_ensemble_gives_its_bias(bias):
+def test_a_large_gaussian_study_gives_its_bias(bias):
     found = estimates(gaussian_fits([100] * 100, bias))
     for name in "R_b", "R_bv":
         assert found[name].value == pytest.approx(bias, abs=3 * found[name].error)
@@ -93,15 +98,15 @@ def test_a_large_gaussian_ensemble_gives_its_bias(bias):
 def test_errors_and_faithful_values_match_repeated_small_studies():
     studies = [gaussian_fits([6] * 10, seed=seed) for seed in range(300)]
     values = [normalised_bias(fits, np.zeros(30), standardise=True).value for fits in studies]
-    some = [estimates(fits) for fits in studies[:10]]
+    estimated = [estimates(fits) for fits in studies[:10]]
     assert np.mean(values) > 1.05
-    assert np.mean([each["R_b_faithful"].value for each in some]) == pytest.approx(np.mean(values), abs=0.03)
-    assert np.mean([each["R_b_faithful"].error for each in some]) == pytest.approx(np.std(values), rel=0.25)
-    assert 1 < np.mean([each["R_b"].error for each in some]) / np.std(values) < 2
+    assert np.mean([study["R_b_faithful"].value for study in estimated]) == pytest.approx(np.mean(values), abs=0.03)
+    assert np.mean([study["R_b_faithful"].error for study in estimated]) == pytest.approx(np.std(values), rel=0.25)
+    assert 1 < np.mean([study["R_b"].error for study in estimated]) / np.std(values) < 2
 
 
 def test_the_smallest_study_has_finite_errors():
-    assert np.isfinite([[each.value, each.error] for each in estimates(gaussian_fits([2, 2])).values()]).all()
+    assert np.isfinite([[found.value, found.error] for found in estimates(gaussian_fits([2, 2])).values()]).all()
 
 
 @pytest.mark.parametrize(

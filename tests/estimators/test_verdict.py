@@ -1,4 +1,4 @@
-"""Verdicts on Gaussian ensembles, whose true errors are known."""
+"""Verdicts on Gaussian fits, whose true errors are known."""
 
 import numpy as np
 import pytest
@@ -23,17 +23,24 @@ def study(seed, parameters=6, fits=25, replicas=20, errors=1.0, bias=0.0, shared
     ]
 
 
-def checked(fits, forward=None, **options):
+def checked(fits, forward=None, only_total=False, **options):
     """The data are three datasets of the parameters times `forward`, with unit uncertainties."""
     count = fits[0].shape[1]
     forward = np.random.default_rng(0).normal(size=(count, 3 * count)) if forward is None else forward
     points = np.arange(forward.shape[1])
-    rows = {name: (own, False) for name, own in zip("ABC", np.array_split(points, 3), strict=True)}
-    groups = reduce(lambda: (fit @ forward for fit in fits), 0 * points, rows | {"total": (points, True)}, 1e-7)
-    spaces = {name: DataSpace(each, np.eye(len(each.basis)), 0 * each.offsets) for name, each in groups.items()}
-    places = reduce(lambda: fits, np.zeros(count), {"all": (np.arange(count), True)}, 1e-7)["all"]
+    datasets = {name: (part, False) for name, part in zip("ABC", np.array_split(points, 3), strict=True)}
     regions = {f"p{k}": np.array([k]) for k in range(count)}
+    if only_total:
+        datasets = regions = {}
+    groups = reduce(lambda: (fit @ forward for fit in fits), 0 * points, datasets | {"total": (points, True)}, 1e-7)
+    spaces = {name: DataSpace(group, np.eye(len(group.basis)), 0 * group.offsets) for name, group in groups.items()}
+    places = reduce(lambda: fits, np.zeros(count), {"all": (np.arange(count), True)}, 1e-7)["all"]
     return run_checks(spaces, places, regions, np.random.default_rng(1), explained_variance=0.99, **options)
+
+
+def total_of(fits):
+    """The check of the total R_b, without the cost of the other checks."""
+    return next(check for check in checked(fits, only_total=True).checks if check.estimator == "R_b")
 
 
 def verdict_of(fits, forward=None):
@@ -49,16 +56,16 @@ def test_the_ratio_is_that_of_true_errors_to_quoted_ones(errors, kind):
 
 
 def test_the_noise_of_the_mean_sets_no_floor():
-    total = verdict_of(study(0, fits=400, replicas=10, errors=0.15)).overall.check
+    total = total_of(study(0, fits=400, replicas=10, errors=0.15))
     assert np.sqrt(total.squares.mean()) > 0.33
     assert total.ratio == pytest.approx(0.15, abs=3 * total.ratio_error)
     assert total.ratio_error < 0.02
 
 
 def test_the_error_of_the_ratio_is_its_scatter():
-    totals = [verdict_of(study(seed, errors=1.5)).overall.check for seed in range(40)]
-    errors = np.mean([each.ratio_error for each in totals])
-    assert errors == pytest.approx(np.std([each.ratio for each in totals]), rel=0.3)
+    totals = [total_of(study(seed, errors=1.5)) for seed in range(40)]
+    errors = np.mean([total.ratio_error for total in totals])
+    assert errors == pytest.approx(np.std([total.ratio for total in totals]), rel=0.3)
 
 
 @pytest.mark.parametrize(
@@ -115,7 +122,7 @@ def test_independent_fits_are_rarely_taken_to_share_seeds():
     def correlation(seed):
         fits = study(seed, parameters=2 + seed % 20, fits=3 + seed % 7, replicas=6 + seed % 30)
         rows = np.arange(fits[0].shape[1])
-        ensemble = reduce(lambda: fits, 0 * rows, {"all": (rows, False)}, 0)["all"]
-        return replica_correlation(ensemble, np.eye(ensemble.basis.shape[1]))
+        reduced = reduce(lambda: fits, 0 * rows, {"all": (rows, False)}, 0)["all"]
+        return replica_correlation(reduced, np.eye(reduced.basis.shape[1]))
 
     assert np.mean([correlation(seed) > 0 for seed in range(300)]) < 0.05
