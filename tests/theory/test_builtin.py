@@ -82,7 +82,7 @@ def test_normalised_predictions_of_the_truth_describe_the_measurements(hadronic)
 @pytest.mark.parametrize("tolerance", [1e-4, 1e-6])
 def test_compression_keeps_the_predictions(nnpdf40, tolerance):
     ops, points = operators.load(), bins.of("ATLAS_1JET_8TEV_R06_PTY")[::30]
-    matrices = [collisions.matrix(ops, point.above[0]) for point in points]
+    matrices = [collisions.matrix(ops, point.numerator[0]) for point in points]
     observable = bilinear.compress("jets", np.arange(len(points)), matrices, [], tolerance)
     expected = [nnpdf40.ravel() @ matrix @ nnpdf40.ravel() for matrix in matrices]
     assert observable.predict(nnpdf40) == pytest.approx(expected, rel=10 * tolerance)
@@ -112,7 +112,7 @@ def test_predictions_are_close_to_nnpdfs(theory, reference, nnpdf40):
 DIRECT = """
 import sys, hoppet, numpy as np
 from multiclosure.theory import grid
-from multiclosure.theory.builtin import operators, structure
+from multiclosure.theory.builtin import operators, partons, structure
 points = np.array([[1e-4, 5.0], [3e-3, 20.0], [0.05, 300.0], [0.4, 9.0], [0.65, 2e4]])
 operators.start_hoppet()
 hoppet.CachedEvolve(hoppet.BenchmarkPDFunpol)
@@ -121,7 +121,7 @@ direct = np.array([hoppet.StrFctNoMu(x, q2 ** 0.5) for x, q2 in points]).T
 pdf = grid.FROM_PARTONS @ np.array([hoppet.BenchmarkPDFunpol(x, grid.Q0)[1:-1] for x in grid.X]).T
 sf, (x, q2), codes = structure.StructureFunctions(operators.load()), points.T, np.arange(-5, 6)
 result = []
-for current, couplings in ("EM", operators.CHARGES[abs(codes)] ** 2), ("Wp", structure.quark(1, 3, -2, -4)):
+for current, couplings in ("EM", partons.CHARGES[abs(codes)] ** 2), ("Wp", partons.select(1, 3, -2, -4)):
     f2, fl, xf3 = sf.light(couplings, couplings * np.sign(codes), x, q2, target_mass=0) @ pdf.ravel()
     result.append([f2, direct[getattr(hoppet, "iF2" + current)]])
     result.append([f2 - fl, 2 * x * direct[getattr(hoppet, "iF1" + current)]])

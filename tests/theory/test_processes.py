@@ -8,13 +8,14 @@ import pytest
 from scipy import integrate
 
 from multiclosure.theory import grid, pdfs
-from multiclosure.theory.builtin import collisions, constraints, operators, phase_space, processes, structure
+from multiclosure.theory.builtin import collisions, constraints, matrix_elements, operators, phase_space, structure
 from multiclosure.theory.builtin import parameters as sm
+from multiclosure.theory.builtin.matrix_elements import Current
 from multiclosure.theory.builtin.phase_space import Region
-from multiclosure.theory.builtin.processes import Current
 from multiclosure.theory.forward import Observable
 
 G2 = 4 * np.pi * 0.1
+GAUSS_ROOTS, GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(400)
 
 
 def squared(process, first, second, s, t, u):
@@ -25,11 +26,11 @@ def squared(process, first, second, s, t, u):
 
 def partonic(process, first, second, s, m3=0.0, m4=0.0, side=(-1, 1)):
     """σ in GeV⁻², for the cosines between parton 1 and particle 3 in `side`."""
-    roots, weights = np.polynomial.legendre.leggauss(400)
-    cosine, p = np.mean(side) + np.ptp(side) / 2 * roots, np.sqrt((s - (m3 + m4) ** 2) * (s - (m3 - m4) ** 2) / (4 * s))
+    cosine = np.mean(side) + np.ptp(side) / 2 * GAUSS_ROOTS
+    p = np.sqrt((s - (m3 + m4) ** 2) * (s - (m3 - m4) ** 2) / (4 * s))
     t, u = (m3**2 - np.sqrt(s) * (np.hypot(p, m3) - sign * p * cosine) for sign in (1, -1))
     values = squared(process, first, second, np.full_like(t, s), t, u)
-    return weights @ values * np.ptp(side) / 2 * p * np.sqrt(s) / (16 * np.pi * s**2)
+    return GAUSS_WEIGHTS @ values * np.ptp(side) / 2 * p * np.sqrt(s) / (16 * np.pi * s**2)
 
 
 @pytest.mark.parametrize(
@@ -43,7 +44,7 @@ def partonic(process, first, second, s, m3=0.0, m4=0.0, side=(-1, 1)):
     ],
 )
 def test_jets_at_right_angles_have_the_values_of_combridge_kripfganz_and_ranft(first, second, published):
-    assert squared(processes.jets, first, second, 2, -1, -1) / (2 * G2**2) == pytest.approx(published, rel=4e-3)
+    assert squared(matrix_elements.jets, first, second, 2, -1, -1) / (2 * G2**2) == pytest.approx(published, rel=4e-3)
 
 
 def test_top_pairs_have_their_total_cross_sections():
@@ -51,7 +52,9 @@ def test_top_pairs_have_their_total_cross_sections():
     rho, unit = 4 * sm.TOP_MASS**2 / s, np.pi * 0.1**2 / s
     beta = np.sqrt(1 - rho)
     fusion = (1 + rho + rho**2 / 16) * 2 * np.arctanh(beta) - beta * (7 / 4 + 31 * rho / 16)
-    found = [partonic(processes.top_pair, *beams, s, sm.TOP_MASS, sm.TOP_MASS) for beams in [(-1, 1), (21, 21), (1, 1)]]
+    found = [
+        partonic(matrix_elements.top_pair, *beams, s, sm.TOP_MASS, sm.TOP_MASS) for beams in [(-1, 1), (21, 21), (1, 1)]
+    ]
     assert np.array(found) / unit == pytest.approx([4 / 27 * beta * (2 + rho), fusion / 3, 0])
 
 
@@ -59,12 +62,12 @@ def test_top_pairs_have_their_total_cross_sections():
 def test_single_top_has_its_total_cross_section(charge, beams):
     s, m2, w2 = 400.0**2, sm.TOP_MASS**2, sm.W_MASS**2
     expected = sm.FERMI_CONSTANT**2 * w2 / (2 * np.pi) * (s - m2) ** 2 / (s * (s - m2 + w2))
-    assert partonic(processes.single_top(charge), *beams, s, sm.TOP_MASS) == pytest.approx(expected)
+    assert partonic(matrix_elements.single_top(charge), *beams, s, sm.TOP_MASS) == pytest.approx(expected)
 
 
 def test_single_top_from_an_antiquark_is_the_crossing_of_that_from_a_quark():
     s, t, u = 2e5, -4e4, sm.TOP_MASS**2 - 1.6e5
-    top = processes.single_top(1)
+    top = matrix_elements.single_top(1)
     assert squared(top, 5, -1, s, t, u) == pytest.approx(squared(top, 5, 2, u, t, s))
 
 
@@ -115,9 +118,9 @@ def test_a_boson_with_a_collinear_jet_is_drell_yan_times_a_splitting_function(ch
 def test_photons_are_compton_scattering_and_annihilation_with_colour():
     """Klein and Nishina's massless limit is 2e⁴(s² + t²)/(−s·t), and that of annihilation 2e⁴(t² + u²)/(t·u)."""
     couplings = G2 * 4 * np.pi * sm.ALPHA_EM / 9
-    assert squared(processes.photon, -1, 21, 4, -1, -3) == pytest.approx(couplings * 2 * 17 / 4 / 6)
-    assert squared(processes.photon, 21, 1, 4, -3, -1) == pytest.approx(couplings * 2 * 17 / 4 / 6)
-    assert squared(processes.photon, 1, -1, 4, -1, -3) == pytest.approx(couplings * 2 * 10 / 3 * 4 / 9)
+    assert squared(matrix_elements.photon, -1, 21, 4, -1, -3) == pytest.approx(couplings * 2 * 17 / 4 / 6)
+    assert squared(matrix_elements.photon, 21, 1, 4, -3, -1) == pytest.approx(couplings * 2 * 17 / 4 / 6)
+    assert squared(matrix_elements.photon, 1, -1, 4, -1, -3) == pytest.approx(couplings * 2 * 10 / 3 * 4 / 9)
 
 
 @pytest.mark.parametrize("of", ["pair", "particle"])
@@ -125,14 +128,14 @@ def test_photons_are_compton_scattering_and_annihilation_with_colour():
 def test_the_integrator_gives_the_same_total_in_any_variables(variable, span, of):
     """x·f = (1 − x)⁴ for the gluon."""
     events = phase_space.sample(Region(2000, variable, span, (-3, 3), of, (-6, 6), (sm.TOP_MASS, sm.TOP_MASS)))
-    found = events.weight * ((1 - events.x1) * (1 - events.x2)) ** 4 @ processes.top_pair(events, G2)[1][1]
+    found = events.weight * ((1 - events.x1) * (1 - events.x2)) ** 4 @ matrix_elements.top_pair(events, G2)[1][1]
 
     def integrand(mass):
         root = mass / 2000
         luminosity = integrate.quad(lambda y: (1 + root**2 - 2 * root * np.cosh(y)) ** 4, np.log(root), -np.log(root))[
             0
         ]
-        return 2 / mass * luminosity * partonic(processes.top_pair, 21, 21, mass**2, sm.TOP_MASS, sm.TOP_MASS)
+        return 2 / mass * luminosity * partonic(matrix_elements.top_pair, 21, 21, mass**2, sm.TOP_MASS, sm.TOP_MASS)
 
     assert found == pytest.approx(sm.PICOBARN * integrate.quad(integrand, 345, 2000)[0], rel=0.02)
 
@@ -148,7 +151,8 @@ def test_a_decay_conserves_the_bosons_mass():
 def test_a_narrow_bin_is_the_drell_yan_formula():
     ops, pdf, mass, y = operators.load(), pdfs.builtin_truth(), 3.0, 0.4
     points = np.array([y]), np.array([mass**2]), np.array([38.8**2])
-    tables = (constraints._drell_yan(structure.StructureFunctions(ops), code, *points) for code in (1, 2, 3, 4))
+    structure_functions = structure.StructureFunctions(ops)
+    tables = (constraints.drell_yan(structure_functions, code, *points) for code in (1, 2, 3, 4))
     expected = Observable("", np.zeros(1, int), np.concatenate(list(tables))).predict(pdf)[0]
     region = Region(38.8, "mass", (mass - 1e-3, mass + 1e-3), (y - 1e-3, y + 1e-3))
     term = collisions.Term(Current(0).drell_yan, region, mass, mass**3 / 1000 / 4e-6)

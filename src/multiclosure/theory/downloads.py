@@ -13,6 +13,10 @@ from pathlib import Path
 from multiclosure.progress import Progress
 
 TIMEOUT = 30
+"""How long a server may stay silent, in seconds."""
+
+MEGABYTE = 2**20
+_ARCHIVE_SUFFIX = re.compile(r"\.(tgz|tar(\.\w+)?)$")
 
 
 class RefusedArchiveError(Exception):
@@ -20,20 +24,20 @@ class RefusedArchiveError(Exception):
 
 
 def attempts(name: str, target: Path, servers: list[tuple[str, str]]) -> Iterator[str]:
-    """Try each server until one delivers, and say why the others did not."""
+    """Try each server until one delivers, and yield for each of the others why it did not.
+
+    Args:
+        name: The archive's name, without its suffix.
+        target: The folder to unpack it into, which must not exist yet.
+        servers: Each server's URL, and the name of the JSON file that lists its archives, or "" if it has none.
+    """
     import requests
 
     for url, index in servers:
         try:
-            offered = [f"{name}.tar.gz"]
-            if index:
-                listing = requests.get(url + index, timeout=TIMEOUT)
-                listing.raise_for_status()
-                offered = [
-                    file for file in listing.json()["files"] if re.sub(r"\.(tgz|tar(\.\w+)?)$", "", file) == name
-                ]
-            if offered:
-                _download(url + offered[0], target)
+            archive = _archive_on_server(name, url, index)
+            if archive is not None:
+                _download(url + archive, target)
                 return
             yield f"{url} does not have it"
         except requests.HTTPError as error:
@@ -46,8 +50,23 @@ def attempts(name: str, target: Path, servers: list[tuple[str, str]]) -> Iterato
             yield f"what {url} sent is damaged: {error}"
 
 
+def _archive_on_server(name: str, url: str, index: str) -> str | None:
+    """Return the file name of an archive on a server, or None if the server's index does not list it."""
+    import requests
+
+    if not index:
+        return f"{name}.tar.gz"
+    listing = requests.get(url + index, timeout=TIMEOUT)
+    listing.raise_for_status()
+    matching = [file for file in listing.json()["files"] if _ARCHIVE_SUFFIX.sub("", file) == name]
+    return matching[0] if matching else None
+
+
 def _download(url: str, target: Path) -> None:
-    """Nothing appears at `target` unless the archive's length and checksum are right. Its servers publish no other."""
+    """Download an archive and unpack it as `target`, where nothing appears unless its length and checksum are right.
+
+    The checksum is that of the archive's compression, because the servers publish no other.
+    """
     import requests
 
     print(f"Downloading {url}", file=sys.stderr, flush=True)
@@ -55,37 +74,39 @@ def _download(url: str, target: Path) -> None:
         archive = Path(scratch) / "archive"
         with requests.get(url, stream=True, timeout=TIMEOUT) as response, archive.open("wb") as stream:
             response.raise_for_status()
-            progress = Progress("Megabytes downloaded", int(response.headers.get("Content-Length", 0)) >> 20)
-            for chunk in response.iter_content(2**20):
+            progress = Progress("Megabytes downloaded", int(response.headers.get("Content-Length", 0)) // MEGABYTE)
+            for chunk in response.iter_content(MEGABYTE):
                 stream.write(chunk)
-                progress.update(min(stream.tell() >> 20, progress.total))
+                progress.update(min(stream.tell() // MEGABYTE, progress.total))
         _unpack(archive, Path(scratch), target.name).rename(target)
 
 
 def _unpack(archive: Path, scratch: Path, name: str) -> Path:
     """Unpack an archive into a folder of this `name` under `scratch`. A single folder around its content is dropped."""
-    unpacked, folder = scratch / "unpacked", scratch / "checked" / name
+    unpacked = scratch / "unpacked"
     unpacked.mkdir()
-    folder.parent.mkdir()
     with tarfile.open(archive) as content:
         try:
             content.extractall(unpacked, filter="data")
         except tarfile.FilterError as error:
             raise RefusedArchiveError(_objection(error.tarinfo)) from None
-        while content.fileobj.read(2**20):  # the checksum is verified only at the very end
+        while content.fileobj.read(MEGABYTE):  # the checksum is verified only at the very end
             pass
-    inside = list(unpacked.iterdir())
-    is_wrapped = len(inside) == 1 and inside[0].is_dir() and not inside[0].is_symlink()
-    (inside[0] if is_wrapped else unpacked).rename(folder)
+    top_level = list(unpacked.iterdir())
+    is_wrapped = len(top_level) == 1 and top_level[0].is_dir() and not top_level[0].is_symlink()
+    root = top_level[0] if is_wrapped else unpacked
+    folder = scratch / "checked" / name
+    folder.parent.mkdir()
+    root.rename(folder)
     # The filter has judged the links where they were unpacked. They must also stay inside the folder that is kept.
-    for link in filter(Path.is_symlink, folder.rglob("*")):
-        if not Path(os.path.realpath(link)).is_relative_to(folder.resolve()):
-            raise RefusedArchiveError(_outward_link(link.relative_to(folder), link.readlink()))
+    for path in folder.rglob("*"):
+        if path.is_symlink() and not Path(os.path.realpath(path)).is_relative_to(folder.resolve()):
+            raise RefusedArchiveError(_outward_link(path.relative_to(folder), path.readlink()))
     return folder
 
 
 def _objection(member: tarfile.TarInfo) -> str:
-    """Why tarfile's filter has refused this part of an archive. Its own message names our scratch folder."""
+    """Say why tarfile's filter has refused this part of an archive. Its own message names our scratch folder."""
     if member.issym() or member.islnk():
         return _outward_link(member.name, member.linkname)
     if member.isdev():

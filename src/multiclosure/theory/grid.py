@@ -5,65 +5,98 @@ A PDF is an array (flavours, nodes) of x·f at Q0, in the evolution basis. It va
 
 import numpy as np
 
-from multiclosure.arrays import FloatArray
+from multiclosure.arrays import FloatArray, IntArray
 
 Q0 = 1.65
+"""The scale at which PDFs are fitted, in GeV."""
+
 FLAVOURS = ("Σ", "g", "V", "V3", "V8", "T3", "T8", "T15")
+"""The fitted combinations of partons, in the evolution basis."""
+
 PARTONS = (-5, -4, -3, -2, -1, 21, 1, 2, 3, 4, 5)
 """PDG codes. The parton at position 5 + k is the quark k, the antiquark −k, or for k = 0 the gluon."""
 
 X_MIN = 1e-9
 NODES = 64
 STENCIL = 6
+"""The number of neighbouring nodes from which a value is interpolated."""
 
 
 def _coordinate(x: FloatArray) -> FloatArray:
-    """The variable t in which nodes are evenly spaced: 1.4 nodes per e-fold at x = 1e-9, and 19 at x = 1."""
+    """Return the variable t in which nodes are evenly spaced: 1.4 nodes per e-fold at x = 1e-9, and 19 at x = 1."""
     return 1.2 * np.log(x) + 4 * (x**0.15 - 1) / 0.15 + 14 * (x - 1)
 
 
 def _density(x: FloatArray) -> FloatArray:
-    """dt/d ln x."""
+    """Return dt/d ln x."""
     return 1.2 + 4 * x**0.15 + 14 * x
 
 
-_START = float(_coordinate(np.array(X_MIN)))
-_STEP = -_START / NODES
+_T_MIN = float(_coordinate(np.array(X_MIN)))
+_T_STEP = -_T_MIN / NODES
 
 
 def nodes(count: int) -> FloatArray:
-    """Nodes that are even in t, from X_MIN up to, and without, 1."""
-    x, target = np.ones(count), _START - _START / count * np.arange(count)
+    """Return `count` values of x that are evenly spaced in t, from X_MIN up to 1, which is not among them."""
+    t = _T_MIN - _T_MIN / count * np.arange(count)
+    x = np.ones(count)
     for _ in range(30):  # t is convex in ln x, so Newton's method converges from x = 1
-        x = x * np.exp((target - _coordinate(x)) / _density(x))
+        x = x * np.exp((t - _coordinate(x)) / _density(x))
     x[0] = X_MIN
     return x
 
 
 X = nodes(NODES)
+"""The nodes (nodes,) on which a PDF is given."""
 
-QUADRATURE = _STEP / _density(X) * np.where(np.arange(NODES) == 0, 0.5, 1)
-"""Weights of the trapezoid rule in t, for ∫ h(x) d ln x from X_MIN to 1."""
+QUADRATURE = _T_STEP / _density(X) * np.where(np.arange(NODES) == 0, 0.5, 1)
+"""The weights (nodes,) of the trapezoid rule in t, for ∫ h(x) d ln x from X_MIN to 1."""
 
 
 def interpolation(x: FloatArray) -> FloatArray:
-    """Weights (..., nodes) that give a function at x (...) from its values on the nodes, and zero from x = 1 on.
+    """Return the weights (..., nodes) that give a function at x (...) from its values on the nodes.
 
-    They are the Lagrange polynomials in t through the six nearest nodes.
+    They are the Lagrange polynomials in t through the six nearest nodes. From x = 1 on, they are zero.
     """
-    position = (_coordinate(np.minimum(x, 1)) - _START) / _STEP
-    first = np.clip(np.floor(position).astype(int) - STENCIL // 2 + 1, 0, NODES + 1 - STENCIL)
+    nearest_nodes, polynomials = _stencil(x)
     weights = np.zeros((*np.shape(x), NODES + 1))
-    local = lagrange(position - first, np.arange(STENCIL, dtype=float))
-    np.put_along_axis(weights, first[..., None] + np.arange(STENCIL), local, axis=-1)
+    np.put_along_axis(weights, nearest_nodes, polynomials, axis=-1)
     return weights[..., :NODES]
 
 
+def sparse_interpolation(x: FloatArray) -> tuple[IntArray, FloatArray]:
+    """Return the nodes (used,) that `interpolation` uses at x (points,), and their weights (used, points).
+
+    For many points that lie close together, this is much faster than the weights of all nodes.
+    """
+    nearest_nodes, polynomials = _stencil(x)
+    first = nearest_nodes.min(initial=NODES)
+    last = nearest_nodes.max(initial=first)
+    spanned = np.arange(first, last + 1)
+    weights = np.zeros((len(spanned), len(x)))
+    weights[nearest_nodes - first, np.arange(len(x))[:, None]] = polynomials
+    is_used = weights.any(axis=1) & (spanned < NODES)
+    return spanned[is_used], weights[is_used]
+
+
+def _stencil(x: FloatArray) -> tuple[IntArray, FloatArray]:
+    """Return the nodes (..., STENCIL) nearest to x (...) and their weights. The node number NODES stands for x = 1."""
+    position = (_coordinate(np.minimum(x, 1)) - _T_MIN) / _T_STEP
+    first = np.clip(np.floor(position).astype(int) - STENCIL // 2 + 1, 0, NODES + 1 - STENCIL)
+    return first[..., None] + np.arange(STENCIL), lagrange(position - first, np.arange(STENCIL, dtype=float))
+
+
 def lagrange(at: FloatArray, nodes: FloatArray) -> FloatArray:
-    """The Lagrange polynomials (..., nodes) through `nodes`, evaluated at `at` (...)."""
-    others = (np.delete(nodes, k) for k in range(len(nodes)))
-    factors = ((at[..., None] - rest) / (node - rest) for node, rest in zip(nodes, others, strict=True))
-    return np.stack([factor.prod(axis=-1) for factor in factors], axis=-1)
+    """Return the Lagrange polynomials (..., nodes) through these `nodes` (nodes,), evaluated `at` the points (...)."""
+    distances = [at - node for node in nodes]
+    polynomials = []
+    for k, node in enumerate(nodes):
+        polynomial = np.ones(np.shape(at))
+        for j, other_node in enumerate(nodes):
+            if j != k:
+                polynomial *= distances[j] / (node - other_node)
+        polynomials.append(polynomial)
+    return np.stack(polynomials, axis=-1)
 
 
 FROM_PARTONS = np.array(
@@ -80,7 +113,7 @@ FROM_PARTONS = np.array(
     ],
     dtype=float,
 )
-"""(flavours, partons). At Q0 there is no bottom, and charm equals anticharm."""
+"""The matrix (flavours, partons) from partons to flavours. At Q0 there is no bottom, and charm equals anticharm."""
 
 TO_PARTONS = np.linalg.pinv(FROM_PARTONS).round(15)
-"""(partons, flavours)."""
+"""The matrix (partons, flavours) from flavours to partons."""

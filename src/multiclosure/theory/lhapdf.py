@@ -24,16 +24,20 @@ SMALLEST_X_OF_DATA = 1e-6
 
 
 def read(members: Sequence[Path]) -> FloatArray:
-    """PDFs (members, flavours, nodes) from these members' files. Charm and anticharm are averaged."""
+    """Return x·f (members, flavours, nodes) at Q0 from these members' files. Charm and anticharm are averaged."""
     return grid.FROM_PARTONS @ read_partons(members, grid.PARTONS, grid.X)
 
 
 def read_partons(members: Sequence[Path], codes: Sequence[int], x: FloatArray) -> FloatArray:
-    """x·f (members, codes, x) at Q0, from these members' files. A parton that a set does not have is zero.
+    """Return x·f (members, codes, x) at Q0. A parton that a set does not have is zero.
 
-    `codes` are PDG codes, with 21 for the gluon.
+    Args:
+        members: The members' `.dat` files.
+        codes: The partons' PDG codes, with 21 for the gluon.
+        x: The momentum fractions (x,).
     """
-    infos = {path: lhapdf_files.read_info(path) for path in set(map(lhapdf_files.info_file, members))}
+    info_files = {lhapdf_files.info_file(path) for path in members}
+    infos = {path: lhapdf_files.read_info(path) for path in info_files}
     partons = np.empty((len(members), len(codes), len(x)))
     for position, path in enumerate(members):
         header, knots = lhapdf_files.read_member(path)
@@ -45,8 +49,9 @@ def read_partons(members: Sequence[Path], codes: Sequence[int], x: FloatArray) -
 
 
 def _partons(path: Path, keys: Mapping[str, Key], knots: Knots, codes: Sequence[int], x: FloatArray) -> FloatArray:
-    """One member's x·f (codes, x)."""
-    flavours, floor = _flavours(path, keys, knots), _floor(keys)
+    """Return one member's x·f (codes, x) at Q0."""
+    flavours = _flavours(path, keys, knots)
+    floor = _floor(keys)
     with np.errstate(all="ignore"):  # what is not finite is refused below, if it is among the values asked for
         columns = _columns(path, keys, knots, x)
     partons = np.zeros((len(codes), len(x)))
@@ -60,7 +65,7 @@ def _partons(path: Path, keys: Mapping[str, Key], knots: Knots, codes: Sequence[
 
 
 def _columns(path: Path, keys: Mapping[str, Key], knots: Knots, x: FloatArray) -> FloatArray:
-    """x·f (x, the grid's partons) at Q0."""
+    """Return x·f (x, partons) at Q0 of the partons in a member's grid, interpolated and extrapolated by its keys."""
     interpolator = Interpolator(knots, _choice(keys, "Interpolator", INTERPOLATORS))
     extrapolator = _choice(keys, "Extrapolator", EXTRAPOLATORS)
     fewest_x = 4 if interpolator.is_cubic else 2
@@ -77,7 +82,8 @@ def _columns(path: Path, keys: Mapping[str, Key], knots: Knots, x: FloatArray) -
             f"{path} ends at x = {knots.x[-1]:.8g} and is needed up to {x.max():.8g}, "
             f"where the Extrapolator '{extrapolator}' gives no value."
         )
-    if extrapolator == "error" and (x.min() < knots.x[0] or not knots.q2[0] <= Q0_SQUARED <= knots.q2[-1]):
+    is_inside = x.min() >= knots.x[0] and knots.q2[0] <= Q0_SQUARED <= knots.q2[-1]
+    if extrapolator == "error" and not is_inside:
         raise StudyError(
             f"{path} {_extent(knots)}, and is needed from x = {x.min():.8g} at Q0 = {grid.Q0} GeV. "
             f"'Extrapolator: error' in {keys['Extrapolator'].path.name} forbids going beyond the grid."
@@ -86,7 +92,7 @@ def _columns(path: Path, keys: Mapping[str, Key], knots: Knots, x: FloatArray) -
 
 
 def _choice(keys: Mapping[str, Key], name: str, options: Sequence[str]) -> str:
-    """The option that a key chooses. Without the key it is the first, which is LHAPDF's default."""
+    """Return the option that a key chooses. Without the key it is the first, which is LHAPDF's default."""
     if name not in keys:
         return options[0]
     key = keys[name]
@@ -96,14 +102,17 @@ def _choice(keys: Mapping[str, Key], name: str, options: Sequence[str]) -> str:
 
 
 def _floor(keys: Mapping[str, Key]) -> float:
-    key = keys.get("ForcePositive")
-    if key and key.integer not in FLOORS:
+    """Return the smallest value of x·f that a member's `ForcePositive` allows."""
+    if "ForcePositive" not in keys:
+        return FLOORS[0]
+    key = keys["ForcePositive"]
+    if key.integer not in FLOORS:
         raise StudyError(f"{key.path} has 'ForcePositive: {key.text}'. LHAPDF knows 0, 1 and 2.")
-    return FLOORS[key.integer if key else 0]
+    return FLOORS[key.integer]
 
 
 def _flavours(path: Path, keys: Mapping[str, Key], knots: Knots) -> list[int]:
-    """The codes under `Flavors`. LHAPDF gives zero for any other parton, even if the grid has a column for it."""
+    """Return the codes under `Flavors`. LHAPDF gives zero for any other parton, even one that the grid has."""
     if "Flavors" not in keys:
         raise StudyError(f"{lhapdf_files.info_file(path)} lacks the key 'Flavors', which lists the set's partons.")
     key = keys["Flavors"]
@@ -126,10 +135,11 @@ def _extent(knots: Knots) -> str:
 
 
 def _remark_on_extrapolation(path: Path, knots: Knots, x: FloatArray) -> None:
-    """LHAPDF extrapolates without a word, but a user should know if data rest on values that nobody has fitted."""
+    """Tell the user if predictions will rest on values that nobody has fitted. LHAPDF extrapolates without a word."""
     rounding = 1 + 1e-6
     covers_q0 = knots.q2[0] / rounding <= Q0_SQUARED <= knots.q2[-1] * rounding
-    if not covers_q0 or knots.x[0] > max(x.min(), SMALLEST_X_OF_DATA) * rounding:
+    covers_x = knots.x[0] <= max(x.min(), SMALLEST_X_OF_DATA) * rounding
+    if not (covers_q0 and covers_x):
         print(
             f"{path} {_extent(knots)}. It is read from x = {x.min():.3g} at Q0 = {grid.Q0} GeV, "
             "so it is extrapolated, as LHAPDF does it.",

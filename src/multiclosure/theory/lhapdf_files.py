@@ -1,6 +1,5 @@
 """Parse the two kinds of file in an LHAPDF set: its `.info`, and a member's grid in the format `lhagrid1`."""
 
-import itertools
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,8 +47,13 @@ class Key:
 class Knots:
     """A member's knots, and the values on them.
 
-    The subgrids follow one another in `q2`, so a threshold is there twice. `codes` are the partons' PDG codes.
-    `rows` has a line of text for each Q² and x. Q0 needs only a few of the Q² knots, so the others are never parsed.
+    Attributes:
+        path: The member's file.
+        x: The x knots.
+        q2: The Q² knots in GeV². The subgrids follow one another, so a threshold is there twice.
+        codes: The partons' PDG codes.
+        rows: For each Q² knot, a line of text for each x knot. Q0 needs only a few Q² knots, so the others are never
+            parsed.
     """
 
     path: Path
@@ -59,44 +63,44 @@ class Knots:
     rows: list[list[str]]
 
     def values(self, scale: int) -> FloatArray:
-        """x·f (x, partons) on the Q² knot of this index."""
+        """Return x·f (x, partons) on the Q² knot with the index `scale`."""
         where = f"{self.path}, at Q = {self.q2[scale] ** 0.5:.6g} GeV,"
-        table = _numbers(self.rows[scale], where)
-        if table.shape[1] != len(self.codes):
-            raise StudyError(f"{where} has {table.shape[1]} values in a row, and lists {len(self.codes)} partons.")
+        values = _numbers(self.rows[scale], where)
+        if values.shape[1] != len(self.codes):
+            raise StudyError(f"{where} has {values.shape[1]} values in a row, and lists {len(self.codes)} partons.")
         # A later subgrid may stop at a smaller x than the first. It is zero from there on.
-        return np.pad(table, [(0, len(self.x) - len(table)), (0, 0)])
+        return np.pad(values, [(0, len(self.x) - len(values)), (0, 0)])
 
 
 def info_file(member: Path) -> Path:
-    """The `.info` file of the set that a member's file belongs to."""
+    """Return the `.info` file of the set that a member's file belongs to."""
     return member.with_name(f"{member.stem.rpartition('_')[0]}.info")
 
 
 def read_info(path: Path) -> dict[str, Key]:
-    """The USED_KEYS that an `.info` file has. As in LHAPDF, a line of three dashes ends them."""
+    """Return the USED_KEYS that an `.info` file has. As in LHAPDF, a line of three dashes ends them."""
     # These keys and their values are ASCII, which is what any encoding leaves without its zeros and other bytes.
     text = path.read_text(encoding="ascii", errors="ignore").replace("\0", "")
     return _keys(_sections(text)[0], path)
 
 
 def read_member(path: Path) -> tuple[dict[str, Key], Knots]:
-    """The USED_KEYS that a member's header has, and its grid."""
+    """Return the USED_KEYS that a member's header has, and its grid."""
     header, *sections = _sections(path.read_text(encoding="utf-8-sig", errors="replace"))
-    subgrids = [_lines_of_numbers(section) for section in sections]
-    if len(subgrids) < 2 or subgrids.pop():
+    bodies = [_lines_of_numbers(section) for section in sections]
+    if len(bodies) < 2 or bodies[-1]:  # nothing may follow the last line of dashes
         raise StudyError(f"{path} is cut short, or is not an LHAPDF grid: it does not end with a subgrid and '---'.")
     keys = _keys(header, path)
     if "Format" in keys and keys["Format"].text != "lhagrid1":
         raise StudyError(f"{path} has the Format '{keys['Format'].text}', and LHAPDF's grids have 'lhagrid1'.")
-    parts = [_subgrid(lines, number, path) for number, lines in enumerate(subgrids, start=1) if lines]
-    if not parts:
+    subgrids = [_subgrid(lines, number, path) for number, lines in enumerate(bodies, start=1) if lines]
+    if not subgrids:
         raise StudyError(f"{path} has no subgrid between its lines of '---'.")
-    return keys, _joined(parts, path)
+    return keys, _joined(subgrids, path)
 
 
 def _sections(text: str) -> list[list[str]]:
-    """The lines of a file, split at each line of three dashes."""
+    """Split the lines of a file into sections, at each line of three dashes."""
     sections: list[list[str]] = [[]]
     for line in text.split("\n"):
         if line.strip() == SEPARATOR:
@@ -108,9 +112,11 @@ def _sections(text: str) -> list[list[str]]:
 
 def _keys(lines: list[str], path: Path) -> dict[str, Key]:
     """Parse YAML, with every value left as text. Of a repeated key, the last value counts, as it does in LHAPDF."""
+    if "..." in lines:  # this line ends a YAML document
+        lines = lines[: lines.index("...")]
     # LHAPDF's parser lets through much that is not YAML, so descriptions and the like are blanked and not parsed.
     # Their lines stay, so that an error gives the right line.
-    text = "\n".join(line.rstrip() for line in itertools.takewhile(lambda line: line != "...", lines))
+    text = "\n".join(line.rstrip() for line in lines)
     text = _UNUSED_ENTRY.sub(lambda entry: "\n" * entry[0].count("\n"), text)
     try:
         content: Any = yaml.load(text, Loader=yaml.CBaseLoader) or {}
@@ -125,26 +131,30 @@ def _keys(lines: list[str], path: Path) -> dict[str, Key]:
 
 
 def _lines_of_numbers(lines: list[str]) -> list[str]:
-    """These lines without comments, and without those that are then blank."""
-    return [numbers for line in lines if (numbers := line.partition("#")[0].strip())]
+    """Return these lines without their comments, and without those that are then blank."""
+    without_comments = [line.partition("#")[0].strip() for line in lines]
+    return [line for line in without_comments if line]
 
 
 def _numbers(lines: list[str], where: str) -> FloatArray:
-    """A table (lines, columns). In columns of a fixed width, a minus sign may be all that parts two numbers."""
+    """Parse lines of numbers into a matrix (lines, columns). `where` names them in an error message."""
+    # In columns of a fixed width, a minus sign may be all that parts two numbers.
     parted = re.sub(r"-(?<=\d-)", " -", "\n".join(lines))
     try:
         return np.loadtxt(parted.split("\n"), ndmin=2)
     except ValueError as error:
-        cause = str(error).partition(" at row")[0]  # numpy counts the rows of this table, and not the file's
+        cause = str(error).partition(" at row")[0]  # numpy counts these lines, and not the file's
         raise StudyError(f"{where} is not a table of numbers: {cause}.") from None
 
 
 def _subgrid(lines: list[str], number: int, path: Path) -> Knots:
-    """A subgrid has a line each for its x knots, Q knots and partons, and then a row for each x and Q."""
+    """Parse a subgrid, which has a line each for its x knots, Q knots and partons, and then a row for each x and Q."""
     where = f"Subgrid {number} of {path}"
     if len(lines) < 4:
         raise StudyError(f"{where} is cut short: it needs x knots, Q knots, partons and values.")
-    x, q, codes = (_numbers([line], where)[0] for line in lines[:3])
+    x = _numbers([lines[0]], where)[0]
+    q = _numbers([lines[1]], where)[0]
+    codes = _numbers([lines[2]], where)[0]
     rows = lines[3:]
     if len(rows) != len(x) * len(q):
         raise StudyError(
@@ -157,6 +167,7 @@ def _subgrid(lines: list[str], number: int, path: Path) -> Knots:
 
 
 def _joined(subgrids: list[Knots], path: Path) -> Knots:
+    """Join a member's subgrids along Q², and refuse those that do not fit together."""
     first = subgrids[0]
     for number, subgrid in enumerate(subgrids[1:], start=2):
         if not np.array_equal(subgrid.x, first.x[: len(subgrid.x)]):

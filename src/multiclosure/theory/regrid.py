@@ -1,4 +1,4 @@
-"""Turn FK tables, on any x grids, into the forward map on the fit's grid."""
+"""Turn a dataset's real FK tables, which have x grids of their own, into its forward map on the fit's grid."""
 
 from collections.abc import Iterator
 
@@ -10,35 +10,62 @@ from multiclosure.theory.fktables import ALL_PARTONS, Sum, Tables
 from multiclosure.theory.forward import Observable
 
 TOLERANCE = 1e-5
-"""Of a hadronic point's compression. The interpolation on the grid is no better."""
+"""The relative tolerance to which a hadronic point is compressed. The interpolation on the grid is no better."""
 
 _TO_ALL_PARTONS = np.array(
-    [grid.TO_PARTONS[grid.PARTONS.index(code)] if code in grid.PARTONS else np.zeros(8) for code in ALL_PARTONS]
+    [
+        grid.TO_PARTONS[grid.PARTONS.index(code)] if code in grid.PARTONS else np.zeros(len(grid.FLAVOURS))
+        for code in ALL_PARTONS
+    ]
 )
+"""The matrix (ALL_PARTONS, flavours) from the fit's flavours to an FK table's partons. The photon and top are zero."""
 
 
 def regrid(name: str, tables: Tables, index: IntArray) -> Observable:
-    def points(terms: Sum, rows: IntArray) -> Iterator[FloatArray]:
-        return (_point(terms, row) for row in rows if terms)
+    """Return the forward map of the rows `index` (points,) of the dataset with this name and these FK tables."""
+    numerators = _on_grid(tables.numerator, index)
+    denominators = _on_grid(tables.denominator, tables.denominator_rows(index))
+    _, first_table = tables.numerator[0]
+    if first_table.n_hadrons == 2:
+        return bilinear.compress(name, index, numerators, denominators, TOLERANCE)
+    numerator = np.array([list(numerators)])
+    denominator = np.array([list(denominators)]) if tables.denominator else None
+    return Observable(name, index, numerator, denominator)
 
-    above = points(tables.numerator, index)
-    below = points(tables.denominator, np.zeros(1, int) if tables.has_one_denominator else index)
-    if tables.numerator[0][1].values.ndim > 3:
-        return bilinear.compress(name, index, above, below, TOLERANCE)
-    return Observable(name, index, np.array([list(above)]), np.array([list(below)]) if tables.denominator else None)
 
+def _on_grid(terms: Sum, rows: IntArray) -> Iterator[FloatArray]:
+    """Yield what each row of a sum of FK tables multiplies the flattened PDF by. An empty sum yields nothing.
 
-def _point(terms: Sum, row: int) -> FloatArray:
-    """The vector (columns,) or matrix (columns, columns) of one row."""
+    That is a vector (flavours × nodes,) for one hadron, and a matrix (flavours × nodes, flavours × nodes) for two.
+    """
+    if not terms:
+        return
     size = len(grid.FLAVOURS) * grid.NODES
-    total = np.zeros([size] * (terms[0][1].values.ndim - 2))
-    for factor, piece in terms:
-        if piece.rows[0] <= row <= piece.rows[-1]:
-            values, nodes = factor * piece.values[row - piece.rows[0]], grid.interpolation(piece.x)
-            first, *second = (piece.channels @ _TO_ALL_PARTONS).round(12).swapaxes(0, 1)
-            if second:
-                by_flavour = np.tensordot(first[:, :, None] * second[0][:, None, :], values, axes=(0, 0))
-                total += (nodes.T @ by_flavour @ nodes).swapaxes(1, 2).reshape(size, size)
-            else:
-                total += (first.T @ values @ nodes).ravel()
-    return total
+    _, first_table = terms[0]
+    interpolations = [grid.interpolation(table.x) for _, table in terms]
+    for row in rows:
+        total = np.zeros([size] * first_table.n_hadrons)
+        for (coefficient, table), interpolation in zip(terms, interpolations, strict=True):
+            if table.rows[0] <= row <= table.rows[-1]:
+                values = coefficient * table.values[row - table.rows[0]]
+                total += _change_basis(values, table.channels, interpolation).reshape(total.shape)
+        yield total
+
+
+def _change_basis(values: FloatArray, channels: FloatArray, interpolation: FloatArray) -> FloatArray:
+    """Take one row of an FK table from its channels and x nodes to the fit's flavours and nodes.
+
+    Args:
+        values: The row, (channels, x) for one hadron or (channels, x, x) for two.
+        channels: The partons (channels, hadrons, ALL_PARTONS) of each channel.
+        interpolation: The weights (x, nodes) that give the PDF on the table's nodes.
+
+    Returns:
+        An array (flavours, nodes) for one hadron, or (flavours, nodes, flavours, nodes) for two.
+    """
+    by_hadron = (channels @ _TO_ALL_PARTONS).round(12).swapaxes(0, 1)
+    if len(by_hadron) == 1:
+        return by_hadron[0].T @ values @ interpolation
+    flavour_pairs = by_hadron[0][:, :, None] * by_hadron[1][:, None, :]
+    by_flavour_pair = np.tensordot(flavour_pairs, values, axes=(0, 0))
+    return (interpolation.T @ by_flavour_pair @ interpolation).swapaxes(1, 2)

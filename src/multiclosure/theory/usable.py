@@ -1,4 +1,4 @@
-"""Tell from a theory's card and from its folder's listing whether a study can use it, without reading a table."""
+"""Tell from a theory's card and from its folder's listing whether a study can use it, without reading an FK table."""
 
 import math
 import re
@@ -18,7 +18,10 @@ def require(theory: int | str, folder: Path | None) -> None:
     """Raise StudyError with every reason that is known against a theory. `folder` is None if it is not downloaded."""
     card = catalogue.theory_card(theory)
     # The files decide where there are any, because a user may have converted an old theory's tables.
-    is_old = _holds_old_tables(folder) if folder else card is not None and int(card["ID"]) < FIRST_PINEAPPL_THEORY
+    if folder is not None:
+        is_old = _holds_old_tables(folder)
+    else:
+        is_old = card is not None and int(card["ID"]) < FIRST_PINEAPPL_THEORY
     reasons = []
     if is_old:
         reasons.append("its FK tables have the old format, FK_*.dat")
@@ -33,7 +36,9 @@ def require(theory: int | str, folder: Path | None) -> None:
 
 
 def _holds_old_tables(folder: Path) -> bool:
+    """Say whether a theory's folder has FK tables in the old format, and none in PineAPPL's."""
+
     def holds(pattern: str) -> bool:
-        return any(any(place.glob(pattern)) for place in (folder / "fastkernel", folder))
+        return any(any(searched.glob(pattern)) for searched in (folder / "fastkernel", folder))
 
     return not holds("*.pineappl.lz4") and holds("FK_*.dat")

@@ -1,4 +1,4 @@
-"""From a process and a bin to a matrix that is bilinear in the PDF at Q0."""
+"""Turn a process in a region of phase space into a hadronic cross section, as a quadratic form in the PDF at Q0."""
 
 from dataclasses import dataclass
 
@@ -7,23 +7,32 @@ import numpy as np
 from multiclosure.arrays import FloatArray
 from multiclosure.theory import grid
 from multiclosure.theory.builtin import phase_space
+from multiclosure.theory.builtin.matrix_elements import Process
 from multiclosure.theory.builtin.operators import Operators, scale_weights
-from multiclosure.theory.builtin.processes import Process
 
+_ISOSPIN_PARTNER = {1: 2, 2: 1, -1: -2, -2: -1}
 _PROTON = np.eye(len(grid.PARTONS))
-_NEUTRON = _PROTON[[0, 1, 2, 4, 3, 5, 7, 6, 8, 9, 10]]
+_NEUTRON = _PROTON[[grid.PARTONS.index(_ISOSPIN_PARTNER.get(code, code)) for code in grid.PARTONS]]
 TARGETS = {
     "proton": _PROTON,
     "antiproton": _PROTON[::-1],
     "deuteron": (_PROTON + _NEUTRON) / 2,
     "copper": (29 * _PROTON + 34.6 * _NEUTRON) / 63.6,
 }
-"""The partons of each, per nucleon, from those of a proton."""
+"""For each target, the matrix (partons, partons) that gives its partons per nucleon from those of a proton."""
 
 
 @dataclass(frozen=True)
 class Term:
-    """`factor` times the cross section in pb of a proton on `target`, with one `scale` for the whole bin."""
+    """A multiple of the cross section in pb of a proton on a target.
+
+    Attributes:
+        process: The matrix element.
+        region: The part of phase space that it is integrated over.
+        scale: The scale in GeV of the PDFs and of the strong coupling, which is one for the whole region.
+        factor: The factor on the cross section, for its units and the bin's width.
+        target: One of the `TARGETS`.
+    """
 
     process: Process
     region: phase_space.Region
@@ -33,16 +42,22 @@ class Term:
 
 
 def matrix(operators: Operators, term: Term) -> FloatArray:
-    """K (columns, columns), such that the term is f·K·f."""
-    (weights,) = scale_weights(np.array([term.scale**2]))
+    """Return the matrix K (flavours × nodes, flavours × nodes) for which a term is f·K·f, for a flattened PDF f."""
+    at_scale = scale_weights(np.array([term.scale**2]))[0]
+    g2 = 4 * np.pi * at_scale @ operators.alpha_s
     events = phase_space.sample(term.region)
-    first, second = grid.interpolation(events.x1), grid.interpolation(events.x2)
-    i, j = np.flatnonzero(first.any(axis=0)), np.flatnonzero(second.any(axis=0))
-    first, second = first[:, i].T * events.weight, second[:, j]
-    luminosity = sum(
-        np.kron(beams @ TARGETS[term.target], first * values @ second)
-        for beams, values in term.process(events, 4 * np.pi * weights @ operators.alpha_s)
-    )
-    partons = np.tensordot(weights, operators.evolution, axes=1)
-    left, right = (partons[:, nodes].reshape(-1, partons.shape[-1]) for nodes in (i, j))
-    return term.factor * left.T @ luminosity @ right
+    beam_nodes, at_x1 = grid.sparse_interpolation(events.x1)
+    target_nodes, at_x2 = grid.sparse_interpolation(events.x2)
+    weighted_at_x1 = at_x1 * events.weight
+
+    # This is the cross section as a matrix (partons × beam nodes, partons × target nodes) on x·f at the term's scale.
+    n_partons = len(grid.PARTONS)
+    partonic = np.zeros((n_partons * len(beam_nodes), n_partons * len(target_nodes)))
+    for channel in term.process(events, g2):
+        by_nodes = weighted_at_x1 * channel.squared @ at_x2.T
+        partonic += np.kron(channel.partons @ TARGETS[term.target], by_nodes)
+
+    evolution = np.tensordot(at_scale, operators.evolution, axes=1)
+    to_beam = evolution[:, beam_nodes].reshape(-1, evolution.shape[-1])
+    to_target = evolution[:, target_nodes].reshape(-1, evolution.shape[-1])
+    return term.factor * to_beam.T @ partonic @ to_target

@@ -8,32 +8,62 @@ from multiclosure.arrays import FloatArray
 from multiclosure.theory import grid
 from multiclosure.theory.builtin import dis
 from multiclosure.theory.builtin import parameters as sm
-from multiclosure.theory.builtin.operators import CHARGES
-from multiclosure.theory.builtin.structure import StructureFunctions, quark
+from multiclosure.theory.builtin.partons import CHARGES, GLUON, select
+from multiclosure.theory.builtin.structure import StructureFunctions
 
 QUARKS = {"D": 1, "U": 2, "S": 3, "C": 4}
+"""The PDG code for each letter that ends a set's name, as in F2U or DYS."""
+
+PARTONS = {"XDQ": 1, "XDB": -1, "XUQ": 2, "XUB": -2, "XSQ": 3, "XSB": -3, "XGL": GLUON}
+"""The PDG code of the parton in each set that is one PDF x·f."""
 
 
-def tables(sf: StructureFunctions, name: str, points: Mapping[str, FloatArray]) -> FloatArray:
-    """The tables of a positivity or integrability set."""
-    kind, q2 = name.rsplit("_", 1)[1], points["Q2"]
-    if kind.startswith("DY"):
-        return _drell_yan(sf, QUARKS[kind[2]], points["y"], q2, points["sqrts"] ** 2)
+def fk_tables(structure: StructureFunctions, name: str, points: Mapping[str, FloatArray]) -> FloatArray:
+    """Return the FK tables (tables, points, flavours × nodes) of a positivity or integrability set.
+
+    Args:
+        structure: The structure functions.
+        name: The set's name in nnpdf-data, whose last part says what the quantity is.
+        points: Its kinematic variables (points,).
+    """
+    quantity = name.rpartition("_")[2]
+    q2 = points["Q2"]
+    if quantity.startswith("DY"):
+        return drell_yan(structure, QUARKS[quantity[-1]], points["y"], q2, points["sqrts"] ** 2)
     x = points["x"]
-    if kind.startswith("F2"):
-        table = dis.neutral_current(sf, x, q2, [QUARKS[kind[2]]], target_mass=0)[0]
-    elif kind == "FLL":
-        table = dis.neutral_current(sf, x, q2, [1, 2, 3], target_mass=0)[1]
-    elif kind.startswith("XT"):  # at Q0 itself
-        table = np.kron(np.eye(len(grid.FLAVOURS))[grid.FLAVOURS.index(kind[1:])], grid.interpolation(x))
+    if quantity.startswith("F2"):
+        fk_table, _, _ = dis.neutral_current(structure, x, q2, [QUARKS[quantity[-1]]], target_mass=0)
+    elif quantity == "FLL":
+        _, fk_table, _ = dis.neutral_current(structure, x, q2, [dis.DOWN, dis.UP, dis.STRANGE], target_mass=0)
+    elif quantity in ("XT3", "XT8"):  # these hold at Q0 itself
+        flavour = np.eye(len(grid.FLAVOURS))[grid.FLAVOURS.index(quantity.removeprefix("X"))]
+        fk_table = np.kron(flavour, grid.interpolation(x))
     else:
-        table = sf.pdf(quark(21 if kind == "XGL" else QUARKS[kind[1]] * (-1 if kind[2] == "B" else 1)), x, q2)
-    return table[None]
+        fk_table = structure.pdf(select(PARTONS[quantity]), x, q2)
+    return fk_table[None]
 
 
-def _drell_yan(sf: StructureFunctions, code: int, y: FloatArray, m2: FloatArray, s: FloatArray) -> FloatArray:
-    """M³ dσ/dM dy in nb GeV² at leading order, from one flavour: q(x1) q̄(x2) + q̄(x1) q(x2)."""
+def drell_yan(structure: StructureFunctions, code: int, y: FloatArray, m2: FloatArray, s: FloatArray) -> FloatArray:
+    """Return the FK tables (4, points, flavours × nodes) of one flavour's M³ dσ/dM dy in nb GeV², at leading order.
+
+    Multiplied in pairs, they give q(x1) q̄(x2) + q̄(x1) q(x2).
+
+    Args:
+        structure: The structure functions.
+        code: The quark's PDG code.
+        y: The lepton pair's rapidity (points,).
+        m2: Its squared mass (points,) in GeV².
+        s: The squared collision energy (points,) in GeV².
+    """
     x1, x2 = np.sqrt(m2 / s) * np.exp([y, -y])
     norm = 8 * np.pi * sm.ALPHA_EM**2 * CHARGES[code] ** 2 / 9 * sm.PICOBARN / 1000
-    q1, q2, anti1, anti2 = (sf.pdf(quark(c), x, m2) for c in (code, -code) for x in (x1, x2))
-    return np.array([norm * q1, anti2, norm * anti1, q2])
+    quark = select(code)
+    antiquark = select(-code)
+    return np.array(
+        [
+            norm * structure.pdf(quark, x1, m2),
+            structure.pdf(antiquark, x2, m2),
+            norm * structure.pdf(antiquark, x1, m2),
+            structure.pdf(quark, x2, m2),
+        ]
+    )

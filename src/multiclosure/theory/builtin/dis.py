@@ -1,4 +1,7 @@
-"""The DIS cross sections, in the conventions of each experiment."""
+"""The DIS cross sections as FK tables, in the conventions of each experiment.
+
+The arguments `x`, `q2` and `y` (points,) are each point's Bjorken x, its Q² in GeV², and its inelasticity.
+"""
 
 from collections.abc import Collection, Mapping
 
@@ -7,60 +10,113 @@ import numpy as np
 from multiclosure.arrays import FloatArray
 from multiclosure.theory import grid
 from multiclosure.theory.builtin import parameters as sm
-from multiclosure.theory.builtin.operators import CHARGES
-from multiclosure.theory.builtin.structure import Rescaling, StructureFunctions, quark
+from multiclosure.theory.builtin.partons import CHARGES, select
+from multiclosure.theory.builtin.structure import Rescaling, StructureFunctions
 
 PROTON_FRACTION = {"D": 0.5, "PB": 82 / 208, "FE": 23.403 / 49.618}
-MASSES = {4: sm.CHARM_MASS, 5: sm.BOTTOM_MASS}
+"""The share of protons among the nucleons of a deuteron, of lead and of iron."""
+
+DOWN, UP, STRANGE, CHARM, BOTTOM = 1, 2, 3, 4, 5
+HEAVY_MASSES = {CHARM: sm.CHARM_MASS, BOTTOM: sm.BOTTOM_MASS}
 
 _CODES = np.arange(-5, 6)
-_CHARGE = CHARGES[np.abs(_CODES)]
+"""The PDG code of each parton (partons,), with 0 for the gluon."""
+
+_QUARK_SIGN = np.sign(_CODES)
+"""For each parton, 1 if it is a quark, −1 if it is an antiquark, and 0 for the gluon."""
+
+_FLAVOUR_CHARGE = CHARGES[np.abs(_CODES)]
+"""For each parton, the charge of the quark of its flavour."""
 
 
-def tables(sf: StructureFunctions, name: str, points: Mapping[str, FloatArray]) -> tuple[FloatArray, ...]:
-    """The numerator and any denominator of a DIS dataset, whose name in nnpdf-data says what was measured."""
-    experiment, current, _, *rest = name.split("_")
+def fk_tables(
+    structure: StructureFunctions, name: str, points: Mapping[str, FloatArray]
+) -> tuple[FloatArray, FloatArray | None]:
+    """Return the numerator and any denominator (1, points, flavours × nodes) of a DIS dataset.
+
+    Args:
+        structure: The structure functions.
+        name: The dataset's name in nnpdf-data, which says what was measured, as CHORUS_CC_NOTFIXED_PB_NU-SIGMARED
+            does: the experiment, the current, the energy, any target, the beam or the tagged quark, and the quantity.
+        points: Its kinematic variables (points,).
+    """
+    fields = name.split("_")
+    experiment = fields[0]
+    current = fields[1]
+    target = fields[3]
+    beam, quantity = fields[-1].split("-")
     # NMC's cross section is quoted at each bin's mean x, `xraw`, and not at its centre.
-    x, q2, y = points.get("xraw", points["x"]), points["Q2"], points["y"]
-    beam, quantity = rest[-1].split("-")
+    x = points.get("xraw", points["x"])
+    q2 = points["Q2"]
+    y = points["y"]
+
     if current == "CC":
-        absorbs_w_plus, lepton = beam in ("NU", "EP"), 1 if beam in ("NU", "EM") else -1
-        f2, fl, xf3 = charged_current(sf, x, q2, absorbs_w_plus, charm_only=experiment == "NUTEV")
-        plus = 1 + (1 - y) ** 2 - 2 * (sm.NUCLEON_MASS * x * y) ** 2 / q2
-        propagator = (1 + q2 / sm.W_MASS**2) ** -2
-        norm = {
-            "HERA": np.full_like(x, 1 / 4),
-            # d²σ/dx dy over the beam energy, in 1e-38 cm²/GeV
-            "CHORUS": 100 * sm.PICOBARN * sm.FERMI_CONSTANT**2 * sm.NUCLEON_MASS / (2 * np.pi) * propagator,
-            "NUTEV": 100 / 2 * propagator,
-        }[experiment]
-        table = _sum(norm * plus, f2, -norm * y**2, fl, norm * lepton * (1 - (1 - y) ** 2), xf3)
+        on_proton = _charged_current_cross_section(structure, experiment, beam, x, q2, y)
     else:
-        # The fixed-target experiments quote one-photon exchange, and call their negative beam EM as well.
-        quarks = {"CHARM": [4], "BOTTOM": [5]}.get(beam, [1, 2, 3, 4, 5])
-        f2, fl, xf3 = neutral_current(sf, x, q2, quarks, with_z=experiment == "HERA")
-        plus = 1 + (1 - y) ** 2 + 2 * (sm.NUCLEON_MASS * x * y) ** 2 / q2
-        lepton = {"EM": 1, "EP": -1}.get(beam, 0)
-        with_mass = plus - 4 * (sm.NUCLEON_MASS * x * y) ** 2 / q2
-        reduced = _sum(with_mass / plus, f2, -(y**2) / plus, fl, lepton * (1 - (1 - y) ** 2) / plus, xf3)
-        table = f2 if quantity == "F2" else reduced
-    if name == "NMC_NC_NOTFIXED_EM-F2":
-        return on_nucleus(table, PROTON_FRACTION["D"])[None], table[None]
-    return (on_nucleus(table, PROTON_FRACTION.get(rest[0], 1.0))[None],)
+        quarks = {"CHARM": [CHARM], "BOTTOM": [BOTTOM]}.get(beam, [DOWN, UP, STRANGE, CHARM, BOTTOM])
+        # The fixed-target experiments quote one-photon exchange.
+        f2_fl_xf3 = neutral_current(structure, x, q2, quarks, with_z=experiment == "HERA")
+        on_proton = f2_fl_xf3[0] if quantity == "F2" else _reduced_cross_section(f2_fl_xf3, beam, x, q2, y)
+    if name == "NMC_NC_NOTFIXED_EM-F2":  # the ratio of the deuteron's F2 to the proton's
+        return on_nucleus(on_proton, PROTON_FRACTION["D"])[None], on_proton[None]
+    return on_nucleus(on_proton, PROTON_FRACTION.get(target, 1.0))[None], None
 
 
-def _sum(a: FloatArray, f2: FloatArray, b: FloatArray, fl: FloatArray, c: FloatArray, xf3: FloatArray) -> FloatArray:
-    return a[:, None] * f2 + b[:, None] * fl + c[:, None] * xf3
+def _charged_current_cross_section(
+    structure: StructureFunctions, experiment: str, beam: str, x: FloatArray, q2: FloatArray, y: FloatArray
+) -> FloatArray:
+    """Return the FK table of N·(Y₊ F2 − y² FL ± Y₋ xF3), with the experiment's normalisation N.
+
+    The beam is NU, NB, EM or EP, for ν, ν̄, e⁻ or e⁺. The upper sign is for leptons, and the lower for antileptons.
+    """
+    f2_fl_xf3 = charged_current(structure, x, q2, beam in ("NU", "EP"), charm_only=experiment == "NUTEV")
+    lepton_sign = 1 if beam in ("NU", "EM") else -1
+    y_plus = 1 + (1 - y) ** 2 - 2 * (sm.NUCLEON_MASS * x * y) ** 2 / q2
+    y_minus = 1 - (1 - y) ** 2
+    propagator = (1 + q2 / sm.W_MASS**2) ** -2
+    normalisations = {
+        "HERA": np.full_like(x, 1 / 4),
+        # CHORUS quotes d²σ/dx dy over the beam energy, in 1e-38 cm²/GeV.
+        "CHORUS": 100 * sm.PICOBARN * sm.FERMI_CONSTANT**2 * sm.NUCLEON_MASS / (2 * np.pi) * propagator,
+        "NUTEV": 100 / 2 * propagator,
+    }
+    norm = normalisations[experiment]
+    return _combine(f2_fl_xf3, of_f2=norm * y_plus, of_fl=-norm * y**2, of_xf3=norm * lepton_sign * y_minus)
 
 
-def on_nucleus(table: FloatArray, proton_fraction: float) -> FloatArray:
-    """A proton's table, per nucleon of a nucleus. The neutron has the opposite T3 and V3 (isospin symmetry)."""
+def _reduced_cross_section(
+    f2_fl_xf3: FloatArray, beam: str, x: FloatArray, q2: FloatArray, y: FloatArray
+) -> FloatArray:
+    """Return the FK table of the neutral current's F2 − (y² FL ∓ Y₋ xF3)/Y₊, with the nucleon's mass.
+
+    The upper sign is for the beam EM, and the lower for EP. Any other is an average of the two, which has no xF3.
+    """
+    lepton_sign = {"EM": 1, "EP": -1}.get(beam, 0)
+    y_plus = 1 + (1 - y) ** 2 + 2 * (sm.NUCLEON_MASS * x * y) ** 2 / q2
+    y_minus = 1 - (1 - y) ** 2
+    y_plus_of_f2 = y_plus - 4 * (sm.NUCLEON_MASS * x * y) ** 2 / q2
+    return _combine(
+        f2_fl_xf3, of_f2=y_plus_of_f2 / y_plus, of_fl=-(y**2) / y_plus, of_xf3=lepton_sign * y_minus / y_plus
+    )
+
+
+def _combine(f2_fl_xf3: FloatArray, *, of_f2: FloatArray, of_fl: FloatArray, of_xf3: FloatArray) -> FloatArray:
+    """Add up the FK tables of F2, FL and xF3 with these coefficients (points,)."""
+    f2, fl, xf3 = f2_fl_xf3
+    return of_f2[:, None] * f2 + of_fl[:, None] * fl + of_xf3[:, None] * xf3
+
+
+def on_nucleus(on_proton: FloatArray, proton_fraction: float) -> FloatArray:
+    """Convert an FK table (points, flavours × nodes) from a proton to the mean nucleon of a nucleus.
+
+    By isospin symmetry, the neutron has the proton's PDF with the opposite T3 and V3.
+    """
     factors = np.where(np.isin(grid.FLAVOURS, ["T3", "V3"]), 2 * proton_fraction - 1, 1)
-    return table * np.repeat(factors, grid.NODES)
+    return on_proton * np.repeat(factors, grid.NODES)
 
 
 def neutral_current(
-    sf: StructureFunctions,
+    structure: StructureFunctions,
     x: FloatArray,
     q2: FloatArray,
     quarks: Collection[int],
@@ -68,41 +124,95 @@ def neutral_current(
     with_z: bool = False,
     target_mass: float = sm.NUCLEON_MASS,
 ) -> FloatArray:
-    """F2, FL and xF3 of these quarks and their antiquarks, for an unpolarised electron."""
-    axial = np.sign(_CHARGE) / 2
-    vector = axial - 2 * _CHARGE * sm.SIN2_THETA_W
-    a, v = -1 / 2, -1 / 2 + 2 * sm.SIN2_THETA_W
-    z = with_z * (q2 / (q2 + sm.Z_MASS**2) / (4 * sm.SIN2_THETA_W * (1 - sm.SIN2_THETA_W)))[:, None]
-    even = _CHARGE**2 - 2 * v * z * _CHARGE * vector + (v**2 + a**2) * z**2 * (vector**2 + axial**2)
-    odd = (-2 * a * z * _CHARGE * axial + 4 * v * a * z**2 * vector * axial) * np.sign(_CODES)
-    parts = []
-    if light := [code for code in quarks if code not in MASSES]:
-        chosen = quark(*light, *(-code for code in light))
-        parts.append(sf.light(even * chosen, odd * chosen, x, q2, target_mass=target_mass))
-    for code in sorted(MASSES.keys() & quarks):
-        # As in ACOT: massive gluon fusion at order αs, plus scattering off the heavy quark (here the massless
-        # NNLO result, rescaled), minus what the two have in common. Bottom has its threshold inside the data,
-        # so there the last two are switched on smoothly.
-        mass, coupling = MASSES[code], even[:, grid.PARTONS.index(code), None]
-        damping = np.maximum(1 - mass**2 / q2, 0)[:, None] ** 2 if code == 5 else 1
-        chosen, rescaling = quark(code, -code), Rescaling.scattering(mass, q2)
-        scattering = sf.light(even * chosen, odd * chosen, x, q2, target_mass=target_mass, rescaling=rescaling)
-        f2, fl, zero = coupling * sf.gluon_fusion(mass, x * rescaling.shift, q2, asymptotic=True)
-        k2, k1 = rescaling.f2[:, None], rescaling.f1[:, None]
-        overlap = np.array([k2 * f2, k2 * f2 - k1 * (f2 - fl), zero])
-        parts.append(coupling * sf.gluon_fusion(mass, x, q2, asymptotic=False) + damping * (scattering - overlap))
-    return np.sum(parts, axis=0)
+    """Return the FK tables (3, points, flavours × nodes) of F2, FL and xF3 for an unpolarised electron on a proton.
+
+    Args:
+        structure: The structure functions.
+        x: Bjorken x (points,).
+        q2: Q² (points,) in GeV².
+        quarks: The PDG codes of the quarks that are struck. Their antiquarks count too.
+        with_z: Whether a Z is exchanged, besides the photon.
+        target_mass: The target's mass in GeV. With 0 there are no target-mass corrections.
+    """
+    even, odd = _neutral_couplings(q2, with_z=with_z)
+    contributions = []
+    light_quarks = [code for code in quarks if code not in HEAVY_MASSES]
+    if light_quarks:
+        struck = select(*light_quarks, *(-code for code in light_quarks))
+        contributions.append(structure.light(even * struck, odd * struck, x, q2, target_mass=target_mass))
+    for code in HEAVY_MASSES:
+        if code in quarks:
+            contributions.append(_heavy_quark(structure, code, even, odd, x, q2, target_mass))
+    return np.sum(contributions, axis=0)
+
+
+def _neutral_couplings(q2: FloatArray, *, with_z: bool) -> tuple[FloatArray, FloatArray]:
+    """Return each parton's coupling (points, partons) in F2 and FL, and in xF3: photon, interference and Z terms."""
+    e_q = _FLAVOUR_CHARGE
+    a_q = np.sign(e_q) / 2
+    v_q = a_q - 2 * e_q * sm.SIN2_THETA_W
+    a_e = -1 / 2
+    v_e = -1 / 2 + 2 * sm.SIN2_THETA_W
+    # This is the Z's propagator and couplings, relative to the photon's.
+    eta_z = np.zeros((len(q2), 1))
+    if with_z:
+        eta_z[:, 0] = q2 / (q2 + sm.Z_MASS**2) / (4 * sm.SIN2_THETA_W * (1 - sm.SIN2_THETA_W))
+    even = e_q**2 - 2 * v_e * eta_z * e_q * v_q + (v_e**2 + a_e**2) * eta_z**2 * (v_q**2 + a_q**2)
+    odd = (-2 * a_e * eta_z * e_q * a_q + 4 * v_e * a_e * eta_z**2 * v_q * a_q) * _QUARK_SIGN
+    return even, odd
+
+
+def _heavy_quark(
+    structure: StructureFunctions,
+    code: int,
+    even: FloatArray,
+    odd: FloatArray,
+    x: FloatArray,
+    q2: FloatArray,
+    target_mass: float,
+) -> FloatArray:
+    """Return charm's or bottom's part of the neutral current's F2, FL and xF3.
+
+    As in the ACOT scheme, it is massive gluon fusion at order αs, plus scattering off the heavy quark, minus what the
+    two have in common. The scattering is here the massless NNLO result, rescaled.
+    """
+    mass = HEAVY_MASSES[code]
+    coupling = even[:, grid.PARTONS.index(code), None]
+    fusion = coupling * structure.gluon_fusion(mass, x, q2, asymptotic=False)
+
+    struck = select(code, -code)
+    rescaling = Rescaling.scattering(mass, q2)
+    scattering = structure.light(even * struck, odd * struck, x, q2, target_mass=target_mass, rescaling=rescaling)
+
+    f2, fl, xf3 = coupling * structure.gluon_fusion(mass, x * rescaling.shift, q2, asymptotic=True)
+    rescaled_f2 = rescaling.f2[:, None] * f2
+    rescaled_2xf1 = rescaling.f1[:, None] * (f2 - fl)
+    overlap = np.array([rescaled_f2, rescaled_f2 - rescaled_2xf1, xf3])
+
+    # Bottom has its threshold inside the data, so its scattering is switched on smoothly.
+    damping = np.maximum(1 - mass**2 / q2, 0)[:, None] ** 2 if code == BOTTOM else 1
+    return fusion + damping * (scattering - overlap)
 
 
 def charged_current(
-    sf: StructureFunctions, x: FloatArray, q2: FloatArray, absorbs_w_plus: bool, *, charm_only: bool
+    structure: StructureFunctions, x: FloatArray, q2: FloatArray, absorbs_w_plus: bool, *, charm_only: bool
 ) -> FloatArray:
-    """F2, FL and xF3, with two generations of quarks: inclusive, or of charm production."""
-    s = 1 if absorbs_w_plus else -1
-    to_charm = 2 * (sm.V_CD**2 * quark(s) + sm.V_CS**2 * quark(3 * s))
-    massless = 2 * quark(-4 * s)
+    """Return the FK tables (3, points, flavours × nodes) of a proton's F2, FL and xF3, with two generations of quarks.
+
+    Args:
+        structure: The structure functions.
+        x: Bjorken x (points,).
+        q2: Q² (points,) in GeV².
+        absorbs_w_plus: Whether the proton absorbs a W⁺, as it does from a neutrino or a positron, or else a W⁻.
+        charm_only: Whether only events with charm count, as in a measurement of dimuons.
+    """
+    # A W⁺ strikes d, s, ū and c̄, and a W⁻ their antiparticles.
+    sign = 1 if absorbs_w_plus else -1
+    to_charm = 2 * (sm.V_CD**2 * select(sign * DOWN) + sm.V_CS**2 * select(sign * STRANGE))
+    to_massless = 2 * select(-sign * CHARM)
     if not charm_only:
-        massless += 2 * quark(s, -2 * s, 3 * s) - to_charm
-    sign = np.sign(_CODES)
-    massive = sf.light(to_charm, to_charm * sign, x, q2, rescaling=Rescaling.production(sm.CHARM_MASS, q2))
-    return massive + sf.light(massless, massless * sign, x, q2)
+        to_massless += 2 * select(sign * DOWN, -sign * UP, sign * STRANGE) - to_charm
+    slow_rescaling = Rescaling.production(sm.CHARM_MASS, q2)
+    massive = structure.light(to_charm, to_charm * _QUARK_SIGN, x, q2, rescaling=slow_rescaling)
+    massless = structure.light(to_massless, to_massless * _QUARK_SIGN, x, q2)
+    return massive + massless

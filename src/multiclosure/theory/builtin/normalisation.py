@@ -11,19 +11,26 @@ from multiclosure.data.commondata import load_dataset, load_points
 from multiclosure.data.covariance import Covariance
 from multiclosure.data.measurement import Measurement
 from multiclosure.theory.builtin import bins
+from multiclosure.theory.builtin import parameters as sm
 from multiclosure.theory.forward import Observable
 
 BOTTOM = "HERA_NC_318GEV_EAVG_BOTTOM-SIGMARED"
-"""It rests on the massive calculation, which is of order αs only."""
+"""The one DIS dataset that gets a factor. It rests on the massive calculation, which is of order αs only."""
+
+RAPIDITY_LENGTH = 1.5
+"""The distance in rapidity over which missing orders change. In the scale's logarithm it is 1."""
 
 
 @dataclass(frozen=True)
 class Prior:
-    """Covariances (points, points) of what leading order misses in a hadronic set: in the logarithm, or for an
-    asymmetry in the value.
+    """The covariances (points, points) of what leading order misses in a hadronic set.
 
-    `level` is the normalisation, with the lepton cuts' acceptance in each mass window. `shape` is smooth in rapidity
-    and in the scale's logarithm. `scatter` is from point to point, and is left out of the factor.
+    They are covariances of the prediction's logarithm, or for an asymmetry of the prediction itself.
+
+    Attributes:
+        level: The normalisation, with the acceptance of the lepton cuts in each mass window.
+        shape: What varies smoothly with the rapidity and with the scale's logarithm.
+        scatter: What varies from point to point. It is left out of the factor.
     """
 
     level: FloatArray
@@ -32,56 +39,83 @@ class Prior:
 
 
 def prior(observable: Observable) -> Prior:
-    every = bins.of(observable.name)
-    terms = [every[row].above[0] for row in observable.index]
+    """Return the prior of the missing orders at the points of a hadronic set."""
+    all_bins = bins.of(observable.name)
+    terms = [all_bins[row].numerator[0] for row in observable.index]
+    # A bin that is symmetric in rapidity, as those of ATLAS's dijets are, is told from the others by its angle.
     y = np.abs([np.mean(term.region.rapidity) or np.mean(term.region.angle) for term in terms])
-    scale = np.log([term.scale for term in terms])
-    near = np.exp(-(np.subtract.outer(y, y) ** 2) / (2 * 1.5**2))
-    smooth = near * np.exp(-(np.subtract.outer(scale, scale) ** 2) / 2)
+    log_scale = np.log([term.scale for term in terms])
+    near_in_rapidity = np.exp(-(np.subtract.outer(y, y) ** 2) / (2 * RAPIDITY_LENGTH**2))
+    smooth = near_in_rapidity * np.exp(-(np.subtract.outer(log_scale, log_scale) ** 2) / 2)
+    independent = np.eye(len(terms))
     if observable.denominator is not None:  # most of a correction cancels in a ratio
-        return Prior(0 * smooth, 0.02**2 * smooth, 0.005**2 * np.eye(len(y)))
-    of_leptons = "_Z0_" in observable.name and terms[0].region.cut is not None
-    windows = 0.3**2 * near * np.equal.outer(scale, scale) * of_leptons
-    return Prior(1 + windows, 0.1**2 * smooth, 0.02**2 * np.eye(len(y)))
+        return Prior(level=np.zeros_like(smooth), shape=0.02**2 * smooth, scatter=0.005**2 * independent)
+
+    level = np.ones_like(smooth)
+    has_lepton_cuts = "_Z0_" in observable.name and terms[0].region.cut is not None
+    if has_lepton_cuts:
+        in_same_mass_window = np.equal.outer(log_scale, log_scale)
+        level += np.where(in_same_mass_window, 0.3**2 * near_in_rapidity, 0)
+    return Prior(level=level, shape=0.1**2 * smooth, scatter=0.02**2 * independent)
 
 
 def is_asymmetry(observable: Observable) -> bool:
+    """Say whether a set is an asymmetry, which may cross zero and is therefore shifted and not multiplied."""
     return observable.name.endswith("ASY")
 
 
 def applied(observable: Observable, pdf: FloatArray, *, with_shape: bool = True) -> Observable:
-    """A set with the factor that brings this PDF's predictions to the data. Those at NNLO have none.
+    """Return a set's forward map with the factor that brings one PDF's predictions to the measured values.
 
-    For a hadronic set, its logarithm is the posterior mean of the Gaussian process that `prior` gives. An asymmetry
-    gets that mean as a shift.
+    For a hadronic set, the factor's logarithm is the posterior mean of the Gaussian process that `prior` gives. An
+    asymmetry gets that mean as a shift. The sets that are at NNLO get no factor.
+
+    Args:
+        observable: The forward map as it is computed.
+        pdf: The PDF x·f (flavours, nodes) at Q0.
+        with_shape: Whether a hadronic set's factor has the prior's `shape`, or only its `level`.
     """
     if observable.name == BOTTOM:
-        return observable.times(_missing_order(observable, pdf))
+        return observable.times(_bottom_factor(observable, pdf))
     if observable.name not in labels.HADRONIC:
         return observable
-    data, missing, predictions = _measured(observable), prior(observable), observable.predict(pdf)
-    # Without correlations: taken relative to values that fluctuate, they would pull the factor far off.
-    variances = Covariance.of([data]).matrix().diagonal()
+    measurement = _measurement(observable.name)
+    missing = prior(observable)
+    predictions = observable.predict(pdf)
+    # Correlations are left out: taken relative to values that fluctuate, they would pull the factor far off.
+    variances = Covariance.of([measurement]).matrix().diagonal()
 
-    def smoothed(gaps: FloatArray, noise: FloatArray) -> FloatArray:
-        pulls = np.linalg.solve(missing.level + missing.shape + missing.scatter + np.diag(noise), gaps)
-        return (missing.level + with_shape * missing.shape) @ pulls
+    def posterior_mean(residuals: FloatArray, noise_variances: FloatArray) -> FloatArray:
+        total = missing.level + missing.shape + missing.scatter + np.diag(noise_variances)
+        in_factor = missing.level + missing.shape if with_shape else missing.level
+        return in_factor @ np.linalg.solve(total, residuals)
 
     if is_asymmetry(observable):
-        shift = replace(observable, numerator=observable.parts[1]).times(smoothed(data.values - predictions, variances))
-        return replace(observable, numerator=np.concatenate([observable.numerator, shift.numerator]))
-    return observable.times(np.exp(smoothed(np.log(data.values / predictions), variances / data.values**2)))
+        return _shifted(observable, posterior_mean(measurement.values - predictions, variances))
+    log_factors = posterior_mean(np.log(measurement.values / predictions), variances / measurement.values**2)
+    return observable.times(np.exp(log_factors))
 
 
-def _measured(observable: Observable) -> Measurement:
-    variants = catalogue.metadata(DatasetInput(dataset=observable.name)).get("variants") or {}
-    return load_dataset(DatasetInput(dataset=observable.name, variant="legacy" if "legacy" in variants else None))
+def _shifted(ratio: Observable, shifts: FloatArray) -> Observable:
+    """Add `shifts` (points,) to a hadronic ratio N/D, as (N + shift·D)/D."""
+    _, denominator = ratio.parts
+    added = replace(ratio, numerator=denominator).times(shifts)
+    return replace(ratio, numerator=np.concatenate([ratio.numerator, added.numerator]))
 
 
-def _missing_order(observable: Observable, pdf: FloatArray) -> FloatArray:
-    """The a + b/ln(Q²/Λ²) that best fits the data."""
-    data, q2 = _measured(observable), load_points(DatasetInput(dataset=observable.name))["Q2"][observable.index]
-    shapes = np.column_stack([np.ones_like(q2), 1 / np.log(q2 / 0.25**2)])
-    design = (shapes * observable.predict(pdf)[:, None])[np.isin(observable.index, data.index)]
-    weighted = np.linalg.solve(Covariance.of([data]).matrix(), design).T
-    return shapes @ np.linalg.solve(weighted @ design, weighted @ data.values)
+def _measurement(name: str) -> Measurement:
+    """Return a dataset's measurement after NNPDF4.0's cuts, in the variant `legacy` if it has that."""
+    variants = catalogue.metadata(DatasetInput(dataset=name)).get("variants") or {}
+    return load_dataset(DatasetInput(dataset=name, variant="legacy" if "legacy" in variants else None))
+
+
+def _bottom_factor(observable: Observable, pdf: FloatArray) -> FloatArray:
+    """Return the factor a + b/ln(Q²/Λ²) (points,) that fits the measured values best, by least squares."""
+    measurement = _measurement(observable.name)
+    q2 = load_points(DatasetInput(dataset=observable.name))["Q2"][observable.index]
+    shapes = np.column_stack([np.ones_like(q2), 1 / np.log(q2 / sm.LAMBDA_QCD**2)])
+    passes_cuts = np.isin(observable.index, measurement.index)
+    design = (shapes * observable.predict(pdf)[:, None])[passes_cuts]
+    weighted_design = np.linalg.solve(Covariance.of([measurement]).matrix(), design).T
+    a_and_b = np.linalg.solve(weighted_design @ design, weighted_design @ measurement.values)
+    return shapes @ a_and_b

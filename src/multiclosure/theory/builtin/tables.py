@@ -1,4 +1,4 @@
-"""Compute the built-in theory's tables, set by set, into the shared cache."""
+"""Compute the built-in theory's FK tables, set by set, and keep them in the shared cache."""
 
 import functools
 from collections.abc import Iterable
@@ -14,55 +14,69 @@ from multiclosure.progress import track
 from multiclosure.rows import Row
 from multiclosure.storage import cache, parquet, schemas
 from multiclosure.theory import bilinear, forward, grid, pdfs
-from multiclosure.theory.builtin import bins, collisions, constraints, dis, normalisation, operators, structure
+from multiclosure.theory.builtin import bins, collisions, constraints, dis, normalisation, operators
+from multiclosure.theory.builtin.structure import StructureFunctions
 
 TOLERANCE = 1e-4
-"""Of a hadronic point's compression."""
+"""The relative tolerance to which a hadronic point is compressed."""
 
 
 def load(names: Iterable[str]) -> dict[str, forward.Observable]:
-    """The forward map of these datasets and constraint sets, for every row that a card can keep."""
+    """Return the forward map of each of these datasets and constraint sets, for every row that a card can keep."""
     truth = pdfs.builtin_truth()
-    return {name: normalisation.applied(each, truth) for name, each in load_unnormalised(names).items()}
+    return {name: normalisation.applied(observable, truth) for name, observable in load_unnormalised(names).items()}
 
 
 def load_unnormalised(names: Iterable[str]) -> dict[str, forward.Observable]:
-    """The tables as computed, which owe nothing to the built-in truth."""
-    depends_on, builder, found = [version("nnpdf-data"), version("hoppet")], _Builder(), {}
+    """Return these sets' forward maps without the factors for missing orders, which depend on the built-in truth."""
+    depends_on = [version("nnpdf-data"), version("hoppet")]
+    builder = _Builder()
+    observables = {}
     for name in track(list(names), "Preparing the built-in theory's sets"):
-        table = cache.fetch(
-            f"theory/builtin/{name}", schemas.CACHED_THEORY, depends_on, functools.partial(builder, name)
-        )
-        found[name] = forward.from_row(parquet.rows(table)[0])
-    return found
+        build = functools.partial(builder.build, name)
+        cached = cache.fetch(f"theory/builtin/{name}", schemas.CACHED_THEORY, depends_on, build)
+        observables[name] = forward.from_row(parquet.rows(cached)[0])
+    return observables
 
 
 class _Builder:
+    """Computes the sets that the cache lacks. What they share is loaded once, and only if one of them needs it."""
+
     @functools.cached_property
     def operators(self) -> operators.Operators:
         return operators.load()
 
     @functools.cached_property
-    def sf(self) -> structure.StructureFunctions:
-        return structure.StructureFunctions(self.operators)
+    def structure(self) -> StructureFunctions:
+        return StructureFunctions(self.operators)
 
-    def __call__(self, name: str) -> list[Row]:
-        return [forward.to_row(self._hadronic(name) if name in labels.HADRONIC else self._pointwise(name))]
+    def build(self, name: str) -> list[Row]:
+        """Compute one set's forward map, as the content of its file in the cache."""
+        observable = self._hadronic(name) if name in labels.HADRONIC else self._dis_or_constraint(name)
+        return [forward.to_row(observable)]
 
-    def _pointwise(self, name: str) -> forward.Observable:
-        points = load_points(DatasetInput(dataset=name))
-        index = np.flatnonzero(points["Q2"] >= grid.Q0**2 * (1 - 1e-9))
-        points = {variable: values[index] for variable, values in points.items()}
+    def _dis_or_constraint(self, name: str) -> forward.Observable:
+        """Compute every row from Q0 upwards, so that a card may loosen the cuts."""
+        all_points = load_points(DatasetInput(dataset=name))
+        index = np.flatnonzero(all_points["Q2"] >= grid.Q0**2 * (1 - 1e-9))
+        points = {variable: values[index] for variable, values in all_points.items()}
         if name in labels.DIS:
-            return forward.Observable(name, index, *dis.tables(self.sf, name, points))
-        return forward.Observable(name, index, constraints.tables(self.sf, name, points))
+            numerator, denominator = dis.fk_tables(self.structure, name, points)
+            return forward.Observable(name, index, numerator, denominator)
+        return forward.Observable(name, index, constraints.fk_tables(self.structure, name, points))
 
     def _hadronic(self, name: str) -> forward.Observable:
-        def summed(terms: list[collisions.Term]) -> FloatArray:
-            return np.sum([collisions.matrix(self.operators, term) for term in terms], axis=0)
+        """Compute the rows that pass NNPDF4.0's cuts."""
+        index = kept_rows(DatasetInput(dataset=name))
+        all_bins = bins.of(name)
+        numerators = [all_bins[row].numerator for row in index]
+        denominators = [all_bins[row].denominator for row in index if all_bins[row].denominator]
+        if all(terms == denominators[0] for terms in denominators):  # the total of a normalised distribution
+            denominators = denominators[:1]
+        return bilinear.compress(name, index, map(self._matrix, numerators), map(self._matrix, denominators), TOLERANCE)
 
-        index, every = kept_rows(DatasetInput(dataset=name)), bins.of(name)
-        above, below = [every[row].above for row in index], [every[row].below for row in index if every[row].below]
-        if all(terms == below[0] for terms in below):
-            below = below[:1]
-        return bilinear.compress(name, index, map(summed, above), map(summed, below), TOLERANCE)
+    def _matrix(self, terms: list[collisions.Term]) -> FloatArray:
+        total = collisions.matrix(self.operators, terms[0])
+        for term in terms[1:]:
+            total += collisions.matrix(self.operators, term)
+        return total
