@@ -25,44 +25,65 @@ REASONS = {
     "errorsize printpdf4gen rancutmethod rancutprob rancuttrnval combocuts dymasscut_max dymasscut_min jetcfactcut "
     "jetptcut_lhc jetptcut_tev jetycut_lhc jetycut_tev wptcut_lhc mutprob mutsize pos": "n3fit ignores these too",
 }
+"""Why a card lacks a runcard's keys. Keys that have the same reason are listed together, with spaces between them."""
+
 REASON_OF = {key: reason for keys, reason in REASONS.items() for key in keys.split()}
 WIDTH = 116
+"""The length of a line of notes, which leaves room for the # of a comment."""
 
 
 class Notes:
-    """By reason: the settings, each with the datasets or flavours that have it."""
+    """The settings of a runcard that are not carried over, gathered by the reason for that."""
 
     def __init__(self) -> None:
-        self._found: dict[str, dict[str, list[str]]] = {}
+        # For each reason and each of its settings, these are the datasets or flavours that have the setting.
+        self._by_reason: dict[str, dict[str, list[str]]] = {}
 
     def add(self, setting: str, reason: str, of: str | None = None) -> None:
-        owners = self._found.setdefault(reason, {}).setdefault(setting, [])
+        """Record that a `setting` is not carried over. `of` is the dataset or flavour that has it, if there is one."""
+        owners = self._by_reason.setdefault(reason, {}).setdefault(setting, [])
         if of is not None:
             owners.append(of)
 
-    def add_leftovers(self, settings: Settings, place: str = "", of: str | None = None) -> None:
-        """Every setting that has not been taken out."""
-        for dotted, value in _leaves(settings, place):
-            reason = REASON_OF.get(dotted.rpartition(".")[2], NO_SUCH_SETTING)
-            shown = "" if isinstance(value, dict) else f" = {textwrap.shorten(repr(value), 60, placeholder=' …')}"
-            self.add(dotted + shown, reason, of)
+    def add_leftovers(self, settings: Settings, prefix: str = "", of: str | None = None) -> None:
+        """Record every setting that has not been taken out of a mapping, whose dotted key is `prefix`."""
+        for dotted_key, value in _leaves(settings, prefix):
+            setting = dotted_key
+            if not isinstance(value, dict):
+                setting += f" = {textwrap.shorten(repr(value), 60, placeholder=' …')}"
+            self.add(setting, REASON_OF.get(_last_key(dotted_key), NO_SUCH_SETTING), of)
 
     def lines(self) -> list[str]:
-        """One paragraph for each reason. No line break of the runcard's own survives, so they can be comments."""
-        found = []
-        for reason, settings in self._found.items():
+        """Return the notes as lines of text, with a paragraph for each reason.
+
+        No line break from the runcard survives, so each line can be made a comment.
+        """
+        if not self._by_reason:
+            return []
+        lines = ["Not carried over:"]
+        for reason, settings in self._by_reason.items():
             listed = [
                 f"{setting} of {', '.join(owners)}" if owners else setting for setting, owners in settings.items()
             ]
-            words = " ".join(f"- {'; '.join(listed)}. {reason}.".split())
-            found += textwrap.wrap(words, WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
-        return ["Not carried over:", *found] if found else []
+            paragraph = f"- {'; '.join(listed)}. {reason}."
+            one_line = " ".join(paragraph.split())
+            lines += textwrap.wrap(
+                one_line, WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+            )
+        return lines
 
 
-def _leaves(node: Any, dotted: str) -> Iterator[tuple[str, Any]]:
-    """A section that has a reason of its own counts as one setting. An empty value asks for nothing."""
-    if isinstance(node, dict) and dotted.rpartition(".")[2] not in REASON_OF:
+def _last_key(dotted_key: str) -> str:
+    return dotted_key.rpartition(".")[2]
+
+
+def _leaves(node: Any, dotted_key: str) -> Iterator[tuple[str, Any]]:
+    """Yield the dotted key and the value of each setting in a nested mapping.
+
+    A section that is in `REASON_OF` counts as one setting. An empty value asks for nothing, and is skipped.
+    """
+    if isinstance(node, dict) and _last_key(dotted_key) not in REASON_OF:
         for key, value in node.items():
-            yield from _leaves(value, f"{dotted}.{key}".removeprefix("."))
+            yield from _leaves(value, f"{dotted_key}.{key}".removeprefix("."))
     elif node not in (None, [], {}):
-        yield dotted, node
+        yield dotted_key, node
