@@ -6,6 +6,7 @@ import yaml
 from multiclosure.cli.runcards import convert
 from multiclosure.jobs.replicas import settings_of
 from studies import HERA, NMC, SLAC, Workspace
+from typer_app import invoke
 
 from multiclosure.card.data import DatasetInput
 from multiclosure.card.study import read_study
@@ -45,7 +46,9 @@ RUNCARD = {
         ],
     },
     "positivity": {
-        "posdatasets": [{"dataset": n, "maxlambda": "1e10" if "_DY" in n else "1e6"} for n in catalogue.POSITIVITY]
+        "posdatasets": [
+            {"dataset": name, "maxlambda": "1e10" if "_DY" in name else "1e6"} for name in catalogue.POSITIVITY
+        ]
     },
     "added_filter_rules": [
         {"dataset": "NNPDF_POS_2P24GEV_FLL", "rule": "x > 5.0e-7"},
@@ -65,6 +68,8 @@ def rows_of(study):
 
 @pytest.fixture
 def imported(tmp_path):
+    """A function that imports a runcard, and returns the workspace, the study, and the notes at the card's top."""
+
     def run(runcard):
         (tmp_path / "a runcard.yml").write_text(runcard if isinstance(runcard, str) else yaml.safe_dump(runcard))
         workspace = Workspace(tmp_path)
@@ -87,7 +92,7 @@ def test_nnpdf40_imports_as_our_defaults_and_passes_check(imported, reference_da
     assert (study.theory, study.model.positivity_end, study.positivity) == (40_000_000, {}, catalogue.POSITIVITY)
     assert [note.split()[0] for note in notes] == ["The", "datacuts.t0pdfset", "description", "trvlseed"]
     assert study.positivity_cuts == {}
-    output = workspace.multiclosure("check")
+    output = invoke(workspace, "check")
     assert "4615 in sample" in output
     assert "A run downloads it" in output
 
@@ -104,7 +109,7 @@ def test_an_inconsistent_closure_test_imports_and_passes_check(imported):
     hera, nmc = study.datasets
     assert (hera.dataset, hera.variant, hera.role) == ("HERA_NC_318GEV_EP-SIGMARED", "legacy", "inconsistent")
     assert (hera.inconsistency.systematics, len(nmc.inconsistency.systematics)) == (None, 100)  # not NMC's own five
-    assert "The card is valid" in workspace.multiclosure("check")
+    assert "The card is valid" in invoke(workspace, "check")
 
 
 def test_every_setting_is_honoured_or_named(imported):
@@ -140,7 +145,7 @@ def test_a_nuclear_name_keeps_its_uncertainties_and_variants_may_be_a_list(impor
     ]
     workspace, study, _ = imported(RUNCARD | {"dataset_inputs": inputs})
     nmc, jets = study.datasets
-    assert "decorrelated" in workspace.multiclosure("check")
+    assert "decorrelated" in invoke(workspace, "check")
     assert (nmc.variant, len(load_dataset(nmc).systematics())) == ("legacy_dw", 105)
     assert (jets.variants, jets.frac) == (("legacy_theory", "decorrelated"), 1)
 
@@ -191,18 +196,21 @@ def test_the_multipliers_of_positivity_rise_as_in_n3fit(imported, given, first, 
 @pytest.mark.parametrize(
     ("rule", "keeps"),
     [
-        ({"dataset": HERA, "rule": "Q2 >= 10"}, lambda p: p["Q2"] >= 10),
+        ({"dataset": HERA, "rule": "Q2 >= 10"}, lambda points: points["Q2"] >= 10),
         (
             {"dataset": "HERACOMBNCEP820", "rule": "Q2 > 10 and idat < 100"},
-            lambda p: (p["Q2"] > 10) & (p["index"] < 100),
+            lambda points: (points["Q2"] > 10) & (points["index"] < 100),
         ),
         (
             {"process_type": "DIS_ALL", "local_variables": {"Q": "sqrt(Q2)"}, "rule": "Q > 5 or fabs(log(x)) < 3"},
-            lambda p: (p["Q2"] > 25) | (p["x"] > np.exp(-3)),
+            lambda points: (points["Q2"] > 25) | (points["x"] > np.exp(-3)),
         ),
-        ({"dataset": HERA, "PTO": "NNLO+", "IC": True, "rule": "central_value < 1"}, lambda p: p["value"] < 1),
-        ({"dataset": HERA, "PTO": "NNLO-", "rule": "Q2 > 10"}, lambda p: p["x"] > 0),
-        ({"dataset": HERA, "FNS": "FONLL-B", "rule": "Q2 > 10"}, lambda p: p["x"] > 0),
+        (
+            {"dataset": HERA, "PTO": "NNLO+", "IC": True, "rule": "central_value < 1"},
+            lambda points: points["value"] < 1,
+        ),
+        ({"dataset": HERA, "PTO": "NNLO-", "rule": "Q2 > 10"}, lambda points: points["x"] > 0),
+        ({"dataset": HERA, "FNS": "FONLL-B", "rule": "Q2 > 10"}, lambda points: points["x"] > 0),
     ],
 )
 def test_a_filter_rule_keeps_the_rows_that_it_says(imported, rule, keeps):

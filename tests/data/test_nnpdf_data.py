@@ -9,7 +9,7 @@ import yaml
 from multiclosure.card.data import Cuts, DatasetInput
 from multiclosure.card.study import Study
 from multiclosure.data import catalogue, cuts
-from multiclosure.data.commondata import kept_rows, load_dataset
+from multiclosure.data.commondata import garbage_collection_paused, kept_rows, load_dataset
 from multiclosure.data.covariance import Covariance
 from multiclosure.data.measurement import Measurement, Source
 from multiclosure.errors import StudyError
@@ -21,7 +21,7 @@ LHCB = "LHCB_Z0_13TEV_DIMUON-Y"
 
 
 def variants_in(folder):
-    """Each usable dataset and variant of a folder, with its files of uncertainties."""
+    """Yield each usable dataset and variant of a folder, with its files of uncertainties."""
     metadata = yaml.load((folder / "metadata.yaml").read_bytes(), yaml.CBaseLoader)
     for observable in metadata["implemented_observables"]:
         name = f"{metadata['setname']}_{observable['observable_name']}"
@@ -33,21 +33,25 @@ def variants_in(folder):
 
 
 def covariance_from(files):
-    """Each source adds its outer product, or only the diagonal of that."""
+    """The covariance of parsed files of uncertainties. Each source adds its outer product, or only its diagonal."""
     total = 0
     for content in files:
         defined = list(content["definitions"])
         rows = []
         for row in content["bins"]:
-            aliases = dict(zip([k for k in defined if k not in row], [k for k in row if k not in defined], strict=True))
+            only_defined = [name for name in defined if name not in row]
+            only_in_row = [name for name in row if name not in content["definitions"]]
+            aliases = dict(zip(only_defined, only_in_row, strict=True))
             rows.append([float(row[aliases.get(key, key)]) for key in defined])
-        sizes, kinds = np.array(rows), np.array([each["type"] for each in content["definitions"].values()])
+        sizes = np.array(rows)
+        kinds = np.array([definition["type"] for definition in content["definitions"].values()])
         alone = np.isin(kinds, ["UNCORR", "THEORYUNCORR"])
         together = sizes[:, ~alone & (kinds != "SKIP")]
         total = total + np.diag((sizes[:, alone] ** 2).sum(axis=1)) + together @ together.T
     return total
 
 
+@garbage_collection_paused()
 def test_every_dataset_and_variant_has_the_covariance_of_its_files(monkeypatch):
     # Parsing 80 MB of YAML takes most of the time, so the reader and this test share the parsed text.
     parsed = functools.lru_cache(maxsize=12)(catalogue.read_yaml)
@@ -57,9 +61,9 @@ def test_every_dataset_and_variant_has_the_covariance_of_its_files(monkeypatch):
         for name, variant, files in variants_in(folder):
             entry = DatasetInput(dataset=name, variant=variant, nnpdf_cuts=False)
             catalogue.require_unpolarised(entry)
-            data = load_dataset(entry, UNCUT)
+            found = Covariance.of([load_dataset(entry, UNCUT)]).matrix()
             expected = covariance_from(parsed(folder / file) for file in files)
-            assert np.allclose(Covariance.of([data]).matrix(), expected, rtol=1e-9, atol=1e-12 * expected.max()), entry
+            assert np.allclose(found, expected, rtol=1e-9, atol=1e-12 * expected.max()), entry
             checked += 1
     assert checked > 300
 

@@ -5,6 +5,7 @@ import pytest
 import yaml
 from own_data import uncertainties, write_dataset, write_table
 from studies import HERA, QUICK, SLAC, Workspace
+from typer_app import invoke
 
 from multiclosure.card.data import DatasetInput
 from multiclosure.closure.inconsistency import scaled_entries
@@ -53,7 +54,7 @@ def test_a_bad_file_is_named(folder, name, old, new, message):
     assert path.name in str(caught.value)
 
 
-def test_the_key_follows_the_content_of_own_files_and_not_their_place(tmp_path, folder):
+def test_the_key_follows_the_content_of_own_files_and_not_their_folder(tmp_path, folder):
     write_table(folder / "T", np.ones((3, 2, 2)), [0.1, 0.2])
     study = Workspace(tmp_path).write(QUICK, theory=".", datasets=[{"dataset": "MY_SET_OBS", "folder": folder.name}])
     keys = [study.layout().key]
@@ -70,25 +71,28 @@ def test_replaced_uncertainties_and_the_list_of_systematics(tmp_path):
     (tmp_path / "mine.yaml").write_text(yaml.safe_dump(uncertainties(211)))
     choice = {"systematics": ["MY_LUMI"]}
     entry = {"dataset": SLAC, "uncertainties": ["mine.yaml"], "role": "inconsistent", "inconsistency": choice}
-    lines = [
-        line.split() for line in Workspace(tmp_path).write(QUICK, datasets=[entry]).multiclosure("check").splitlines()
-    ]
-    (lumi,), (scale,) = ([line for line in lines if line[:1] == [name]] for name in ("MY_LUMI", "scale"))
+    printed = invoke(Workspace(tmp_path).write(QUICK, datasets=[entry]), "check")
+    lines = [line.split() for line in printed.splitlines()]
+    (lumi,) = [line for line in lines if line[:1] == ["MY_LUMI"]]
+    (scale,) = [line for line in lines if line[:1] == ["scale"]]
     assert (lumi[1], lumi[3:], scale[1], scale[3:]) == ("MULT", ["33", "points"], "ADD", [])
 
 
 @pytest.mark.parametrize("shared", ["own", "everywhere"])
 def test_lambda_multiplies_only_what_is_chosen(shared):
     entries = [DatasetInput(dataset=name, variant="legacy") for name in (HERA, "HERA_CC_318GEV_EP-SIGMARED", SLAC)]
-    data = list(map(load_dataset, entries))
-    name, points = list(data[0].systematics())[5], data[0].index[:10].tolist()
-    choice = {"systematics": [name], "points": points, "shared": shared}
+    measurements = [load_dataset(entry) for entry in entries]
+    neutral, charged, _ = measurements
+    name = list(neutral.systematics())[5]
+    choice = {"systematics": [name], "points": neutral.index[:10].tolist(), "shared": shared}
     entries[0] = DatasetInput(dataset=HERA, role="inconsistent", inconsistency=choice)
-    whole = Covariance.of(data)
-    s = np.concatenate([*(each.sizes[:, each.systematics()[name]] for each in data[:2]), np.zeros(33)])
+    whole = Covariance.of(measurements)
+    in_hera = [measurement.sizes[:, measurement.systematics()[name]] for measurement in (neutral, charged)]
+    shift = np.concatenate([*in_hera, np.zeros(33)])
     factor = np.repeat([0.3, 1, 0.3 if shared == "everywhere" else 1, 1], [10, 60, 39, 33])
-    expected = whole.matrix() - np.outer(s, s) + np.outer(factor * s, factor * s)
-    assert whole.rescaled(0.3, scaled_entries(entries, data)).matrix() == pytest.approx(expected, rel=1e-9, abs=1e-18)
+    expected = whole.matrix() - np.outer(shift, shift) + np.outer(factor * shift, factor * shift)
+    rescaled = whole.rescaled(0.3, scaled_entries(entries, measurements))
+    assert rescaled.matrix() == pytest.approx(expected, rel=1e-9, abs=1e-18)
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from linear_problem import NAMES, Problem
+from typer_app import invoke
 
 from multiclosure.card.study import read_study
 from multiclosure.errors import StudyError
@@ -47,7 +48,7 @@ def numbers(problem, **overrides):
     inputs = prepare.assemble(study, study.datasets)
     order = np.argsort([name.lower() for name in inputs.parameters])
     parts = inputs.level0, inputs.covariance.matrix(), inputs.linearise(inputs.truth)[1][:, order]
-    return np.concatenate([*(part.ravel() for part in parts), *(data.values for data in inputs.data)])
+    return np.concatenate([*(part.ravel() for part in parts), *(measurement.values for measurement in inputs.data)])
 
 
 @pytest.mark.parametrize("truth", [{"parameters": "truth.csv"}, "measured"])
@@ -68,7 +69,14 @@ def test_parquet_reads_as_csv(problem):
 
 
 def at(row, column, value):
-    return lambda frame: frame.astype(object).assign(**{column: lambda own: own[column].mask(own.index == row, value)})
+    """Return a function that copies a data frame with one cell replaced."""
+
+    def replaced(frame):
+        frame = frame.astype(object)
+        frame.loc[row, column] = value
+        return frame
+
+    return replaced
 
 
 @pytest.mark.parametrize(
@@ -97,7 +105,7 @@ def test_a_flat_prior_names_the_parameter_that_the_data_leave_free(problem):
         problem.save(f"{name}_forward", problem.frames[f"{name}_forward"].assign(p7=0.0))
     assert "do not determine the parameter 'p7'" in problem.multiclosure("run", fails=True)
     problem.save("prior", pd.DataFrame({"parameter": NAMES, "mean": 0.0, "sigma": 100.0}))
-    assert "The card is valid" in problem.multiclosure("check", "--set", "model.prior.file=prior.csv")
+    assert "The card is valid" in invoke(problem, "check", "--set", "model.prior.file=prior.csv")
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ TRUE = np.array([10.0, 20.0, 30.0])
 FILES = {"truth.csv": "parameter,value\nscale,10\n", "forward.csv": "scale\n1\n2\n3\n"}
 
 
-class Measurement:
+class OneDataset:
     """A study of one dataset, whose three points have the values TRUE."""
 
     def __init__(self, folder):
@@ -58,7 +58,7 @@ class Measurement:
 
 @pytest.fixture
 def one(tmp_path):
-    return Measurement(tmp_path)
+    return OneDataset(tmp_path)
 
 
 def table(header, *rows):
@@ -67,8 +67,9 @@ def table(header, *rows):
 
 
 def expected(sigma, *systematics):
-    shifts = [np.broadcast_to(each, 3) for each in systematics]
-    return pytest.approx(np.diag(np.broadcast_to(sigma, 3) ** 2.0) + sum(np.outer(each, each) for each in shifts))
+    """The covariance of three points with this uncorrelated uncertainty and these systematics."""
+    shifts = [np.broadcast_to(systematic, 3) for systematic in systematics]
+    return pytest.approx(np.diag(np.broadcast_to(sigma, 3) ** 2.0) + sum(np.outer(shift, shift) for shift in shifts))
 
 
 @pytest.mark.parametrize("value", ["0", "77"])
@@ -189,10 +190,14 @@ EVERY_TABLE = {
 
 
 def with_column(name, cell, among):
-    return {
-        file: "\n".join([header + f",{name}" * (file in among), *(row + f",{cell}" * (file in among) for row in rows)])
-        for file, (header, rows) in OTHER_TABLES.items()
-    }
+    """The text of all OTHER_TABLES, where those `among` them have one more column, with this cell in every row."""
+    texts = {}
+    for file, (header, rows) in OTHER_TABLES.items():
+        if file in among:
+            header = f"{header},{name}"
+            rows = [f"{row},{cell}" for row in rows]
+        texts[file] = "\n".join([header, *rows])
+    return texts
 
 
 @pytest.mark.parametrize("file", OTHER_TABLES)

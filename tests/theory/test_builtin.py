@@ -74,17 +74,24 @@ def test_leading_order_has_the_units_of_each_dataset():
 def test_normalised_predictions_of_the_truth_describe_the_measurements(hadronic):
     """The sizes of additive uncertainties only make sense beside predictions of the right size."""
     for name, observable in hadronic.items():
-        data = commondata.load_dataset(DatasetInput(dataset=name, variant="legacy" if "LJ_2016" in name else None))
-        allowed = np.hypot(np.sqrt(np.diag(Covariance.of([data]).matrix())), 0.05 * data.values)
-        assert np.median(np.abs(observable.predict(pdfs.builtin_truth()) - data.values) / allowed) < 1.5, name
+        measurement = commondata.load_dataset(
+            DatasetInput(dataset=name, variant="legacy" if "LJ_2016" in name else None)
+        )
+        allowed = np.hypot(np.sqrt(np.diag(Covariance.of([measurement]).matrix())), 0.05 * measurement.values)
+        assert np.median(np.abs(observable.predict(pdfs.builtin_truth()) - measurement.values) / allowed) < 1.5, name
+
+
+@pytest.fixture(scope="module")
+def jet_matrices():
+    """The uncompressed cross sections of every 30th bin of ATLAS's inclusive jets."""
+    loaded = operators.load()
+    return [collisions.matrix(loaded, point.numerator[0]) for point in bins.of("ATLAS_1JET_8TEV_R06_PTY")[::30]]
 
 
 @pytest.mark.parametrize("tolerance", [1e-4, 1e-6])
-def test_compression_keeps_the_predictions(nnpdf40, tolerance):
-    ops, points = operators.load(), bins.of("ATLAS_1JET_8TEV_R06_PTY")[::30]
-    matrices = [collisions.matrix(ops, point.numerator[0]) for point in points]
-    observable = bilinear.compress("jets", np.arange(len(points)), matrices, [], tolerance)
-    expected = [nnpdf40.ravel() @ matrix @ nnpdf40.ravel() for matrix in matrices]
+def test_compression_keeps_the_predictions(nnpdf40, jet_matrices, tolerance):
+    observable = bilinear.compress("jets", np.arange(len(jet_matrices)), jet_matrices, [], tolerance)
+    expected = [nnpdf40.ravel() @ matrix @ nnpdf40.ravel() for matrix in jet_matrices]
     assert observable.predict(nnpdf40) == pytest.approx(expected, rel=10 * tolerance)
 
 

@@ -9,6 +9,7 @@ import pytest
 import yaml
 from own_data import write_dataset, write_table
 from studies import NMC, QUICK, Workspace
+from typer_app import invoke
 
 from multiclosure.card.data import DatasetInput, Truth
 from multiclosure.card.study import Study
@@ -41,7 +42,7 @@ def card(reference, reference_datasets, expected):
 
 
 def test_predict_matches_validphys(tmp_path, reference, card, expected):
-    Workspace(tmp_path).write(card).multiclosure("predict", "--pdf", reference / SET, "--out", "p.csv")
+    invoke(Workspace(tmp_path).write(card), "predict", "--pdf", reference / SET, "--out", "p.csv")
     found = pd.read_csv(tmp_path / "p.csv").set_index(["dataset", "index", "member"])["prediction"]
     assert set(found.index) == set(expected.index)
     errors = (found - expected).abs().groupby("dataset").max() / expected.abs().groupby("dataset").max()
@@ -71,7 +72,7 @@ FORMULAS = {
 
 
 def by_hand(table, x):
-    """Σ and g of the built-in truth, as f and not x·f, with a table (rows, 2 channels, x[, x])."""
+    """Convolve an FK table (rows, 2 channels, x[, x]) with Σ and g of the built-in truth, as f and not x·f."""
     singlet, gluon = pdfs.builtin_truth()[:2] @ grid.interpolation(x).T / x
     if table.ndim == 3:
         return table[:, 0] @ singlet + table[:, 1] @ gluon
@@ -79,7 +80,9 @@ def by_hand(table, x):
 
 
 def both_routes(entry, index):
-    tables, truth = fktables.read(entry, Path(entry.folder)), pdfs.builtin_truth()
+    """Predict for the built-in truth from the FK tables as they are, and from the forward map on the fit's grid."""
+    tables = fktables.read(entry, Path(entry.folder))
+    truth = pdfs.builtin_truth()
     partons = np.zeros((14, grid.NODES))
     partons[[fktables.ALL_PARTONS.index(code) for code in grid.PARTONS]] = grid.TO_PARTONS @ truth
     direct = tables.predict(lambda x: (partons @ grid.interpolation(x).T)[None], index)[0]
@@ -89,10 +92,10 @@ def both_routes(entry, index):
 @pytest.mark.parametrize("hadrons", [1, 2])
 @pytest.mark.parametrize("operation", FORMULAS)
 def test_each_operation(tmp_path, operation, hadrons):
-    (count, formula), generator = FORMULAS[operation], np.random.default_rng(0)
-    tables = generator.uniform(1, 2, (count, 3, 2, *[4] * hadrons)) * np.arange(1, count + 1).reshape(
-        -1, 1, 1, *[1] * hadrons
-    )
+    count, formula = FORMULAS[operation]
+    generator = np.random.default_rng(0)
+    shape = (3, 2, 4) if hadrons == 1 else (3, 2, 4, 4)
+    tables = [size * generator.uniform(1, 2, shape) for size in range(1, count + 1)]
     folder = write_dataset(
         tmp_path, 3, {"operation": operation.lower(), "FK_tables": [[f"T{k}"] for k in range(count)]}
     )

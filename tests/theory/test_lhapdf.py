@@ -89,7 +89,7 @@ def write(
         values = sizes * generator.uniform(-0.5, 2, (len(x) * len(scales), len(codes)))
         # LHAPDF allows comments, spaces at both ends, and columns that only a minus sign parts.
         rows = ["".join(f"{value: .7e}" for value in row) + generator.choice(["", "  ", " # a"]) for row in values]
-        lines += [*(" ".join(map(str, each)) for each in (x, scales, codes)), "# the values", *rows, "---"]
+        lines += [*(" ".join(map(str, line)) for line in (x, scales, codes)), "# the values", *rows, "---"]
         if stop_early:
             x = x[:-1]
     folder.mkdir()
@@ -124,19 +124,19 @@ def write_any(folder, generator, subgrids, interpolator, extrapolator):
 
 def test_generated_sets_have_lhapdfs_values(tmp_path):
     generator, folders = np.random.default_rng(0), []
-    for place, interpolator, extrapolator in itertools.product(
+    for where_q0_is, interpolator, extrapolator in itertools.product(
         SUBGRIDS, ["logcubic", "Log", "cubic", "linear"], ["continuation", "NEAREST", "error"]
     ):
-        subgrids = SUBGRIDS[place]
-        if interpolator == "cubic" and ("two knots" in place or "three knots" in place):
+        subgrids = SUBGRIDS[where_q0_is]
+        if interpolator == "cubic" and ("two knots" in where_q0_is or "three knots" in where_q0_is):
             continue  # LHAPDF refuses these, or reads memory that it has not set
-        if extrapolator == "error" and place.endswith("the grid"):
+        if extrapolator == "error" and where_q0_is.endswith("the grid"):
             continue
-        if extrapolator == "NEAREST" and place == "above the grid":
+        if extrapolator == "NEAREST" and where_q0_is == "above the grid":
             continue  # LHAPDF reads beyond the end of its knots
-        folder = tmp_path / f"{place} {interpolator} {extrapolator}".replace(" ", "_")
+        folder = tmp_path / f"{where_q0_is} {interpolator} {extrapolator}".replace(" ", "_")
         folders.append(write_any(folder, generator, subgrids, interpolator, extrapolator))
-    for folder, expected in zip(folders, from_lhapdf(tmp_path, [each.name for each in folders]), strict=True):
+    for folder, expected in zip(folders, from_lhapdf(tmp_path, [folder.name for folder in folders]), strict=True):
         np.testing.assert_allclose(ours(folder), expected, rtol=1e-9, atol=1e-13, err_msg=folder.name)
 
 
@@ -204,15 +204,15 @@ def test_an_error_names_the_file_and_the_fault(plain, name, old, new, reason):
         ours(plain)
 
 
-@pytest.mark.parametrize(("place", "x_min"), [("below the grid", 1e-9), ("on the first knot", 1e-4)])
-def test_extrapolation_is_announced_and_refused_if_the_set_forbids_it(tmp_path, capsys, plain, place, x_min):
+@pytest.mark.parametrize(("where_q0_is", "x_min"), [("below the grid", 1e-9), ("on the first knot", 1e-4)])
+def test_extrapolation_is_announced_and_refused_if_the_set_forbids_it(tmp_path, capsys, plain, where_q0_is, x_min):
     ours(plain)
     assert not capsys.readouterr().err
     generator = np.random.default_rng(0)
-    ours(write(tmp_path / "allows", generator, SUBGRIDS[place], x_min=x_min))
+    ours(write(tmp_path / "allows", generator, SUBGRIDS[where_q0_is], x_min=x_min))
     assert "it is extrapolated" in capsys.readouterr().err
     with pytest.raises(StudyError, match=r"'Extrapolator: error' in forbids\.info"):
-        ours(write(tmp_path / "forbids", generator, SUBGRIDS[place], x_min=x_min, info=b"Extrapolator: error"))
+        ours(write(tmp_path / "forbids", generator, SUBGRIDS[where_q0_is], x_min=x_min, info=b"Extrapolator: error"))
 
 
 def test_too_few_knots_for_the_interpolator_are_refused(tmp_path):

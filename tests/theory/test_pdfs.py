@@ -43,7 +43,7 @@ def test_a_set_needs_no_index(reference, tmp_path):
     folder = shutil.copytree(reference / NAME, tmp_path / NAME, copy_function=shutil.copyfile)
     info = folder / f"{NAME}.info"
     info.write_text("".join(line for line in info.read_text().splitlines(True) if not line.startswith("Set")))
-    without, whole = (pdfs.load_truth(Truth(lhapdf=str(each))) for each in (folder, reference / NAME))
+    without, whole = (pdfs.load_truth(Truth(lhapdf=str(path))) for path in (folder, reference / NAME))
     assert np.array_equal(without, whole)
 
 
@@ -74,7 +74,7 @@ def test_a_set_is_found_on_a_relative_path_under_its_name_as_typed(tmp_path, mon
 
 
 def test_sets_are_looked_for_in_lhapdfs_order(tmp_path, monkeypatch):
-    first, second, old, installed = (small_set(tmp_path / place / "S") for place in ("a", "b", "c", "share/LHAPDF"))
+    first, second, old, installed = (small_set(tmp_path / parent / "S") for parent in ("a", "b", "c", "share/LHAPDF"))
     (tmp_path / "empty/S").mkdir(parents=True)
     monkeypatch.setattr(sys, "prefix", str(tmp_path))
     monkeypatch.setenv("LHAPATH", str(old.parent))

@@ -19,6 +19,7 @@ GAUSS_ROOTS, GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(400)
 
 
 def squared(process, first, second, s, t, u):
+    """|M|² of a process for the partons with the PDG codes `first` and `second`."""
     events = SimpleNamespace(s=np.atleast_1d(s) * 1.0, t=np.atleast_1d(t) * 1.0, u=np.atleast_1d(u) * 1.0)
     at = grid.PARTONS.index(first), grid.PARTONS.index(second)
     return sum(beams[at] * values for beams, values in process(events, G2))
@@ -123,11 +124,11 @@ def test_photons_are_compton_scattering_and_annihilation_with_colour():
     assert squared(matrix_elements.photon, 1, -1, 4, -1, -3) == pytest.approx(couplings * 2 * 10 / 3 * 4 / 9)
 
 
-@pytest.mark.parametrize("of", ["pair", "particle"])
+@pytest.mark.parametrize("rapidity_of", ["pair", "particle"])
 @pytest.mark.parametrize(("variable", "span"), [("mass", (345, 2000)), ("pt", (0.5, 1000))])
-def test_the_integrator_gives_the_same_total_in_any_variables(variable, span, of):
+def test_the_integrator_gives_the_same_total_in_any_variables(variable, span, rapidity_of):
     """x·f = (1 − x)⁴ for the gluon."""
-    events = phase_space.sample(Region(2000, variable, span, (-3, 3), of, (-6, 6), (sm.TOP_MASS, sm.TOP_MASS)))
+    events = phase_space.sample(Region(2000, variable, span, (-3, 3), rapidity_of, (-6, 6), (sm.TOP_MASS, sm.TOP_MASS)))
     found = events.weight * ((1 - events.x1) * (1 - events.x2)) ** 4 @ matrix_elements.top_pair(events, G2)[1][1]
 
     def integrand(mass):
@@ -149,7 +150,10 @@ def test_a_decay_conserves_the_bosons_mass():
 
 
 def test_a_narrow_bin_is_the_drell_yan_formula():
-    ops, pdf, mass, y = operators.load(), pdfs.builtin_truth(), 3.0, 0.4
+    ops = operators.load()
+    pdf = pdfs.builtin_truth()
+    mass = 3.0
+    y = 0.4
     points = np.array([y]), np.array([mass**2]), np.array([38.8**2])
     structure_functions = structure.StructureFunctions(ops)
     tables = (constraints.drell_yan(structure_functions, code, *points) for code in (1, 2, 3, 4))

@@ -85,26 +85,26 @@ def read_parameter_names(path: Path) -> list[str]:
     return names
 
 
-def read_forward(path: Path, parameters: Sequence[str], measurement: TableValues, notes: Notes) -> FloatArray:
+def read_forward(path: Path, parameters: Sequence[str], table: TableValues, notes: Notes) -> FloatArray:
     """Return the matrix (points, parameters) that takes the parameters to a dataset's predictions.
 
     Args:
         path: A table with a column for each parameter, and a row for each point. It may have the rows at which a
             HEPData table has no value, or lack them.
         parameters: The parameters' names, in the order of the result's columns.
-        measurement: The dataset's table of values.
+        table: The dataset's table of values.
         notes: A sentence is added here for each column that is left out.
     """
     sheet = sheets.read(path, parameters, FORWARD_LIMITS)
     sheet.require(parameters)
     sheet.refuse_other_numbers(parameters, "a parameter")
     sheet.note_unused(parameters, notes)
-    if len(sheet) == len(measurement.index):
+    if len(sheet) == len(table.index):
         return sheet.numbers(parameters)
-    if len(sheet) == measurement.n_rows:
-        return sheet.numbers(parameters)[measurement.index]
+    if len(sheet) == table.n_rows:
+        return sheet.numbers(parameters)[table.index]
     raise StudyError(
-        f"{path} has {len(sheet)} rows and {measurement.path} has {measurement.n_rows}. Each needs one for every point."
+        f"{path} has {len(sheet)} rows and {table.path} has {table.n_rows}. Each needs one for every point."
     )
 
 

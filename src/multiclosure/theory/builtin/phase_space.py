@@ -164,7 +164,7 @@ def sample(region: Region) -> Events:
 
 
 def decay(events: Events, mass: float) -> tuple[FloatArray, FloatArray]:
-    """Return the pT and the pseudorapidity (2, events) of the massless products of an isotropic decay of particle 3."""
+    """Return the pT and pseudorapidity (2, events) of the massless products of an isotropic decay of particle 3."""
     cos_theta = 2 * events.spare[0] - 1
     sin_theta = np.sqrt(1 - cos_theta**2)
     phi = 2 * np.pi * events.spare[1]
