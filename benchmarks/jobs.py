@@ -8,14 +8,13 @@ import tempfile
 import time
 from pathlib import Path
 
-from multiclosure.jobs import prepare
-
 from multiclosure.card.reading import find_card
 from multiclosure.card.study import read_study
 from multiclosure.closure.scenarios import Scenario
 from multiclosure.storage import parquet
 from multiclosure.storage.blocks import Block
 from multiclosure.storage.layout import Layout
+from multiclosure.workflow import steps
 from multiclosure.workflow.planning import resolve
 
 ONE_THREAD = os.environ | dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
@@ -24,18 +23,19 @@ ONE_THREAD = os.environ | dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREAD
 def prepared(folder: str) -> Layout:
     layout = resolve(read_study(find_card("dis"), {"device": "cpu"}), Path(folder))
     layout.freeze()
-    prepare.prepare_fit_inputs(layout)
+    steps.prepare_fit_inputs(layout)
     return layout
 
 
 def run_together(layout: Layout, *blocks: Block) -> dict[str, float]:
     """Fit these blocks at λ = 1, each in its own process, as the workflow does."""
-    start, arm = time.perf_counter(), Scenario(1.0)
-    command = [sys.executable, "-m", "multiclosure.jobs", "blocks.fit_block", str(layout.view), str(arm)]
+    start = time.perf_counter()
+    scenario = Scenario(1.0)
+    command = [sys.executable, "-m", "multiclosure.workflow", "fit_block", str(layout.view), str(scenario)]
     started = [subprocess.Popen([*command, str(block)], env=ONE_THREAD, stderr=subprocess.DEVNULL) for block in blocks]
     peak = max(os.wait4(process.pid, 0)[2].ru_maxrss for process in started) / 1024
     seconds = time.perf_counter() - start
-    epochs = sum(sum(parquet.read(layout.block(arm, block))["stop_epoch"].to_pylist()) for block in blocks)
+    epochs = sum(sum(parquet.read(layout.block(scenario, block))["stop_epoch"].to_pylist()) for block in blocks)
     return {"replicas": sum(map(len, blocks)), "epochs": epochs, "seconds": seconds, "peak_mb": peak}
 
 

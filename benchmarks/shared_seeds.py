@@ -9,45 +9,33 @@ are renumbered. Finished fits are kept in FOLDER, so the command resumes.
 import argparse
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import yaml
 from lhapdf_sets import write_set
-from multiclosure.card.model import Model
-from multiclosure.jobs import prepare, replicas
-from multiclosure.jobs.resolve import fitted_entries
 
 from multiclosure import open_results
 from multiclosure.card.reading import find_card
 from multiclosure.card.study import read_study
 from multiclosure.closure.scenarios import Scenario
 from multiclosure.closure.streams import Streams
-from multiclosure.fit import vetoes
-from multiclosure.theory import grid
-
-
-def surviving_pdfs(fitter: replicas.Fitter, fit: int, count: int) -> np.ndarray:
-    rows = replicas.fit(fitter.compression(), *fitter.draw((fit, k) for k in range(count)), fitter.settings)
-    model = Model()
-    limits = vetoes.Thresholds(model.veto_chi2_sigmas, model.veto_arc_length_sigmas, model.veto_integrability)
-    measures = (np.array([row[key] for row in rows]) for key in ("chi2_level1", "arc_lengths", "small_x_sums"))
-    status = vetoes.apply([row["status"] for row in rows], *measures, limits)
-    pdfs = [row["pdf"] for row, outcome in zip(rows, status, strict=True) if outcome == vetoes.OK]
-    return np.reshape(pdfs, (-1, len(grid.FLAVOURS), grid.NODES))
+from multiclosure.closure.universe import draw_universes
+from multiclosure.models.ensemble import Ensemble, after_vetoes
 
 
 def make_sets(folder: Path, seeds: str, fits: int, count: int) -> list[str]:
     study = read_study(find_card("dis"))
-    fitter = replicas.Fitter(
-        {"seed": study.seed, "model": {}}, prepare.assemble(study, fitted_entries(study)), Scenario(1.0)
-    )
-    if seeds == "shared":
-        fitter.universes.streams = lambda fit, replica=None: Streams(study.seed, 0, replica)
+    problem = study.load_problem(study.in_sample_by_name)
     names = [f"{seeds}_{count}_{fit}" for fit in range(fits)]
-    for fit, name in enumerate(names):
-        if not (folder / name / f"{name}.info").exists():
-            write_set(folder / name, surviving_pdfs(fitter, fit, count))
+    for universe, name in zip(draw_universes(problem, Scenario(1.0), range(fits)), names, strict=True):
+        if (folder / name / f"{name}.info").exists():
+            continue
+        if seeds == "shared":  # the universe keeps its own data, and its replicas draw as those of fit 0 do
+            universe = replace(universe, streams=Streams(study.seed, 0))
+        (replicas,) = study.model.fit([universe], range(count))
+        vetoed = after_vetoes(study.model, dict(enumerate(replicas)), None)
+        write_set(folder / name, Ensemble.of(problem, universe, vetoed).pdfs())
     return [f"./{name}" for name in names]
 
 

@@ -3,17 +3,16 @@ import copy
 import numpy as np
 import pytest
 import yaml
-from multiclosure.cli.runcards import convert
-from multiclosure.jobs.replicas import settings_of
 from studies import HERA, NMC, SLAC, Workspace
 from typer_app import invoke
 
+from multiclosure import Network
 from multiclosure.card.data import DatasetInput
 from multiclosure.card.study import read_study
+from multiclosure.cli.import_runcard import convert
 from multiclosure.data import catalogue
 from multiclosure.data.commondata import kept_rows, load_dataset, load_points
 from multiclosure.errors import StudyError
-from multiclosure.fit.inputs import Settings
 from multiclosure.fit.network import EXPONENTS
 from multiclosure.theory import sources
 
@@ -62,8 +61,8 @@ LHCB = "LHCB_Z0_13TEV_DIMUON-Y"
 
 
 def rows_of(study):
-    entries = *study.datasets, *sources.constraint_entries(study)
-    return {entry.dataset: kept_rows(entry, sources.conditions(study)).tolist() for entry in entries}
+    entries = *study.datasets, *sources.theory_of(study).constraint_entries
+    return {entry.dataset: kept_rows(entry, sources.theory_of(study).conditions).tolist() for entry in entries}
 
 
 @pytest.fixture
@@ -88,7 +87,7 @@ def test_nnpdf40_imports_as_our_defaults_and_passes_check(imported, reference_da
         for row in reference_datasets
     ]
     workspace, study, notes = imported(RUNCARD | {"dataset_inputs": inputs})
-    assert settings_of(study.model.model_dump()) == Settings()
+    assert study.model.key() == Network().completed(fits_pdfs=True).key()
     assert (study.theory, study.model.positivity_end, study.positivity) == (40_000_000, {}, catalogue.POSITIVITY)
     assert [note.split()[0] for note in notes] == ["The", "datacuts.t0pdfset", "description", "trvlseed"]
     assert study.positivity_cuts == {}
@@ -121,12 +120,12 @@ def test_every_setting_is_honoured_or_named(imported):
     runcard["positivity"]["posdatasets"] = [{"dataset": "POSF2U", "maxlambda": 5}]
     runcard["theorycovmatconfig"] = {"point_prescriptions": ["7 point"]}
     _, study, notes = imported(runcard)
-    settings = settings_of(study.model.model_dump())
-    assert (settings.layers, settings.learning_rate, settings.clip_norm) == ((2, 10, 8), 0.01, 1)
+    settings = study.model
+    assert (settings.layers, settings.learning_rate, settings.clip_norm) == ((10,), 0.01, 1)
     assert settings.exponents[:2] == (EXPONENTS[0], ((0.5, 1), (3, 4)))
     assert study.model.positivity_end == {"NNPDF_POS_2P24GEV_F2U": 5}
     assert study.model.activation == "sigmoid"
-    assert [entry.frac for entry in study.datasets] == [0.75, 1, 0.75]
+    assert [study.frac_of(entry) for entry in study.datasets] == [0.75, 1, 0.75]
     for named in ("dropout", "Trainable exponents of g.", f"weight = 2 of {SLAC}", "theorycovmatconfig"):
         assert any(named in note for note in notes), named
 
@@ -134,7 +133,7 @@ def test_every_setting_is_honoured_or_named(imported):
 def test_the_rate_of_another_optimiser_is_not_given_to_nadam(imported):
     parameters = RUNCARD["parameters"] | {"optimizer": {"optimizer_name": "Adadelta", "learning_rate": 1.0}}
     _, study, notes = imported(RUNCARD | {"parameters": parameters})
-    assert settings_of(study.model.model_dump()) == Settings()
+    assert study.model.key() == Network().completed(fits_pdfs=True).key()
     assert sum("Adadelta" in note for note in notes) == 1
 
 
@@ -163,20 +162,20 @@ def test_the_level_and_the_truths_theory(imported, fakenoise, genrep, level):
 def test_the_diagonal_split_is_named_once_and_its_share_is_kept(imported):
     runcard = {key: value for key, value in RUNCARD.items() if key != "diagonal_basis"}
     _, study, notes = imported(runcard | {"diagonal_frac": 0.5})
-    assert {entry.frac for entry in study.datasets} == {0.5}
+    assert {study.frac_of(entry) for entry in study.datasets} == {0.5}
     assert [("diagonal" in note, "frac" in note) for note in notes if "split" in note] == [(True, False)]
 
 
 def test_a_runcard_with_no_validation_points_gets_some(imported):
     _, study, notes = imported(RUNCARD | {"dataset_inputs": [{"dataset": NMC, "variant": "legacy"}]})
-    assert {entry.frac for entry in study.datasets} == {0.75}
+    assert {study.frac_of(entry) for entry in study.datasets} == {0.75}
     assert sum("every point" in note for note in notes) == 1
 
 
 def test_feature_scaling_needs_no_large_x_exponents(imported):
     fitting = {"fitbasis": "EVOL", "basis": [{"fl": "g", "trainable": False, "smallx": [0.8, 1.0]}]}
     _, study, notes = imported(RUNCARD | {"fitting": fitting, "parameters": {"feature_scaling_points": 5}})
-    assert settings_of(study.model.model_dump()).exponents[1] == ((0.8, 1.0), EXPONENTS[1][1])
+    assert study.model.exponents[1] == ((0.8, 1.0), EXPONENTS[1][1])
     assert any("feature_scaling_points" in note for note in notes)
 
 

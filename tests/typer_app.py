@@ -4,7 +4,7 @@ import contextlib
 
 from typer.testing import CliRunner
 
-from multiclosure.cli import app
+from multiclosure.cli.app import app
 
 
 def invoke(workspace, command, *options):

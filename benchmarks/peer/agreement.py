@@ -2,19 +2,20 @@
 
 import argparse
 import json
+from dataclasses import asdict
 
 import n3fit_runs
 import numpy as np
 import problem
 import yaml
-from multiclosure.jobs import replicas
-from multiclosure.jobs.replicas import Fitter
 from scipy import stats
 from scipy.interpolate import CubicSpline
 
+from multiclosure import Network, Universe
 from multiclosure.closure.scenarios import Scenario
+from multiclosure.closure.universe import draw_universes
 from multiclosure.fit import vetoes
-from multiclosure.fit.inputs import Settings
+from multiclosure.fit.chi2 import Metric
 from multiclosure.theory import grid
 
 NAME = "agreement"
@@ -22,7 +23,7 @@ LABELS = ["BBAR", "CBAR", "SBAR", "UBAR", "DBAR", "GLUON", "D", "U", "S", "C", "
 DATA_REGION = (grid.X > 1e-4) & (grid.X < 0.75)
 
 
-def theirs(fitter: Fitter) -> list[dict]:
+def theirs(universe: Universe) -> list[dict]:
     """n3fit's replicas, as records like ours. Arc lengths are worked out by our code for both."""
     rows = []
     for folder in sorted((n3fit_runs.WORK / NAME / "nnfit").glob("replica_*")):
@@ -42,9 +43,10 @@ def theirs(fitter: Fitter) -> list[dict]:
                 "pdf": spline(np.log(grid.X)).ravel(),
             }
         )
-    compression, level1 = fitter.compression(), fitter.inputs.level1(problem.STUDY.seed, problem.FIT)
-    residuals = compression.problem.predict(np.array([row["pdf"] for row in rows])) - level1
-    gap = (compression.metric.whiten(residuals.T) ** 2).mean(axis=0) - [row["chi2_level1"] for row in rows]
+    pdfs = np.array([row["pdf"] for row in rows]).reshape(len(rows), *universe.problem.truth.shape)
+    residuals = universe.problem.predict(pdfs) - universe.data
+    metric = Metric(universe.covariance.submatrices())
+    gap = (metric.whiten(residuals.T) ** 2).mean(axis=0) - [row["chi2_level1"] for row in rows]
     print(f"Same problem: our χ²/N of n3fit's PDFs differs from n3fit's own by at most {np.abs(gap).max():.1e}.")
     return rows
 
@@ -99,13 +101,13 @@ def main() -> None:
     if not options.reuse:
         n3fit_runs.pin_to_one_core()
         n3fit_runs.prepare()
-        n3fit_runs.fit(NAME, options.replicas, Settings.epochs)
-    fitter = Fitter({"seed": problem.STUDY.seed, "model": {"warmup": 0}}, problem.inputs(), Scenario(1.0))
-    peer, run = theirs(fitter), json.loads((n3fit_runs.WORK / f"{NAME}.json").read_text())
+        n3fit_runs.fit(NAME, options.replicas, Network.usual_epochs)
+    (universe,) = draw_universes(problem.in_sample(), Scenario(1.0), [problem.FIT])
+    peer = theirs(universe)
+    run = json.loads((n3fit_runs.WORK / f"{NAME}.json").read_text())
     print(f"n3fit took {run['seconds'] / len(peer):.0f} s per replica, for {len(run['epoch_ends'])} epochs.")
-    drawn = fitter.draw((problem.FIT, k) for k in range(options.ours))
-    ours = replicas.fit(fitter.compression(), *drawn, fitter.settings)
-    compare(survivors("multiclosure", ours), survivors("n3fit", peer))
+    (ours,) = Network(warmup=0).fit([universe], range(options.ours))
+    compare(survivors("multiclosure", [asdict(replica) for replica in ours]), survivors("n3fit", peer))
 
 
 if __name__ == "__main__":

@@ -7,30 +7,29 @@ from pathlib import Path
 
 import numpy as np
 import yaml
-from multiclosure.card.model import Flavour
-from multiclosure.fit.constraints import support
-from multiclosure.jobs import prepare, replicas
-from multiclosure.jobs.inputs import Inputs
 
+from multiclosure import Problem
 from multiclosure.card.data import DatasetInput
 from multiclosure.card.reading import find_card
 from multiclosure.card.study import read_study
 from multiclosure.data import catalogue
-from multiclosure.fit.inputs import Settings
+from multiclosure.fit.loss import support
+from multiclosure.models.fit_inputs import usual_end
+from multiclosure.models.trained import Flavour
 from multiclosure.theory import grid
 from multiclosure.theory.forward import Observable
 
-STUDY = read_study(find_card("dis"))
+STUDY = read_study(find_card("dis")).resolved("cpu")
 THEORY, FIT = 40_000_000, 0
 EVOLUTION_IDS = np.array([100, 21, 200, 203, 208, 103, 108, 115])
 
 
-def inputs() -> Inputs:
-    return prepare.assemble(STUDY, STUDY.in_sample)
+def in_sample() -> Problem:
+    return STUDY.load_problem(STUDY.in_sample)
 
 
 def write(folder: Path) -> None:
-    ours = inputs()
+    ours = in_sample()
     _write_data(folder / "commondata", ours)
     _write_tables(folder / "tables", ours)
     _write_t0_set(folder / "lhapdf/unused")
@@ -39,11 +38,11 @@ def write(folder: Path) -> None:
     (folder / "nnprofile.yaml").write_text(yaml.safe_dump(profile | {f"{kind}_urls": [] for kind in kinds}))
 
 
-def _write_data(root: Path, ours: Inputs) -> None:
+def _write_data(root: Path, ours: Problem) -> None:
     """The level-1 data in place of the measured values. Every uncertainty is scaled to the truth and made
     additive, which gives n3fit our covariance whatever its t0 set is."""
     level1 = ours.level1(STUDY.seed, FIT)
-    for entry, data in zip(ours.entries, ours.data, strict=True):
+    for entry, data in zip(ours.entries, ours.measurements, strict=True):
         folder, about = root / catalogue.folder(entry).name, catalogue.metadata(entry)
         if not folder.exists():
             shutil.copytree(catalogue.folder(entry), folder)
@@ -62,7 +61,7 @@ def _write_data(root: Path, ours: Inputs) -> None:
         (folder / about["data_central"]).write_text(yaml.safe_dump({"data_central": values.tolist()}))
 
 
-def _write_tables(folder: Path, ours: Inputs) -> None:
+def _write_tables(folder: Path, ours: Problem) -> None:
     """Each table as (rows, channels, x[, x]) with every uncut row, for `pineappl_tables.py`."""
     folder.mkdir(parents=True, exist_ok=True)
     # One grid for all but integrability, from the first node that is used: n3fit is fastest that way.
@@ -117,11 +116,12 @@ def _write_t0_set(folder: Path) -> None:
 
 def runcard(epochs: int) -> str:
     """The NNPDF4.0 methodology, from the constants that our own fit uses."""
-    settings = Settings()
+    model = STUDY.model
+    settings = model.settings()
     exponents = [
-        (name, list(a), list(b)) for name, (a, b) in zip(typing.get_args(Flavour), settings.exponents, strict=True)
+        (name, list(a), list(b)) for name, (a, b) in zip(typing.get_args(Flavour), model.exponents, strict=True)
     ]
-    positivity = [{"dataset": name, "maxlambda": replicas.strongest(name)} for name in catalogue.POSITIVITY]
+    positivity = [{"dataset": name, "maxlambda": usual_end(name)} for name in catalogue.POSITIVITY]
     integrability = [{"dataset": name, "maxlambda": settings.integrability_end} for name in catalogue.INTEGRABILITY]
     return yaml.safe_dump(
         {
@@ -137,13 +137,13 @@ def runcard(epochs: int) -> str:
             "parallel_models": True,
             "maxcores": 1,
             "parameters": {
-                "nodes_per_layer": list(settings.layers[1:]),
+                "nodes_per_layer": [*model.layers, len(grid.FLAVOURS)],
                 "activation_per_layer": ["tanh", "tanh", "linear"],
                 "initializer": "glorot_normal",
                 "optimizer": {
                     "optimizer_name": "Nadam",
-                    "learning_rate": settings.learning_rate,
-                    "clipnorm": settings.clip_norm,
+                    "learning_rate": model.learning_rate,
+                    "clipnorm": model.clip_norm,
                 },
                 "epochs": epochs,
                 "positivity": {"initial": settings.positivity_start},

@@ -207,7 +207,7 @@ def _fill(match: re.Match[str]) -> str:
 
 def headline() -> bytes:
     """The README's figure."""
-    card = read_study(find_card("dis")).model_dump()
+    card = read_study(find_card("dis"))
     return figures.render("estimators", card, {name: read("dis", name) for name in ("estimators", "forecast")})["png"]
 
 

@@ -121,7 +121,7 @@ def test_cuts_follow_the_order_of_the_theory(name, at_nlo, at_nnlo):
 def test_the_truth_of_another_order_has_the_cuts_of_the_fit():
     for theory, truth, count in (40_000_001, 40_000_000, 18), ("builtin", 40_000_001, 16):
         study = Study(name="a", theory=theory, truth={"theory": truth}, datasets=[{"dataset": LHCB}])
-        assert len(kept_rows(study.datasets[0], sources.conditions(sources.of_truth(study)))) == count
+        assert len(kept_rows(study.datasets[0], sources.theory_of(study).of_truth.conditions)) == count
 
 
 def test_a_card_lifts_cuts_and_drops_rows():
@@ -135,7 +135,7 @@ def test_a_card_lifts_cuts_and_drops_rows():
 def test_rows_that_the_builtin_theory_lacks_are_refused(entry, card):
     study = Study(name="a", datasets=[{"dataset": LHCB, **entry}], **card)
     with pytest.raises(StudyError, match=f"keeps row 0 of {LHCB}"):
-        sources.check_builtin(study, list(study.datasets))
+        sources.theory_of(study).fingerprint(study.datasets)
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,10 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from multiclosure.card.study import Study
 from multiclosure.flagging.criteria import rate
-from multiclosure.jobs.flags import flag_rates, statistics
+from multiclosure.flagging.rates import flag_rates
+from multiclosure.flagging.tests.refits import RefitTest
 
 
 @pytest.fixture
@@ -21,7 +23,8 @@ def table():
         for fit, pairs in enumerate(values)
         for name, (a, b) in zip("ABC", pairs, strict=True)
     ]
-    return statistics(pd.DataFrame(rows), pd.DataFrame(columns=["lambda", "group", "fit", "form", "q0"]), ["A"], 0.5)
+    study = Study(name="a", datasets=[{"dataset": name} for name in "ABC"], flagging={"datasets": ["A"]})
+    return RefitTest(study).values(lambda _: pd.DataFrame(rows), of_nulls=False)
 
 
 def test_each_criterion_by_hand(table):

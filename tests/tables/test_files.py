@@ -8,9 +8,9 @@ import pytest
 from linear_problem import NAMES, Problem
 from typer_app import invoke
 
+from multiclosure.api.checks import check_files
 from multiclosure.card.study import read_study
 from multiclosure.errors import StudyError
-from multiclosure.jobs import prepare
 
 
 def continental(text):
@@ -45,10 +45,12 @@ def problem(tmp_path):
 
 def numbers(problem, **overrides):
     study = read_study(problem.card, overrides)
-    inputs = prepare.assemble(study, study.datasets)
+    inputs = study.load_problem(study.datasets)
     order = np.argsort([name.lower() for name in inputs.parameters])
     parts = inputs.level0, inputs.covariance.matrix(), inputs.linearise(inputs.truth)[1][:, order]
-    return np.concatenate([*(part.ravel() for part in parts), *(measurement.values for measurement in inputs.data)])
+    return np.concatenate(
+        [*(part.ravel() for part in parts), *(measurement.values for measurement in inputs.measurements)]
+    )
 
 
 @pytest.mark.parametrize("truth", [{"parameters": "truth.csv"}, "measured"])
@@ -97,7 +99,7 @@ def at(row, column, value):
 def test_a_fault_is_named(problem, name, change, message):
     problem.save(name, change(problem.frames[name]))
     with pytest.raises(StudyError, match=message):
-        prepare.check_data(problem.layout())
+        check_files(problem.layout().study)
 
 
 def test_a_flat_prior_names_the_parameter_that_the_data_leave_free(problem):
@@ -116,4 +118,4 @@ def test_a_theory_covariance_must_be_one(problem, matrix, message):
         "theory", pd.DataFrame(matrix, columns=["first:0", "third:5"]).assign(dataset=["first", "third"], index=[0, 5])
     )
     with pytest.raises(StudyError, match=f"{re.escape('theory.csv, row')}.*{message}"):
-        prepare.check_data(problem.layout(theory_covariance="theory.csv"))
+        check_files(problem.layout(theory_covariance="theory.csv").study)

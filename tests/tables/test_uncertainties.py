@@ -7,7 +7,6 @@ import openpyxl
 import pandas as pd
 import pytest
 import yaml
-from multiclosure.jobs import prepare
 from nnpdf_data.filter_utils.uncertainties import symmetrize_errors
 from rich.console import Console
 
@@ -45,7 +44,7 @@ class OneDataset:
 
     def inputs(self, *arguments, **keys):
         study = self.study(*arguments, **keys)
-        return prepare.assemble(study, [entry for entry in study.datasets if entry.dataset != "other"])
+        return study.load_problem([entry for entry in study.datasets if entry.dataset != "other"])
 
     def covariance(self, *arguments, **keys):
         return self.inputs(*arguments, **keys).covariance.matrix()
@@ -100,7 +99,7 @@ def test_per_cent_follows_a_shifted_truth(one):
 
 def test_in_a_diagnosis_correlated_per_cent_follow_t0_and_the_others_the_data(one):
     data = one.inputs(table("value,stat,uncorr,sys_a", "0,1,2%,5%", "50,1,2%,5%", "100,1,2%,5%"), measured=True)
-    covariance = type(data.covariance).of(data.data, {"one": TRUE})
+    covariance = type(data.covariance).of(data.measurements, {"one": TRUE})
     assert covariance.matrix() == expected(np.hypot(1, [0, 1, 2]), 0.05 * TRUE)
 
 
@@ -111,7 +110,7 @@ def test_a_pair_is_symmetrised_as_in_nnpdf_data(one, header):
     offset, sigma = np.transpose([symmetrize_errors(*pair) for pair in pairs])
     inputs = one.inputs(table(f"value,stat,{header}", *rows), measured=True)
     assert inputs.covariance.matrix() == expected(1, sigma)
-    assert inputs.data[0].values == pytest.approx(7 + offset)
+    assert inputs.measurements[0].values == pytest.approx(7 + offset)
 
 
 @pytest.mark.parametrize(
@@ -289,7 +288,7 @@ def test_a_workbook_is_read_as_it_is_shown(one):
 def test_parquet_keeps_its_numbers_and_names_a_gap(one):
     frame = pd.DataFrame({"value": 0, "stat": [0.1, 1 / 3, 1.234], "sys_a": "5%"}, index=[4, 7, 8])
     frame.to_parquet(one.folder / "data.parquet")
-    assert np.array_equal(one.inputs(data="data.parquet").data[0].sizes.T, [frame["stat"], 0.05 * TRUE])
+    assert np.array_equal(one.inputs(data="data.parquet").measurements[0].sizes.T, [frame["stat"], 0.05 * TRUE])
     frame.assign(stat=[1, None, 1]).to_parquet(one.folder / "data.parquet")
     with pytest.raises(StudyError, match="row 2: the value of 'stat' is missing"):
         one.inputs(data="data.parquet")
@@ -441,7 +440,7 @@ def test_hepdata_is_read_as_downloaded(one, file, text, forward):
     keys["shared_as"] = {"sys,lumi": "lumi"}
     offset, sigma = np.transpose([symmetrize_errors(*pair) for pair in [(0.3, -0.1), (-0.5, 0.5), (0, -0.2)]])
     assert one.covariance(**keys) == expected(np.sqrt([17, 4, 9]), 0.02 * TRUE, sigma * [1, -1, 1])
-    data = one.inputs(measured=True, **keys).data[0]
+    data = one.inputs(measured=True, **keys).measurements[0]
     assert data.values == pytest.approx(offset + np.array([100, 200, 300]))
     assert data.index.tolist() == [0, 2, 3]
     assert data.kinematics[:, 0].tolist() == [5, 25, 35]

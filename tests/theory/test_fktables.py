@@ -11,11 +11,11 @@ from own_data import write_dataset, write_table
 from studies import NMC, QUICK, Workspace
 from typer_app import invoke
 
+from multiclosure.api.checks import check_files
 from multiclosure.card.data import DatasetInput, Truth
 from multiclosure.card.study import Study
 from multiclosure.data import commondata
 from multiclosure.errors import StudyError
-from multiclosure.jobs.prepare import check_data
 from multiclosure.theory import fktables, grid, pdfs, regrid, sources
 
 SET, E906 = "NNPDF40_nnlo_as_01180", "DYE906_Z0_120GEV_DW_PDXSECRATIO"
@@ -53,7 +53,9 @@ def test_predict_matches_validphys(tmp_path, reference, card, expected):
 def test_the_fits_forward_map_agrees_with_validphys(reference, card, expected):
     """The fit's grid stands between them, so this is as good as interpolation is."""
     study, truth = Study(**card), pdfs.load_truth(Truth(lhapdf=str(reference / SET), member=1))
-    for name, observable in sources.load(study, [*study.datasets, *sources.constraint_entries(study)]).items():
+    for name, observable in (
+        sources.theory_of(study).after_cuts([*study.datasets, *sources.theory_of(study).constraint_entries]).items()
+    ):
         real = expected[name][:, 1][observable.index].to_numpy()
         print(name, len(observable.numerator), np.abs(observable.predict(truth) - real).max() / np.abs(real).max())
         assert observable.predict(truth) == pytest.approx(real, abs=1e-3 * np.abs(real).max()), name
@@ -155,7 +157,7 @@ def test_a_bad_file_stops_the_study_and_is_named(tmp_path, reference, capfd, fil
     entries = [{"dataset": NMC, "variant": "legacy"}, {"dataset": E906, "variant": "legacy", "cfac": ["ACC"]}]
     study = Workspace(tmp_path).write(QUICK, theory="theory", datasets=entries)
     with pytest.raises(StudyError, match=message) as caught:
-        check_data(study.layout())
+        check_files(study.layout().study)
     assert file in str(caught.value)
     assert "panicked" not in capfd.readouterr().err
 
@@ -175,10 +177,13 @@ def test_changed_dis_cuts_reach_the_data_and_the_built_in_theory(theory):
     study = Study(
         **yaml.safe_load(f"{{name: a, datasets: [{{dataset: {NMC}, variant: legacy}}], cuts: {{q2min: 3, w2min: 20}}}}")
     )
-    points, observable = commondata.load_points(study.datasets[0]), sources.load(study, list(study.datasets))[NMC]
+    points, observable = (
+        commondata.load_points(study.datasets[0]),
+        sources.theory_of(study).after_cuts(list(study.datasets))[NMC],
+    )
     wanted = np.flatnonzero((points["Q2"] > 3) & (points["Q2"] * (1 / points["x"] - 1) > 20))
     assert (
-        commondata.load_dataset(study.datasets[0], sources.conditions(study)).index.tolist()
+        commondata.load_dataset(study.datasets[0], sources.theory_of(study).conditions).index.tolist()
         == observable.index.tolist()
         == wanted.tolist()
     )

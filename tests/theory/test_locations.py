@@ -11,13 +11,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import yaml
-from multiclosure.jobs import resolve
 
 from multiclosure.card.reading import find_card
 from multiclosure.card.study import read_study
 from multiclosure.data import catalogue
 from multiclosure.errors import StudyError
 from multiclosure.theory import locations
+from multiclosure.workflow import planning
 
 
 @pytest.fixture
@@ -155,7 +155,7 @@ def test_a_card_that_rules_a_theory_out_prevents_its_download(server, theory, re
 def test_planning_refuses_an_unusable_theory_too(tmp_path, key):
     study = read_study(find_card("dis"), {key: 40001000})
     with pytest.raises(StudyError, match="40001000 cannot be used: its card has Q0 = 1 GeV"):
-        resolve.resolve(study, tmp_path, planning_only=True)
+        planning.resolve(study, tmp_path, planning_only=True)
 
 
 def test_of_the_cards_with_our_q0_only_the_old_ones_are_refused(server):

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from multiclosure.card.study import Study
@@ -15,12 +14,9 @@ def descriptions_of(study: Study, resolved: Mapping[str, Any]) -> Descriptions:
     """The words for this study. `resolved` is its card as it is stored, which the report shows in full."""
     theory = theory_of(study)
     model = study.fitted_model
-    of_theory = [theory.description()]
-    if study.truth.theory:
-        of_theory.append(f"The true values come from the theory {Path(str(study.truth.theory)).name}.")
     return Descriptions(
         model=model.description(),
-        theory=" ".join(of_theory),
+        theory=theory.description(),
         truth="" if study.truth.measured else theory.truth_description(),
         prior=priors.description(model.prior),
         epochs=model.longest_training,

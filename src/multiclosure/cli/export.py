@@ -19,10 +19,10 @@ from multiclosure.storage.layout import Layout
 from multiclosure.storage.replicas import read_fits
 from multiclosure.storage.results import StoredFits
 from multiclosure.theory import evolution
+from multiclosure.theory.sources import PdfTheory, theory_of
 
 SHAPE = ("pdf", "parameters", "alpha", "beta")
 """The fields of a replica from which a model evaluates it."""
-NO_PDFS = "An LHAPDF set holds PDFs, and this study fits a table's parameters."
 
 
 def export(
@@ -51,12 +51,15 @@ def export(
     if out is not None:
         if card.sets:
             raise StudyError("This study's fits are LHAPDF sets already.")
+        theory = theory_of(card if is_stored else layout.study)
+        if not isinstance(theory, PdfTheory) or (is_stored and layout.table("parameters").exists()):
+            raise StudyError("An LHAPDF set holds PDFs, and this study fits a table's parameters.")
         if out.exists():
             raise StudyError(f"{out} already exists, and export overwrites no set. Name a new folder.")
         model, replicas = _stored_fit(layout, scenario, fit) if is_stored else _fit_of_card(layout, scenario, fit)
         pdfs = np.array([model.at_x(replica, evolution.X) for replica in replicas])
         description = f"multiclosure study {layout.key}, {scenario}, fit {fit}. Member 0 is the mean of the replicas."
-        _write_set(out, pdfs, evolution.Qcd.of(card.theory), description)
+        _write_set(out, pdfs, theory.qcd(), description)
     if data is not None:
         if not is_stored:
             check_files(layout.study)
@@ -68,10 +71,7 @@ def export(
 
 def _stored_fit(layout: Layout, scenario: Scenario, fit: int) -> tuple[Model, list[Replica]]:
     """The survivors of a finished study, by the vetoes of the version that made it. A plug-in's model is not run."""
-    stored = StoredFits(layout)
-    if stored.problem.parameters:
-        raise StudyError(NO_PDFS)
-    ensemble = stored.fits(scenario)[fit]
+    ensemble = StoredFits(layout).fits(scenario)[fit]
     replicas = [Replica(**{field: ensemble.field_of(field, k) for field in SHAPE}) for k in ensemble.survivors]
     kind = MODELS.classes.get(layout.card.model["kind"], Model)
     return kind.model_construct(**layout.card.model), replicas
@@ -79,8 +79,6 @@ def _stored_fit(layout: Layout, scenario: Scenario, fit: int) -> tuple[Model, li
 
 def _fit_of_card(layout: Layout, scenario: Scenario, fit: int) -> tuple[Model, list[Replica]]:
     """The survivors of one fit. The rest of the study need not be finished."""
-    if not layout.study.fits_pdfs:
-        raise StudyError(NO_PDFS)
     finished, missing = layout.blocks(scenario)
     if any(fit in block.fits for block in missing):
         raise StudyError(f"Fit {fit} at {scenario.describe()} is not finished. Run the study first.")

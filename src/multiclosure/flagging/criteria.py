@@ -1,23 +1,9 @@
 """The conditions S1 to S3 and the criteria C1 to C3 of arXiv:2503.17447, Sect. 4, and their rates."""
 
-import numpy as np
 from scipy.special import betaincinv
 
 from multiclosure.arrays import BoolArray, FloatArray
 from multiclosure.estimators.quantiles import ONE_SIGMA
-
-
-def n_sigma(chi2: FloatArray, n_points: int) -> FloatArray:
-    """How many standard deviations a χ² lies above its mean: Eq. (18).
-
-    Args:
-        chi2: The χ², not divided by the number of points, in any shape.
-        n_points: The number of points.
-
-    >>> float(n_sigma(np.array(220.0), n_points=200))
-    1.0
-    """
-    return (chi2 - n_points) / np.sqrt(2 * n_points)
 
 
 def criteria(plain: FloatArray, weighted: FloatArray, max_shift: FloatArray, z: float) -> dict[str, BoolArray]:

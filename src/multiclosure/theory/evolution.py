@@ -53,10 +53,7 @@ class Qcd:
         """Return the parameters in an NNPDF theory's card. Any other theory is taken to have NNPDF4.0's."""
         card = catalogue.theory_card(theory)
         if card is None:
-            if theory != "builtin":
-                print(
-                    f"The theory {theory} has no card in nnpdf-data, so the evolution is NNPDF4.0's.", file=sys.stderr
-                )
+            print(f"The theory {theory} has no card in nnpdf-data, so the evolution is NNPDF4.0's.", file=sys.stderr)
             return cls()
         is_supported = all(float(card.get(key, value)) == value for key, value in _SUPPORTED_SETTINGS.items())
         if not is_supported or int(card["PTO"]) > 2 or card.get("HQ", "POLE") != "POLE":

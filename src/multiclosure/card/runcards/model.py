@@ -3,14 +3,14 @@
 import statistics
 import typing
 
-from multiclosure.models import Network
-from multiclosure.models.trained import USUAL_CHI2_THRESHOLD, Flavour
-from multiclosure.models.fit_inputs import usual_end
 from multiclosure.card.runcards.notes import Notes
 from multiclosure.card.runcards.reading import Settings, section
 from multiclosure.data import catalogue
 from multiclosure.errors import StudyError
 from multiclosure.fit import network, schedule
+from multiclosure.models import Network
+from multiclosure.models.fit_inputs import usual_end
+from multiclosure.models.trained import USUAL_CHI2_THRESHOLD, Flavour
 
 N3FIT_LEARNING_RATES = {"Nadam": 0.001, "Adam": 0.01}
 """The optimisers that a card can have, with n3fit's default rates."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from importlib.metadata import version
+from typing import TYPE_CHECKING
 
 from multiclosure.arrays import IntArray
 from multiclosure.card.data import DatasetInput
@@ -10,6 +11,9 @@ from multiclosure.errors import StudyError, nearest
 from multiclosure.theory import grid
 from multiclosure.theory.forward import Observable
 from multiclosure.theory.sources.pdf_theory import PdfTheory
+
+if TYPE_CHECKING:
+    from multiclosure.theory.evolution import Qcd
 
 DESCRIPTION = (
     "The built-in theory of DIS is massless NNLO QCD with target-mass corrections. Charm and bottom masses enter at "
@@ -28,6 +32,11 @@ class Builtin(PdfTheory):
         self._check_sets(entries)
         uncut = tables.load(entry.dataset for entry in entries)
         return [uncut[entry.dataset].at(index) for entry, index in zip(entries, rows, strict=True)]
+
+    def qcd(self) -> "Qcd":
+        from multiclosure.theory.evolution import Qcd  # slow to import
+
+        return Qcd()
 
     def description(self) -> str:
         return DESCRIPTION

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from multiclosure.arrays import FloatArray, IntArray
 from multiclosure.card.data import DatasetInput
@@ -16,6 +17,9 @@ from multiclosure.theory import lhapdf, locations, pdfs
 from multiclosure.theory.forward import Observable
 from multiclosure.theory.sources.loaded import Loaded, require_few_points, true_values
 from multiclosure.theory.sources.theory import ONLY_FOR_TABLES, Theory, theory_of
+
+if TYPE_CHECKING:
+    from multiclosure.theory.evolution import Qcd
 
 NNPDF40 = 40_000_000
 """The id of NNPDF4.0's theory."""
@@ -47,6 +51,12 @@ class PdfTheory(Theory):
     def theory_versions(self) -> dict[str, str]:
         """The versions of the libraries that compute the forward maps."""
         return {}
+
+    def qcd(self) -> "Qcd":
+        """The parameters with which fitted PDFs are evolved for export."""
+        from multiclosure.theory.evolution import Qcd  # slow to import
+
+        return Qcd.of(self.card.theory)
 
     def predict_members(
         self, entries: Sequence[DatasetInput], rows: Sequence[IntArray], members: list[Path]
