@@ -1,4 +1,5 @@
-"""The fused CPU kernel: one replica at a time, so that all it needs stays in cache.
+"""The back end that trains one network at a time on a CPU, so that all it needs stays in the cache.
 
-It is written for the problem's own sizes and this processor's own vectors, and compiled by LLVM at run time.
+Its kernel is written for the sizes of the inputs and for this processor's vectors, and is compiled by LLVM as the fit
+starts. `docs/kernel.md` is the guide to changing it.
 """

@@ -1,127 +1,171 @@
-"""The predictions of many hadronic sets at once, and their derivatives.
+"""The predictions of many hadronic datasets at once, and their derivatives, for the surrogate's corrections.
 
-Reading the tables is what a correction costs. So they are in single precision, and compiled code reads each once.
+Reading the FK tables is what a correction costs. So they are in single precision, and compiled code reads each once.
 """
 
-import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from multiclosure.arrays import FloatArray, IntArray
 from multiclosure.fit.llvm.jit import Function, Machine, Variable
-from multiclosure.fit.llvm.matrices import padded
+from multiclosure.fit.llvm.memory import Memory, padded
 from multiclosure.theory.forward import Observable
 
 AHEAD = 4096
-"""The tables are fetched this many entries before they are needed. They come from memory, not from a cache."""
+"""The FK tables come from memory and not from a cache, so they are fetched this many entries before they are needed."""
 
 
 class Collisions:
-    """`predict` moves to a PDF, given in some `columns` that hold all that the sets depend on.
-    `pull_back` and `jacobian` are about the latest one.
+    """The `observables` as functions of some `columns` of the PDF, which must include all that they depend on.
 
-    A row is a point of a numerator or of a denominator: t0·t1 + t2·t3 + …. Its tables and its slope act on its set's
-    coordinates, which are padded to whole vectors. A last row of value 1 divides the sets that have no denominator.
+    `predict` moves to a PDF, and `pull_back` and `jacobian` are about the latest one.
+
+    A "part" is the numerator or the denominator of one point: t0·t1 + t2·t3 + …. Its FK tables and its slope act on its
+    dataset's "coordinates", which are linear in the PDF and padded to whole vectors. A last part of value 1 divides the
+    points that are not ratios.
     """
 
     def __init__(self, observables: Sequence[Observable], columns: IntArray, machine: Machine) -> None:
-        self.forward, self.backward = Function(machine), Function(machine)
-        allocate = self.forward.allocate
-        bases = [each.on_grid(np.eye(each.numerator.shape[2]))[:, columns] for each in observables]
-        widths = [padded(len(basis), machine.width) for basis in bases]
-        self.starts = np.cumsum([0, *widths])
-        self.padded_basis = allocate(np.zeros((self.starts[-1], padded(len(columns), machine.width))))
-        self.basis = self.padded_basis[:, : len(columns)]
-        self.counts = [sum(part.shape[1] for part in each.parts) for each in observables]
-        rows: list[tuple[int, int, int]] = []
-        tables, above, below = [np.empty(0, np.float32)], [np.empty(0, int)], [np.empty(0, int)]
-        for each, basis, start, width in zip(observables, bases, self.starts, widths, strict=False):
-            self.basis[start : start + len(basis)], first, points = basis, len(rows), len(each.index)
-            for part in each.parts:
-                by_row = part.swapaxes(0, 1).astype(np.float32)
-                tables.append(np.pad(by_row, [(0, 0), (0, 0), (0, width - len(basis))]).ravel())
-                rows += [(start, width, len(part) // 2)] * len(by_row)
-            above.append(first + np.arange(points))
-            divisors = -1 if each.denominator is None else np.arange(first + points, len(rows))
-            below.append(np.broadcast_to(divisors, points))
-        self.above, self.below = np.concatenate(above), np.concatenate(below) % (len(rows) + 1)
-        self.rows = allocate(np.reshape(rows, (-1, 3)), np.int32)  # first coordinate, width and pairs of tables
-        self.coordinates, self.values = allocate(np.zeros(len(self.basis))), allocate(np.ones(len(rows) + 1))
-        self.slopes = allocate(np.zeros(self.rows[:, 1].sum()))
-        self.weights, self.pulled = allocate(np.zeros((2, len(rows) + 1))), allocate(np.zeros((2, len(self.basis))))
-        self.gradients = allocate(np.zeros((2, self.padded_basis.shape[1])))
-        self._evaluate, self._pull = self._write_forward(np.concatenate(tables)), self._write_backward()
+        self.memory = Memory()
+        self._lay_out_coordinates(observables, columns, machine.width)
+        self._lay_out_parts(observables)
+        n_parts = len(self.n_pairs)
+        self.coordinates = self.memory.zeros(len(self.basis))
+        self.values = self.memory.copy(np.ones(n_parts + 1))
+        self.slopes = self.memory.zeros(int(self.n_coordinates.sum()))
+        # The way back is taken for two sets of weights at once, which are those of the training and validation points.
+        self.d_values = self.memory.zeros(2, n_parts + 1)
+        self.d_coordinates = self.memory.zeros(2, len(self.basis))
+        self.d_columns = self.memory.zeros(2, self.padded_basis.shape[1])
+
+        code = Function(machine)
+        self.forward(code)
+        self._run_forward = code.compile()
+        code = Function(machine)
+        self.backward(code)
+        self._run_backward = code.compile()
 
     def predict(self, pdf: FloatArray) -> FloatArray:
-        self.coordinates[:], self.slopes[:] = self.basis @ pdf.astype(np.float32), 0
-        self._evaluate(0, 0)
-        self.divisors = self.values[self.below]
-        self.predictions: FloatArray = self.values[self.above] / self.divisors
+        """Return the predictions (points,) of a PDF (columns,)."""
+        self.coordinates[:] = self.basis @ pdf.astype(np.float32)
+        self.slopes[:] = 0
+        self._run_forward()
+        self.divisors = self.values[self.denominators]
+        self.predictions: FloatArray = self.values[self.numerators] / self.divisors
         return self.predictions
 
     def pull_back(self, weights: FloatArray) -> FloatArray:
-        """weights @ jacobian, for weights (2, points)."""
-        for of_rows, shares in zip(self.weights, weights / self.divisors, strict=True):
-            of_rows[:] = np.bincount(self.below, -shares * self.predictions, len(of_rows))
-            of_rows[self.above] = shares
-        self.pulled[:], self.gradients[:] = 0, 0
-        self._pull(0, 0)
-        return self.gradients[:, : self.basis.shape[1]].astype(float)
+        """Return weights @ jacobian as (2, columns), for `weights` (2, points)."""
+        for d_values, d_numerators in zip(self.d_values, weights / self.divisors, strict=True):
+            d_values[:] = np.bincount(self.denominators, -d_numerators * self.predictions, len(d_values))
+            d_values[self.numerators] = d_numerators
+        self.d_coordinates[:] = 0
+        self.d_columns[:] = 0
+        self._run_backward()
+        return self.d_columns[:, : self.basis.shape[1]].astype(float)
 
     def jacobian(self) -> FloatArray:
-        """(points, columns)."""
-        of_rows, row, at = np.zeros((len(self.values), self.basis.shape[1]), dtype=np.float32), 0, 0
-        for count, (start, stop) in zip(self.counts, itertools.pairwise(self.starts), strict=True):
-            slopes = self.slopes[at : (at := at + count * (stop - start))].reshape(count, -1)
-            np.matmul(slopes, self.basis[start:stop], out=of_rows[row : (row := row + count)])
-        jacobian, ratios = of_rows[self.above], np.flatnonzero(self.below < row)
-        jacobian[ratios] -= self.predictions[ratios, None] * of_rows[self.below[ratios]]
+        """Return the derivatives (points, columns) of the predictions."""
+        of_parts = np.zeros((len(self.values), self.basis.shape[1]), dtype=np.float32)
+        n_read = 0
+        for parts, coordinates in zip(self.parts_of_dataset, self.coordinates_of_dataset, strict=True):
+            size = int(self.n_coordinates[parts].sum())
+            slopes = self.slopes[n_read : n_read + size].reshape(parts.stop - parts.start, -1)
+            np.matmul(slopes, self.basis[coordinates], out=of_parts[parts])
+            n_read += size
+        jacobian = of_parts[self.numerators]
+        ratios = np.flatnonzero(self.denominators < len(self.n_pairs))
+        jacobian[ratios] -= self.predictions[ratios, None] * of_parts[self.denominators[ratios]]
         jacobian[ratios] /= self.divisors[ratios, None]
         return jacobian
 
-    def _write_forward(self, tables: FloatArray) -> Callable[[int, int], int]:
-        """Each row's value and slope. A pair of tables is still in the nearest cache for its share of the slope."""
-        f = self.forward
-        entries, read, written = f.table(tables), Variable(f.constant(0)), Variable(f.constant(0))
-        with f.loop(0, len(self.rows)) as row:
-            start, width, pairs = (f.array(self.rows)[row * 3 + k] for k in range(3))
-            u, slope = f.array(self.coordinates) + start, f.array(self.slopes) + written.value
-            value = Variable(f.constant(0.0))
-            with f.loop(0, pairs):
-                pair = entries + read.value, entries + (read.value + width)
-                sums = [Variable(f.splat(0)) for _ in pair]
-                with f.loop(0, width, f.width) as at:
-                    for total, table in zip(sums, pair, strict=True):
-                        total.value += table.vector(at) * u.vector(at)
-                        f.prefetch(table + (at + AHEAD))
-                left, right = (f.total(total.value) for total in sums)
-                with f.loop(0, width, f.width) as at:
-                    slope[at] = slope.vector(at) + pair[0].vector(at) * right + pair[1].vector(at) * left
-                value.value += left * right
-                read.value += 2 * width
-            f.array(self.values)[row] = value.value
-            written.value += width
-        return f.compile(read.value)
+    def forward(self, code: Function) -> None:
+        """Emit the code that sets each part's value and adds to its slope, while its FK tables are in the cache."""
+        n_read = Variable(code.integer(0))
+        n_written = Variable(code.integer(0))
+        with code.loop(0, len(self.n_pairs)) as part:
+            size = code.array(self.n_coordinates)[part]
+            coordinates = code.array(self.coordinates) + code.array(self.first_coordinate)[part]
+            slope = code.array(self.slopes) + n_written.value
+            value = Variable(code.scalar(0))
+            with code.loop(0, code.array(self.n_pairs)[part]):
+                first_table = code.array(self.fk_tables) + n_read.value
+                second_table = first_table + size
+                sums = Variable(code.splat(0)), Variable(code.splat(0))
+                with code.loop(0, size, code.width) as at:
+                    for total, fk_table in zip(sums, (first_table, second_table), strict=True):
+                        total.value += fk_table.vector(at) * coordinates.vector(at)
+                        code.prefetch(fk_table + (at + AHEAD))
+                first, second = (code.total(total.value) for total in sums)
+                with code.loop(0, size, code.width) as at:
+                    slope[at] = slope.vector(at) + first_table.vector(at) * second + second_table.vector(at) * first
+                value.value += first * second
+                n_read.value += 2 * size
+            code.array(self.values)[part] = value.value
+            n_written.value += size
 
-    def _write_backward(self) -> Callable[[int, int], int]:
-        """The sums of the rows' slopes under both sets of weights, on the coordinates and then on the PDF."""
-        f = self.backward
-        read = Variable(f.constant(0))
-        with f.loop(0, len(self.rows)) as row:
-            start, width = (f.array(self.rows)[row * 3 + k] for k in range(2))
-            slope = f.array(self.slopes) + read.value
-            with f.loop(0, width, f.width) as at:
-                for weights, pulled in zip(self.weights, self.pulled, strict=True):
-                    total = f.array(pulled) + start
-                    total[at] = total.vector(at) + slope.vector(at) * f.array(weights)[row]
-            read.value += width
-        size = self.padded_basis.shape[1]
-        with f.loop(0, len(self.basis)) as coordinate:
-            direction = f.array(self.padded_basis) + coordinate * size
-            factors = [f.array(each)[coordinate] for each in self.pulled]
-            with f.loop(0, size, f.width) as at:
-                f.prefetch(direction + (at + AHEAD))
-                for gradient, factor in zip(map(f.array, self.gradients), factors, strict=True):
-                    gradient[at] = gradient.vector(at) + direction.vector(at) * factor
-        return f.compile(read.value)
+    def backward(self, code: Function) -> None:
+        """Emit the code that takes `d_values` through the slopes to `d_coordinates`, and adds them to `d_columns`."""
+        n_read = Variable(code.integer(0))
+        with code.loop(0, len(self.n_pairs)) as part:
+            size = code.array(self.n_coordinates)[part]
+            start = code.array(self.first_coordinate)[part]
+            slope = code.array(self.slopes) + n_read.value
+            with code.loop(0, size, code.width) as at:
+                for d_values, d_coordinates in zip(self.d_values, self.d_coordinates, strict=True):
+                    total = code.array(d_coordinates) + start
+                    total[at] = total.vector(at) + slope.vector(at) * code.array(d_values)[part]
+            n_read.value += size
+
+        n_columns = self.padded_basis.shape[1]
+        with code.loop(0, len(self.basis)) as coordinate:
+            direction = code.array(self.padded_basis) + coordinate * n_columns
+            factors = [code.array(d_coordinates)[coordinate] for d_coordinates in self.d_coordinates]
+            with code.loop(0, n_columns, code.width) as at:
+                code.prefetch(direction + (at + AHEAD))
+                for d_columns, factor in zip(self.d_columns, factors, strict=True):
+                    total = code.array(d_columns)
+                    total[at] = total.vector(at) + direction.vector(at) * factor
+
+    def _lay_out_coordinates(self, observables: Sequence[Observable], columns: IntArray, width: int) -> None:
+        """Stack the datasets' bases into the matrix (coordinates, columns) that takes the PDF to all coordinates."""
+        self.coordinates_of_dataset = []
+        n_coordinates = 0
+        for observable in observables:
+            size = padded(observable.numerator.shape[2], width)
+            self.coordinates_of_dataset.append(slice(n_coordinates, n_coordinates + size))
+            n_coordinates += size
+        self.padded_basis = self.memory.zeros(n_coordinates, padded(len(columns), width))
+        self.basis = self.padded_basis[:, : len(columns)]
+        for observable, coordinates in zip(observables, self.coordinates_of_dataset, strict=True):
+            basis = observable.on_grid(np.eye(observable.numerator.shape[2]))[:, columns]
+            self.basis[coordinates][: len(basis)] = basis
+
+    def _lay_out_parts(self, observables: Sequence[Observable]) -> None:
+        """List the parts, store their FK tables in the order in which they are read, and find each point's two."""
+        descriptions: list[tuple[int, int, int]] = []
+        entries = [np.empty(0, np.float32)]
+        numerators = [np.empty(0, int)]
+        denominators = [np.empty(0, int)]
+        self.parts_of_dataset = []
+        for observable, coordinates in zip(observables, self.coordinates_of_dataset, strict=True):
+            first_part = len(descriptions)
+            size = coordinates.stop - coordinates.start
+            for fk_tables in observable.parts:
+                by_part = fk_tables.swapaxes(0, 1).astype(np.float32)
+                entries.append(np.pad(by_part, [(0, 0), (0, 0), (0, size - by_part.shape[2])]).ravel())
+                descriptions += [(coordinates.start, size, len(fk_tables) // 2)] * len(by_part)
+            self.parts_of_dataset.append(slice(first_part, len(descriptions)))
+            n_points = len(observable.index)
+            numerators.append(first_part + np.arange(n_points))
+            if observable.denominator is None:
+                denominators.append(np.full(n_points, -1))
+            else:  # A single denominator may serve all the points.
+                denominators.append(np.broadcast_to(np.arange(first_part + n_points, len(descriptions)), n_points))
+        self.numerators = np.concatenate(numerators)
+        self.denominators = np.concatenate(denominators)
+        self.denominators[self.denominators < 0] = len(descriptions)
+        by_field = self.memory.copy(np.reshape(descriptions, (-1, 3)).T, np.int32)
+        self.first_coordinate, self.n_coordinates, self.n_pairs = by_field
+        self.fk_tables = self.memory.copy(np.concatenate(entries))

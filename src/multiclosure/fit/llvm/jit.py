@@ -1,7 +1,18 @@
 """Write a vectorised function with Python's operators, and compile it for this processor.
 
-Python loops unroll as the function is written; `Function.loop` makes a loop that runs. Only multiply-adds are
-fused. Nothing else is reordered, and NaN keeps its meaning.
+Python's own loops and branches act while the function is written, so a Python loop is unrolled. `Function.loop` and
+`Function.when` make ones that act when it runs. A multiplication and an addition may be fused into one operation.
+Nothing else is reordered, and NaN keeps its meaning.
+
+>>> import numpy as np
+>>> numbers = np.arange(5, dtype=np.float32)
+>>> code = Function(Machine.host())
+>>> array = code.array(numbers)
+>>> for at, lanes in code.tiles(5, code.width):
+...     array.store(at, array.vector(at, lanes) * 2 + 1, lanes)
+>>> _ = code.compile()()
+>>> numbers.tolist()
+[1.0, 3.0, 5.0, 7.0, 9.0]
 """
 
 import contextlib
@@ -11,73 +22,84 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import llvmlite.binding as llvm
-import numpy as np
 from llvmlite import ir
 
-INT, FLOAT = ir.IntType(32), ir.FloatType()
-HUGE_PAGE = 2**21
+from multiclosure.fit.llvm.memory import Buffer
+
+INT = ir.IntType(32)
+FLOAT = ir.FloatType()
+ADDRESS = ir.IntType(64)
+
+Raw = Any
+"""One of llvmlite's values or types."""
 
 
 @dataclass(frozen=True)
 class Machine:
-    """A processor as LLVM names it, with the floats in one of its vectors and the number of its vector registers."""
+    """A processor, with its name and features as LLVM writes them."""
 
     cpu: str
     features: str
     width: int
+    """The number of floats, or "lanes", in one vector."""
     registers: int
+    """The number of vector registers."""
 
     @classmethod
     def host(cls) -> Self:
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
-        x86 = llvm.get_process_triple().startswith("x86")
-        features = llvm.get_host_cpu_features() if x86 else llvm.FeatureMap()  # on Scenario, the name implies them
-        width = 16 if features.get("avx512f") else 8 if features.get("avx") else 4
-        return cls(llvm.get_host_cpu_name(), features.flatten(), width, 16 if x86 and width < 16 else 32)
+        name = llvm.get_host_cpu_name()
+        if not llvm.get_process_triple().startswith("x86"):
+            return cls(name, "", width=4, registers=32)  # On Arm, the name implies the features.
+        features = llvm.get_host_cpu_features()
+        if features.get("avx512f"):
+            return cls(name, features.flatten(), width=16, registers=32)
+        return cls(name, features.flatten(), width=8 if features.get("avx") else 4, registers=16)
 
 
 class Value:
     """An integer, a float or a vector of floats in the function being written. Scalars broadcast."""
 
-    def __init__(self, function: "Function", raw: Any) -> None:
-        self.function, self.raw = function, raw
-
-    def _with(self, other: "Operand", of_integers: str, of_floats: str, *, swap: bool = False) -> "Value":
-        a, b = self.function.alike(*((other, self) if swap else (self, other)))
-        builder = self.function.builder
-        raw = (
-            getattr(builder, of_integers)(a, b)
-            if a.type == INT
-            else getattr(builder, of_floats)(a, b, flags=["contract"])
-        )
-        return Value(self.function, raw)
+    def __init__(self, function: "Function", raw: Raw) -> None:
+        self.function = function
+        self.raw = raw
 
     def __add__(self, other: "Operand") -> "Value":
-        return self._with(other, "add", "fadd")
+        return self.function.arithmetic("add", self, other)
 
-    def __mul__(self, other: "Operand") -> "Value":
-        return self._with(other, "mul", "fmul")
+    def __radd__(self, other: "Operand") -> "Value":
+        return self + other
 
     def __sub__(self, other: "Operand") -> "Value":
-        return self._with(other, "sub", "fsub")
+        return self.function.arithmetic("sub", self, other)
 
     def __rsub__(self, other: "Operand") -> "Value":
-        return self._with(other, "sub", "fsub", swap=True)
+        return self.function.arithmetic("sub", other, self)
+
+    def __mul__(self, other: "Operand") -> "Value":
+        return self.function.arithmetic("mul", self, other)
+
+    def __rmul__(self, other: "Operand") -> "Value":
+        return self * other
+
+    def __neg__(self) -> "Value":
+        return self * -1
 
     def __truediv__(self, other: "Operand") -> "Value":
-        return self._with(other, "sdiv", "fdiv")
+        return self.function.arithmetic("div", self, other)
 
     def __rtruediv__(self, other: "Operand") -> "Value":
-        return self._with(other, "sdiv", "fdiv", swap=True)
-
-    __radd__, __rmul__ = __add__, __mul__
+        return self.function.arithmetic("div", other, self)
 
     def __lt__(self, other: "Operand") -> "Value":
-        return Value(self.function, self.function.builder.fcmp_ordered("<", *self.function.alike(self, other)))
+        return self.function.compare_floats("<", self, other)
 
     def __gt__(self, other: "Operand") -> "Value":
-        return Value(self.function, self.function.builder.fcmp_ordered(">", *self.function.alike(self, other)))
+        return self.function.compare_floats(">", self, other)
+
+    def __bool__(self) -> bool:
+        raise TypeError("This value is known only when the function runs. Use `Function.when` or `Function.where`.")
 
 
 Operand = Value | float
@@ -88,8 +110,9 @@ class Variable:
     """A value that a running loop carries from one turn to the next."""
 
     def __init__(self, start: Value) -> None:
-        self.function, self.type = start.function, start.raw.type
-        self.slot = self.function.entry.alloca(self.type)
+        self.function = start.function
+        self.type = start.raw.type
+        self.slot = self.function.preamble.alloca(self.type)
         self.value = start
 
     @property
@@ -103,156 +126,220 @@ class Variable:
 
 @dataclass(frozen=True)
 class Array:
-    """A flat numpy array as the function sees it. `array[i]` is a scalar, and `array + i` the rest from there."""
+    """A flattened buffer as the function sees it. `array[i]` is a scalar, and `array + i` is the rest from there."""
 
     function: "Function"
-    pointer: Any
-    element: Any
+    pointer: Raw
+    element: Raw
 
     def __add__(self, offset: Index) -> "Array":
         steps = offset.raw if isinstance(offset, Value) else INT(int(offset))
-        return Array(
-            self.function, self.function.builder.gep(self.pointer, [steps], source_etype=self.element), self.element
-        )
+        pointer = self.function.builder.gep(self.pointer, [steps], source_etype=self.element)
+        return Array(self.function, pointer, self.element)
 
     def __getitem__(self, index: Index) -> Value:
         return Value(self.function, self.function.builder.load((self + index).pointer, typ=self.element))
-
-    def vector(self, index: Index) -> Value:
-        return Value(
-            self.function, self.function.builder.load((self + index).pointer, typ=self.function.vector, align=4)
-        )
 
     def __setitem__(self, index: Index, value: Value) -> None:
         """Store a scalar or a whole vector."""
         self.function.builder.store(value.raw, (self + index).pointer, align=4)
 
+    def vector(self, index: Index, lanes: int | None = None) -> Value:
+        """Load a whole vector, or only this many entries, followed by zeros."""
+        width = self.function.width
+        lanes = width if lanes is None else lanes
+        kind = ir.VectorType(FLOAT, lanes)
+        loaded = self.function.builder.load((self + index).pointer, typ=kind, align=4)
+        if lanes < width:
+            loaded = self.function.shuffle(loaded, kind(None), [min(lane, lanes) for lane in range(width)])
+        return Value(self.function, loaded)
+
+    def store(self, index: Index, vector: Value, lanes: int) -> None:
+        """Store only the first `lanes` entries of a vector."""
+        if lanes < self.function.width:
+            vector = Value(self.function, self.function.shuffle(vector.raw, vector.raw, range(lanes)))
+        self[index] = vector
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """A function that can be called with its integer arguments. It keeps its machine code and its buffers alive."""
+
+    entry_point: Callable[..., int]
+    engine: object
+    buffers: tuple[Buffer, ...]
+
+    def __call__(self, *arguments: int) -> int:
+        return self.entry_point(*arguments)
+
 
 class Function:
-    """int f(int, int), over arrays whose addresses are written into it."""
+    """A function that is being written. It takes `n_arguments` integers, works on buffers, and returns an integer."""
 
-    def __init__(self, machine: Machine) -> None:
-        self.machine, self.width, self.vector = machine, machine.width, ir.VectorType(FLOAT, machine.width)
+    def __init__(self, machine: Machine, n_arguments: int = 0) -> None:
+        self.machine = machine
+        self.width = machine.width
+        self.vector_type = ir.VectorType(FLOAT, machine.width)
         self.module = ir.Module()
-        function = ir.Function(self.module, ir.FunctionType(INT, [INT, INT]), "kernel")
-        self.entry, self.builder = (ir.IRBuilder(function.append_basic_block()) for _ in range(2))
-        self.body, self.arguments = self.builder.block, [Value(self, each) for each in function.args]
-        self._kept: list[Any] = []
-        self._free = np.zeros(0, dtype=np.uint8)
+        function = ir.Function(self.module, ir.FunctionType(INT, [INT] * n_arguments), "kernel")
+        self.arguments = [Value(self, argument) for argument in function.args]
+        # LLVM keeps variables in registers only if they are declared before all other code.
+        self.preamble = ir.IRBuilder(function.append_basic_block())
+        self.builder = ir.IRBuilder(function.append_basic_block())
+        self._body = self.builder.block
+        self._buffers: list[Buffer] = []
 
-    def allocate(self, values: np.typing.ArrayLike, dtype: type = np.float32) -> np.typing.NDArray[Any]:
-        """A copy that starts on a cache line, with zeros after its end so that a vector may reach past it.
+    def array(self, buffer: Buffer) -> Array:
+        """Let the function read and write this very buffer, whose address is written into it."""
+        element = {"float32": FLOAT, "int32": INT}.get(buffer.dtype.name)
+        if element is None or not buffer.flags.c_contiguous:
+            raise ValueError("Compiled code needs a contiguous array of float32 or int32.")
+        self._buffers.append(buffer)
+        return Array(self, self.preamble.inttoptr(ADDRESS(buffer.ctypes.data), ir.PointerType()), element)
 
-        Copies share slabs, for which numpy asks Linux for huge pages. Scattered small pages collide in the cache.
-        """
-        source: np.typing.NDArray[Any] = np.asarray(values, dtype=dtype)
-        size = source.nbytes + 128 + -source.nbytes % 64
-        if len(self._free) < size:
-            slab = np.zeros(size + 4 * HUGE_PAGE, dtype=np.uint8)
-            self._free = slab[-slab.ctypes.data % HUGE_PAGE :]
-        copy, self._free = self._free[: source.nbytes].view(source.dtype).reshape(source.shape), self._free[size:]
-        copy[...] = source
-        return copy
+    def integer(self, value: int) -> Value:
+        return Value(self, INT(value))
 
-    def table(self, values: np.typing.ArrayLike, dtype: type = np.float32) -> Array:
-        """An array that starts with these values, and that only the function sees."""
-        return self.array(self.allocate(values, dtype))
-
-    def array(self, values: np.typing.NDArray[Any]) -> Array:
-        """The function reads and writes this very array, which came from `allocate`."""
-        element = {"float32": FLOAT, "int32": INT}[values.dtype.name]
-        self._kept.append(values)
-        pointer = self.entry.inttoptr(ir.IntType(64)(values.ctypes.data), ir.PointerType())
-        return Array(self, pointer, element)
-
-    def constant(self, value: int | float | Sequence[float]) -> Value:
-        kind = INT if isinstance(value, int) else FLOAT if isinstance(value, float) else self.vector
-        return Value(self, ir.Constant(kind, value))
+    def scalar(self, value: float) -> Value:
+        return Value(self, FLOAT(float(value)))
 
     def splat(self, value: Operand) -> Value:
-        return Value(self, self.alike(value, self.constant([0.0] * self.width))[0])
+        """Return a vector that has this value in every lane."""
+        return Value(self, self._converted(value, self.vector_type))
 
-    def alike(self, *operands: Operand) -> list[Any]:
-        kinds = [each.raw.type for each in operands if isinstance(each, Value)]
-        kind = self.vector if self.vector in kinds else kinds[0]
-        scalar, result = FLOAT if kind == self.vector else kind, []
-        for operand in operands:
-            raw = operand.raw if isinstance(operand, Value) else scalar(int(operand) if kind == INT else float(operand))
-            if raw.type != kind:
-                raw = self.builder.insert_element(self.vector(ir.Undefined), raw, INT(0))
-                raw = self._shuffle(raw, raw, [0] * self.width)
-            result.append(raw)
-        return result
+    def arithmetic(self, operation: str, left: Operand, right: Operand) -> Value:
+        """Apply `add`, `sub`, `mul` or `div`. A division of integers drops its remainder."""
+        left_raw, right_raw = self._alike(left, right)
+        if left_raw.type == INT:
+            instruction = getattr(self.builder, "sdiv" if operation == "div" else operation)
+            return Value(self, instruction(left_raw, right_raw))
+        instruction = getattr(self.builder, f"f{operation}")
+        return Value(self, instruction(left_raw, right_raw, flags=["contract"]))
 
-    def _shuffle(self, a: Any, b: Any, lanes: list[int]) -> Any:
-        return self.builder.shuffle_vector(a, b, ir.VectorType(INT, len(lanes))(lanes))
+    def compare_floats(self, relation: str, left: Operand, right: Operand) -> Value:
+        """Return a condition, which is false if either side is NaN."""
+        return Value(self, self.builder.fcmp_ordered(relation, *self._alike(left, right)))
 
-    def where(self, condition: Value, yes: Operand, no: Operand) -> Value:
-        return Value(self, self.builder.select(condition.raw, *self.alike(yes, no)))
+    def where(self, condition: Value, if_true: Operand, if_false: Operand) -> Value:
+        """Choose between two operands, of which at least one must be a `Value`."""
+        return Value(self, self.builder.select(condition.raw, *self._alike(if_true, if_false)))
 
     def call(self, name: str, value: Value) -> Value:
-        """One of LLVM's functions of a float or a vector, such as sqrt or exp."""
-        kind = value.raw.type
-        full = f"llvm.{name}.{'f32' if kind == FLOAT else f'v{self.width}f32'}"
-        return Value(self, self._intrinsic(full, kind, value.raw))
+        """Apply one of LLVM's functions, such as `sqrt` or `exp`, to a float or a vector."""
+        suffix = "f32" if value.raw.type == FLOAT else f"v{self.width}f32"
+        return Value(self, self._intrinsic(f"llvm.{name}.{suffix}", value.raw.type, value.raw))
 
     def prefetch(self, array: Array) -> None:
-        """Ask for the cache line at its start. It does no harm to ask for one past the end."""
-        how = INT(0), INT(2), INT(1)  # a read, into the outer caches, of data
-        self._intrinsic("llvm.prefetch.p0", ir.VoidType(), array.pointer, *how)
+        """Ask for the cache line at the start of `array`. It does no harm to ask for one past a buffer's end."""
+        for_reading = INT(0)
+        into_outer_caches = INT(2)
+        as_data = INT(1)
+        self._intrinsic("llvm.prefetch.p0", ir.VoidType(), array.pointer, for_reading, into_outer_caches, as_data)
 
-    def _intrinsic(self, name: str, result: Any, *arguments: Any) -> Any:
-        kind = ir.FunctionType(result, [each.type for each in arguments])
-        return self.builder.call(self.module.globals.get(name) or ir.Function(self.module, kind, name), arguments)
+    def shuffle(self, first: Raw, second: Raw, lanes: Sequence[int]) -> Raw:
+        """Pick these lanes from two vectors that are laid end to end."""
+        return self.builder.shuffle_vector(first, second, ir.VectorType(INT, len(lanes))(list(lanes)))
 
     def sums(self, vectors: Sequence[Value]) -> Value:
-        """A vector whose lane k is the sum over vector k. Lanes beyond the last are zero.
+        """Return a vector whose lane k is the sum over the lanes of vector k. Lanes beyond the last are zero.
 
-        Each round adds the odd and even lanes of two vectors into one, so W sums cost W − 1 additions.
+        Each round adds the even and odd lanes of two vectors into one, so W sums cost only W − 1 additions.
         """
-        level, zero = [each.raw for each in vectors], self.splat(0).raw
-        for _ in range(self.width.bit_length() - 1):
-            pairs = zip(level[::2], [*level[1::2], zero], strict=False)
-            level = [
-                self.builder.fadd(*(self._shuffle(a, b, list(range(k, 2 * self.width, 2))) for k in (0, 1)))
-                for a, b in pairs
-            ]
-        return Value(self, level[0])
+        even = range(0, 2 * self.width, 2)
+        odd = range(1, 2 * self.width, 2)
+        partial = [vector.raw for vector in vectors]
+        n_rounds = self.width.bit_length() - 1
+        for _ in range(n_rounds):
+            if len(partial) % 2:
+                partial.append(self.splat(0).raw)
+            pairs = zip(partial[::2], partial[1::2], strict=True)
+            partial = [self.builder.fadd(self.shuffle(*pair, even), self.shuffle(*pair, odd)) for pair in pairs]
+        return Value(self, partial[0])
 
     def total(self, vector: Value) -> Value:
+        """Return the sum over a vector's lanes."""
         return Value(self, self.builder.extract_element(self.sums([vector]).raw, INT(0)))
 
     @contextlib.contextmanager
     def loop(self, start: Index, stop: Index, step: int = 1) -> Iterator[Value]:
-        counter = Variable(self.constant(0) + start)
-        test, body, after = (self.builder.append_basic_block() for _ in range(3))
+        """Run the body of the `with` statement for each index in range(start, stop, step)."""
+        counter = Variable(Value(self, self._converted(start, INT)))
+        test = self.builder.append_basic_block()
+        body = self.builder.append_basic_block()
+        after = self.builder.append_basic_block()
         self.builder.branch(test)
         self.builder.position_at_end(test)
         index = counter.value
-        self.builder.cbranch(self.builder.icmp_signed("<", *self.alike(index, stop)), body, after)
+        self.builder.cbranch(self.builder.icmp_signed("<", *self._alike(index, stop)), body, after)
         self.builder.position_at_end(body)
         yield index
         counter.value = index + step
         self.builder.branch(test)
         self.builder.position_at_end(after)
 
+    def tiles(self, count: int, size: int) -> Iterator[tuple[Index, int]]:
+        """Cover range(count) with tiles of this size, and yield their start and their size.
+
+        The body of the `for` statement is written at most twice: inside a loop over the whole tiles, and for the
+        smaller one that is left.
+        """
+        left_over = count % size
+        if count >= size:
+            with self.loop(0, count - left_over, size) as start:
+                yield start, size
+        if left_over:
+            yield count - left_over, left_over
+
     def when(self, condition: Value) -> contextlib.AbstractContextManager[Any]:
+        """Run the body of the `with` statement only if the condition holds."""
         return self.builder.if_then(condition.raw)
 
-    def compile(self, result: Value) -> Callable[[int, int], int]:
-        """The compiled function lives as long as this object does."""
-        self.builder.ret(result.raw)
-        self.entry.branch(self.body)
-        target = llvm.Target.from_triple(llvm.get_process_triple())
+    def compile(self, result: Index = 0) -> Compiled:
+        """End the function by returning `result`, and turn it into machine code."""
+        self.builder.ret(self._converted(result, INT))
+        self.preamble.branch(self._body)
+        triple = llvm.get_process_triple()
+        target = llvm.Target.from_triple(triple)
         machine = target.create_target_machine(self.machine.cpu, self.machine.features, opt=2, jit=True)
         module = llvm.parse_assembly(str(self.module))
-        module.triple, module.data_layout = llvm.get_process_triple(), str(machine.target_data)
+        module.triple = triple
+        module.data_layout = str(machine.target_data)
         module.verify()
+
+        # The code is already unrolled and vectorised as it should be.
         options = llvm.create_pipeline_tuning_options(speed_level=2)
-        options.loop_unrolling = options.loop_vectorization = options.slp_vectorization = False
+        options.loop_unrolling = False
+        options.loop_vectorization = False
+        options.slp_vectorization = False
         passes = llvm.create_pass_builder(machine, options)
         passes.getModulePassManager().run(module, passes)
+
         engine = llvm.create_mcjit_compiler(module, machine)
         engine.finalize_object()
-        self._kept.append(engine)
-        return ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_int32, ctypes.c_int32)(engine.get_function_address("kernel"))
+        signature = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_int32] * len(self.arguments))
+        return Compiled(signature(engine.get_function_address("kernel")), engine, tuple(self._buffers))
+
+    def _alike(self, *operands: Operand) -> list[Raw]:
+        """Convert the operands to one type: a vector if any is, and otherwise that of the first `Value`."""
+        kinds = [operand.raw.type for operand in operands if isinstance(operand, Value)]
+        kind = self.vector_type if self.vector_type in kinds else kinds[0]
+        return [self._converted(operand, kind) for operand in operands]
+
+    def _converted(self, operand: Operand, kind: Raw) -> Raw:
+        if not isinstance(operand, Value):
+            operand = self.integer(int(operand)) if kind == INT else self.scalar(operand)
+        raw = operand.raw
+        if raw.type == kind:
+            return raw
+        in_first_lane = self.builder.insert_element(self.vector_type(ir.Undefined), raw, INT(0))
+        return self.shuffle(in_first_lane, in_first_lane, [0] * self.width)
+
+    def _intrinsic(self, name: str, result: Raw, *arguments: Raw) -> Raw:
+        kind = ir.FunctionType(result, [argument.type for argument in arguments])
+        function = self.module.globals.get(name) or ir.Function(self.module, kind, name)
+        return self.builder.call(function, arguments)
+
+
+def add_up(terms: Sequence[Value]) -> Value:
+    """Add the terms from left to right. The order of a sum decides its last bits."""
+    return sum(terms[1:], terms[0])

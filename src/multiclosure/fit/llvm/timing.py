@@ -5,26 +5,37 @@ from collections.abc import Sequence
 
 from multiclosure.fit import network
 from multiclosure.fit.inputs import ReplicaDraws
-from multiclosure.fit.llvm.trainer import Kernel
+from multiclosure.fit.llvm import trainer
+from multiclosure.fit.llvm.jit import Machine
+from multiclosure.fit.llvm.kernel import Kernel
 from multiclosure.fit.loss import LossPlan
 from multiclosure.fit.settings import Optimiser
+from multiclosure.fit.stopping import StoppingRule
 
 
 def figures(
     plan: LossPlan, architecture: network.Architecture, optimiser: Optimiser, draws: Sequence[ReplicaDraws]
 ) -> dict[str, float]:
     """Time whole trainings, with their validation and stopping, but without the set-up of each replica."""
-    kernel = Kernel(plan, architecture, optimiser)
+    kernel = Kernel(plan, architecture, optimiser, Machine.host())
+    rule = StoppingRule(plan.settings)
     seconds = 0.0
     epochs = 0
     for draw in draws:
         kernel.load(draw)
         start = time.perf_counter()
-        epochs += kernel.train()[1]
+        epochs += trainer.train_loaded(kernel, rule).stop_epoch
         seconds += time.perf_counter() - start
     result = {"us_per_replica_epoch": seconds / epochs * 1e6, "epochs_per_replica": epochs / len(draws)}
     if not plan.inputs.hadronic:  # The count of operations leaves out the corrections.
-        products = 3 * sum(network.sizes(architecture.layers)) * len(plan.inputs.x)
-        products += 2 * len(kernel.step.residuals.packed) + sum(each.entries.size for each in kernel.step.products)
-        result["kernel_gflops"] = 2 * products * epochs / seconds / 1e9
+        result["kernel_gflops"] = 2 * _multiply_adds(kernel) * epochs / seconds / 1e9
     return result
+
+
+def _multiply_adds(kernel: Kernel) -> int:
+    """Count those of one epoch. Each weight is used once forward and twice back, and the form once each way."""
+    step = kernel.step
+    of_network = 3 * sum(network.sizes(kernel.architecture.layers)) * len(kernel.inputs.x)
+    of_form = 2 * len(step.chi2.panels)
+    sparse_matrices = step.arguments.matrix, step.arguments.transposed, step.penalties.matrix
+    return of_network + of_form + sum(matrix.entries.size for matrix in sparse_matrices)
