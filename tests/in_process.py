@@ -8,6 +8,7 @@ from multiclosure.api.fitting import fit_study
 from multiclosure.api.results import Tables
 from multiclosure.closure import scenarios
 from multiclosure.report import page
+from multiclosure.storage.results import StoredAnalysis
 from multiclosure.workflow import steps
 
 
@@ -35,3 +36,16 @@ def fit(layout):
         if scenario in scenarios.t0_iterations(layout.card):
             steps.write_anchor(layout, scenario)
         steps.summarise_arm(layout, scenario)
+
+
+class AnalysisOnDemand(StoredAnalysis):
+    """It reads the stored fits, and computes the pieces that the workflow's other jobs would have written."""
+
+    piece = Analysis.piece
+
+
+def analyse_stored(layout):
+    """As `analyse`, but the problem and the fits go through the workflow's files, and stored fits are used again."""
+    check_files(layout.study)
+    fit(layout)
+    return Tables(products.tables_of(layout.study), AnalysisOnDemand(layout).table)

@@ -7,6 +7,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import fork_server
 import pandas as pd
 import yaml
 
@@ -47,13 +48,25 @@ QUICK = CARD | {
 
 @dataclass
 class Workspace:
+    """A working folder with a card, in which commands are run."""
+
     folder: Path
     draws: bool = False
+    """Whether figures are rendered. They are composed in any case."""
+    forks: bool = False
+    """Whether commands and jobs are forked from a process that has done the imports. See fork_server.py."""
 
     @property
     def environment(self):
-        paths = [os.environ.get("PYTHONPATH"), not self.draws and str(ROOT / "tests/undrawn")]
-        return os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
+        shortcuts = {}
+        if not self.draws:
+            shortcuts["MULTICLOSURE_TEST_UNDRAWN"] = "1"
+        if self.forks:
+            shortcuts["MULTICLOSURE_TEST_SERVER"] = fork_server.address()
+        if shortcuts:
+            paths = [os.environ.get("PYTHONPATH"), str(fork_server.SHORTCUTS)]
+            shortcuts["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+        return os.environ | shortcuts
 
     @property
     def card(self):

@@ -18,7 +18,7 @@ from multiclosure.theory import pdfs
 
 @pytest.fixture
 def study(tmp_path):
-    return Workspace(tmp_path).write(CARD)
+    return Workspace(tmp_path, forks=True).write(CARD)
 
 
 def test_check_shows_the_study_and_writes_nothing(study):
@@ -48,7 +48,7 @@ def test_a_singular_covariance_stops_the_run(study, monkeypatch):
         correlated = [dataclasses.replace(source, type="CORR") for source in data.sources]
         return dataclasses.replace(data, sources=correlated) if entry.dataset == HERA else data
 
-    monkeypatch.setattr("multiclosure.jobs.prepare.load_dataset", with_no_uncorrelated_part)
+    monkeypatch.setattr("multiclosure.data.commondata.load_dataset", with_no_uncorrelated_part)
     monkeypatch.setattr("os.execv", lambda *_: pytest.fail("Snakemake was started"))
     monkeypatch.setattr("sys.argv", ["multiclosure", "run", str(study.card)])
     with pytest.raises(SystemExit, match=f"The covariance of {HERA} is not positive definite"):
@@ -70,7 +70,7 @@ def test_predict(study, reference, theory, suffix, read):
 
 def test_an_lhapdf_truth_is_what_the_study_fits(tmp_path, reference):
     truth = {"lhapdf": str(reference / "NNPDF40_nnlo_as_01180"), "member": 2}
-    study = Workspace(tmp_path).write(QUICK, truth=truth)
+    study = Workspace(tmp_path, forks=True).write(QUICK, truth=truth)
     study.multiclosure("run")
     expected = pdfs.load_truth(Truth(**truth))
     assert study.table("pdfs").query("fit == 0")["truth"].tolist()[: expected.size] == expected.ravel().tolist()
@@ -78,7 +78,7 @@ def test_an_lhapdf_truth_is_what_the_study_fits(tmp_path, reference):
 
 
 def test_a_fit_with_too_few_survivors_fails_the_study_and_says_why(tmp_path):
-    study = Workspace(tmp_path).write(QUICK)
+    study = Workspace(tmp_path, forks=True).write(QUICK)
     output = study.multiclosure("run", "--set", "model.chi2_threshold=0.01", fails=True)
     assert "In fit 0 at λ = 0, 0 of 8 replicas pass the vetoes, and 4 must. The vetoes: never accepted (8)." in output
     assert study.blocks()
@@ -90,7 +90,7 @@ def test_a_closure_test_with_a_gross_shift_finishes_and_points_at_the_dataset(tm
     datasets = [{"dataset": name, "variant": "legacy"} for name in (NMC, HERA, "HERA_NC_318GEV_EP-SIGMARED")]
     datasets[2]["shift"] = 0.3
     layout = Workspace(tmp_path).write(QUICK, datasets=datasets, model={}, positivity=None, integrability=None).layout()
-    tables = in_process.analyse(layout)
+    tables = in_process.analyse_stored(layout)
     assert tables["verdicts"]["verdict"].item() == "too small"
     assert tables["faults"]["inconsistent"].tolist() == [False, False, True]
     assert "a theory error in HERA NC e⁺p 318 GeV" in in_process.report(layout, tables)
@@ -101,7 +101,7 @@ def test_a_diagnosis_of_data_that_no_replica_can_fit_names_the_dataset(tmp_path,
     datasets = [{"dataset": HERA, "variant": "legacy"}, {"dataset": SLAC, "uncertainties": ["tiny.yaml"]}]
     card = {"name": "gross", "theory": str(reference / "theory_sample"), "truth": "measured", "datasets": datasets}
     card |= {"positivity": [], "integrability": [], "replicas": 4, "flagging": {"alpha": 0.25, "null_fits": 3}}
-    tables = in_process.analyse(Workspace(tmp_path).write(card).layout())
+    tables = in_process.analyse_stored(Workspace(tmp_path).write(card).layout())
     assert tables["replicas"]["chi2_validation"].median() > 3.5
     assert tables["diagnosis"][["dataset", "flagged"]].iloc[0].tolist() == [SLAC, True]
 

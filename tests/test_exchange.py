@@ -9,22 +9,22 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from multiclosure.fit.batched import NetworkBatch
-from multiclosure.fit.kernel.trainer import Kernel
-from multiclosure.fit.objective import single
-from multiclosure.jobs.blocks import fit_block
-from multiclosure.jobs.inputs import Inputs
-from multiclosure.jobs.prepare import prepare_fit_inputs
-from multiclosure.jobs.replicas import Fitter
 from neopdf.pdf import PDF
 from studies import CARD, HERA, NMC, QUICK, Workspace
 
 from multiclosure import open_results
 from multiclosure.closure.scenarios import Scenario
+from multiclosure.closure.universe import draw_universes
 from multiclosure.data import catalogue
+from multiclosure.fit.devices import CPU
+from multiclosure.fit.forms import TRAINING
+from multiclosure.fit.llvm.trainer import Kernel
+from multiclosure.fit.loss import LossPlan
 from multiclosure.fit.plain import PlainLoss
+from multiclosure.storage import problems
 from multiclosure.storage.blocks import Block
 from multiclosure.theory import evolution, grid, lhapdf, pdfs
+from multiclosure.workflow.steps import fit_block, prepare_fit_inputs
 
 HADRONIC = [
     {"dataset": "LHCB_Z0_8TEV_DIELECTRON_Y"},
@@ -41,7 +41,7 @@ def card(reference):
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory, card):
-    workspace = Workspace(tmp_path_factory.mktemp("exchange")).write(card)
+    workspace = Workspace(tmp_path_factory.mktemp("exchange"), forks=True).write(card)
     workspace.multiclosure("run")
     for fit in 0, 1:
         workspace.multiclosure("export", "--fit", fit, "--out", f"sets/fit{fit}", "--data", f"data{fit}.csv")
@@ -57,39 +57,37 @@ def test_a_study_runs_on_real_dis_and_hadronic_tables(study):
 
 def test_hadronic_data_and_positivity_have_the_exact_loss(study):
     layout = study.layout()
-    fitter = Fitter(layout.spec, Inputs.read(layout.fits / "inputs.parquet"), Scenario(0.0))
-    compression, ((replica,), _) = fitter.compression(), fitter.draw([(0, 0)])
+    universes = draw_universes(problems.read(layout.fit_problem, layout.study), Scenario(0.0), [0])
+    fitter, inputs, (draw,) = layout.study.model.set_up(universes, range(1))
+    every_row, epoch = np.arange(len(draw.data)), 5000
 
-    def exact(problem):
-        plain, point = (
-            PlainLoss(problem, replica, fitter.settings),
-            torch.tensor(replica.parameters, requires_grad=True),
-        )
-        return plain.chi2(plain.pdf(point), training=True).item(), torch.autograd.grad(
-            plain.training(point, 5000), point
-        )[0].numpy()
+    def exact(inputs):
+        plain = PlainLoss(inputs, draw, fitter.settings)
+        parameters = torch.tensor(draw.parameters, requires_grad=True)
+        pdf = plain.network_pdf(fitter.architecture, parameters)
+        (gradient,) = torch.autograd.grad(plain.training(pdf, epoch), parameters)
+        return plain.chi2(pdf, training=True).item(), gradient.numpy()
+
+    def plan(inputs):
+        return LossPlan.of(fitter.compress(inputs), fitter.settings)
 
     # Only the hadronic rows carry weight, so that their part of the gradient is what is tested.
-    rows = np.concatenate([each.rows for each in compression.problem.hadronic])
-    variances = np.where(np.isin(np.arange(len(replica.data)), rows), 1e-4 * replica.data**2, 1e12)
-    weighty = replace(compression.problem, covariance=[(np.arange(len(variances)), np.diag(variances))], positivity=[])
-    fast = NetworkBatch(type(compression)(weighty), [replica], fitter.settings)(
-        single([replica.parameters]), torch.tensor([5000])
-    )
-    chi2, gradient = exact(weighty)
-    assert fast.chi2_training.item() == pytest.approx(chi2, rel=1e-3)
-    assert np.linalg.norm(torch.cat(fast.gradients, dim=1)[0].numpy() - gradient) < 1e-3 * np.linalg.norm(gradient)
+    variances = np.where(np.isin(every_row, inputs.hadronic_rows), 1e-4 * draw.data**2, 1e12)
+    only_hadronic = replace(inputs, covariance=[(every_row, np.diag(variances))], positivity=[])
+    descent = fitter.start(plan(only_hadronic), [draw], CPU)
+    descent.epoch.fill_(epoch)
+    values, by_tensor = descent.evaluate()
+    chi2, gradient = exact(only_hadronic)
+    assert values.chi2[0, 0, TRAINING].item() == pytest.approx(chi2, rel=1e-3)
+    assert np.linalg.norm(torch.cat(by_tensor, dim=1)[0].numpy() - gradient) < 1e-3 * np.linalg.norm(gradient)
 
-    products = [each for each in compression.problem.positivity if len(each.tables) > 4]
-    only = replace(
-        weighty,
-        hadronic=(),
-        positivity=products,
-        covariance=[(np.arange(len(variances)), 1e12 * np.eye(len(variances)))],
-    )
-    kernel, gradient = Kernel(type(compression)(only), fitter.settings), exact(only)[1]
-    kernel.load(replica)
-    kernel.step.advance(5000, 1)
+    products = [constraint for constraint in inputs.positivity if len(constraint.tables) > 4]
+    weightless = [(every_row, 1e12 * np.eye(len(every_row)))]
+    only_positivity = replace(inputs, hadronic=(), positivity=products, covariance=weightless)
+    _, gradient = exact(only_positivity)
+    kernel = Kernel(plan(only_positivity), fitter.architecture, fitter.optimiser)
+    kernel.load(draw)
+    kernel.step.advance(epoch, 1)
     assert np.linalg.norm(gradient) > 1e3
     assert np.linalg.norm(kernel.step.gradient[kernel.step.layers.places] - gradient) < 1e-3 * np.linalg.norm(gradient)
 

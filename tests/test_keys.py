@@ -15,16 +15,16 @@ import pytest
 import yaml
 from lhapdf_sets import write_set
 from linear_problem import NAMES, POINTS, Problem
-from multiclosure.jobs import prepare, replicas
-from multiclosure.jobs.resolve import study_of
-from multiclosure.jobs.universes import Universes
 from own_data import uncertainties
 from studies import HERA, OUT, ROOT, SLAC, Workspace
 
+from multiclosure.api.checks import check_files
 from multiclosure.card.sections import sections_in
 from multiclosure.card.study import Study
+from multiclosure.closure.universe import draw_universes
 from multiclosure.data import catalogue, cuts
 from multiclosure.errors import StudyError
+from multiclosure.models import MODELS
 from multiclosure.theory import pdfs
 
 POSITIVITY, INTEGRABILITY = "NNPDF_POS_2P24GEV_F2S", catalogue.INTEGRABILITY[0]
@@ -83,6 +83,13 @@ class Other(Free):
         return 2 * self.weights
 """
 
+LARGEST = """from multiclosure.flagging.tests import FlaggingTest
+class Largest(FlaggingTest):
+    name = "largest_residual"
+    def statistic(self, universe, dataset, residuals):
+        return abs(residuals).max()
+"""
+
 
 def changes(card):
     """By key: its new value, and the keys that are set before and after, so that it has something to act on."""
@@ -111,6 +118,7 @@ def changes(card):
         "sets": {0.5: ["./set1", "./set0"]},
         "device": "cuda",
         "replicas_per_job": 1,
+        "plugins": ["largest.py"],
         "datasets.1.dataset": "renamed" if tables else "HERA_CC_318GEV_EM-SIGMARED",
         "datasets.1.variant": "legacy_dw",
         "datasets.1.role": "inconsistent",
@@ -207,6 +215,7 @@ def changes(card):
         "flagging.fits": (2, flagging | {"fits": 3}),
         "flagging.replicas": (3, flagging),
         "flagging.groups": ({"pair": [first, second]}, flagging),
+        "flagging.extra_tests": (["largest_residual"], flagging | {"plugins": ["largest.py"]}),
         "flagging.abc.max": (3, abc),
         "flagging.abc.form": ("scale", abc),
         "flagging.abc.datasets": ([second], abc),
@@ -218,7 +227,12 @@ def changes(card):
 def every_key(section=Study, prefix=""):
     for name, field in section.model_fields.items():
         inner = sections_in(field.annotation)
-        yield from every_key(inner[0], f"{prefix}{name}.") if inner else [prefix + name]
+        if (section, name) == (Study, "model"):
+            inner = [model for model in MODELS.classes.values() if model.__module__.startswith("multiclosure.")]
+        for part in inner:
+            yield from every_key(part, f"{prefix}{name}.")
+        if not inner:
+            yield prefix + name
 
 
 def test_the_changes_cover_every_key():
@@ -237,6 +251,7 @@ def folder(tmp_path_factory, reference):
     for name, correlation in ("matrix", 0.2), ("wider", 0.4):
         np.savetxt(problem.folder / f"{name}.csv", np.where(np.eye(POINTS), 1, correlation), delimiter=",")
     (problem.folder / "errors.yaml").write_text(yaml.safe_dump(uncertainties(211)))
+    (problem.folder / "largest.py").write_text(LARGEST)
     (problem.folder / "free.py").write_text(FREE)
     (problem.folder / "polynomial.py").write_text((ROOT / "config/polynomial.py").read_text())
     (problem.folder / "theory_sample").symlink_to(reference / "theory_sample")
@@ -246,38 +261,43 @@ def folder(tmp_path_factory, reference):
     return problem.folder
 
 
+FITTED_REPLICAS = {}
+
+
 def digest(*arrays):
     return hashlib.sha256(b"".join(np.asarray(each, dtype=float).tobytes() for each in arrays)).hexdigest()
 
 
 def jobs(layout):
-    sizes = {str(scenario): layout.size(scenario) for scenario in layout.scenarios}
-    return layout.root, sizes, layout.card["device"], layout.card["replicas_per_job"] < 2
+    return layout.root, layout.scenarios, layout.card.device, layout.card.replicas_per_job < 2
 
 
 def problem_and_pseudodata(layout):
-    prepare.check_data(layout)
-    study = study_of(layout)
-    inputs = prepare.assemble(study, study.datasets)
-    forward = [each.numerator for each in (*inputs.observables, *inputs.positivity, *inputs.integrability)]
-    found = [inputs.truth, *forward, *inputs.templates.values(), inputs.prior.root, inputs.prior.mean]
-    for scenario in layout.scenarios if not layout.card["sets"] else ():
-        universes = Universes(layout.spec, inputs.fitted(), scenario, (layout.card["flagging"] or {}).get("abc"))
-        found += universes.replica(universes.level1(0), 0, 0)
-    return digest(*found, inputs.level1(study.seed, 0, study.level), inputs.rescaled(study.lambdas[0]).matrix())
+    study = layout.study
+    check_files(study)
+    problem = study.load_problem()
+    forward = [each.numerator for each in (*problem.observables, *problem.positivity, *problem.integrability)]
+    found = [problem.truth, *forward, *problem.templates.values(), problem.prior.root, problem.prior.mean]
+    for scenario in layout.scenarios if not study.sets else ():
+        (universe,) = draw_universes(problem, scenario, [0])
+        found += universe.replica_data(0)
+    return digest(*found, problem.level1(study.seed, 0, study.level), problem.rescaled(study.lambdas[0]).matrix())
 
 
 def one_replica(layout):
-    if layout.card["sets"] or layout.card["model"]["kind"] == "linear":
+    """As in the workflow, a replica is fitted once for each key. So a change that the key misses has no effect."""
+    study, scenario = layout.study, next(iter(layout.scenarios))
+    if not study.fitted_model.is_trained:
         return None
-    study = study_of(layout)
-    fitter = replicas.Fitter(layout.spec, prepare.assemble(study, study.datasets).fitted(), layout.scenarios[0])
-    (row,) = replicas.fit(fitter.compression(), *fitter.draw([(0, 0)]), fitter.settings)
-    return row["status"], row["stop_epoch"], digest(row["pdf"])
+    if (layout.key, scenario) not in FITTED_REPLICAS:
+        universes = draw_universes(study.load_problem(), scenario, [0])
+        ((replica,),) = study.fitted_model.fit(universes, range(1))
+        FITTED_REPLICAS[layout.key, scenario] = replica.status, replica.stop_epoch, digest(replica.pdf)
+    return FITTED_REPLICAS[layout.key, scenario]
 
 
 def tables_and_page(layout):
-    tables = in_process.analyse(layout)
+    tables = in_process.analyse_stored(layout)
     page = in_process.report(layout, tables).partition('<h2 id="made">')[0]  # the rest repeats the card
     return page, {name: table.to_csv() for name, table in tables.items()}
 
@@ -286,7 +306,7 @@ def tables_and_page(layout):
 def shortcuts(monkeypatch):
     """Only whether two results differ matters here, and not how precise they are."""
     monkeypatch.setattr(catalogue, "read_yaml", functools.cache(catalogue.read_yaml))
-    monkeypatch.setattr("multiclosure.fit.engine.has_kernel", lambda *_: False)  # compiling takes longer than the fit
+    monkeypatch.setattr("multiclosure.fit.network_fitter.has_kernel", lambda *_: False)  # compiling outlasts the fit
     monkeypatch.setattr("multiclosure.estimators.exact.BATCHES", 2)
     monkeypatch.setattr("multiclosure.estimators.holdout.FOLDS", 2)
     monkeypatch.setattr("multiclosure.flagging.limits.NULL_TOYS", 2000)

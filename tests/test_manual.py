@@ -4,17 +4,16 @@ A block whose first line is `# NAME.yaml`, `.py` or `.csv` is saved as that file
 `not run` is left out. Cluster commands are dry runs: tests/cluster has the real ones.
 """
 
+import importlib
 import re
 import subprocess
 import sys
 
 import pytest
-import reference as reference_page
-import validation
 import yaml
 from studies import BIN, QUICK, ROOT, Workspace
 
-from multiclosure import products
+from multiclosure.report import catalogue
 from multiclosure.storage import schemas
 
 PAGES = ["first-study", "report", "python", "results", "cluster", "own-data", "own-model", "nnpdf", "diagnosis"]
@@ -40,7 +39,7 @@ def small(text):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("manual")
-    Workspace(folder).call("multiclosure", "init", ".")
+    Workspace(folder, forks=True).call("multiclosure", "init", ".")
     for card in folder.glob("config/*.yaml"):
         card.write_text(small(card.read_text()))
     return folder
@@ -63,13 +62,14 @@ def test_a_pages_examples_run(page, folder, request, monkeypatch):
         elif language != "text":
             command = {"sh": ["bash", "-ec", SHELL + text], "python": [sys.executable, "-c", text]}[language]
             done = subprocess.run(
-                command, cwd=folder, env=Workspace(folder).environment, capture_output=True, text=True
+                command, cwd=folder, env=Workspace(folder, forks=True).environment, capture_output=True, text=True
             )
             assert done.returncode == 0, f"{text}\n{done.stdout}\n{done.stderr}"
 
 
-@pytest.mark.parametrize("script", [reference_page, validation])
-def test_a_generated_page_is_current(script):
+@pytest.mark.parametrize("name", ["reference", "validation"])
+def test_a_generated_page_is_current(name):
+    script = importlib.import_module(name)
     assert script.PAGE.read_text() == script.page(), "run `make docs`"
 
 
@@ -77,8 +77,8 @@ def test_every_table_and_figure_is_in_the_manual():
     rows = dict(re.findall(r"^\| `(\w+)` \|(.*)", (ROOT / "docs/results.md").read_text(), re.MULTILINE))
     assert rows.keys() >= schemas.TABLES.keys()
     assert set(re.findall(r"`(\w+)`", (ROOT / "docs/report.md").read_text())) >= {
-        *products.FIGURES,
-        *products.SUMMARIES,
+        *catalogue.FIGURES,
+        *catalogue.SUMMARIES,
     }
 
 

@@ -6,18 +6,20 @@ import signal
 import time
 
 import pytest
-from multiclosure.jobs.inputs import Inputs
 from studies import CARD, HERA, NMC, QUICK, SLAC, Workspace, planned, replicas_in
 
-from multiclosure import open_results, plan
+from multiclosure import open_results
+from multiclosure.closure.scenarios import Scenario
 from multiclosure.errors import StudyError
+from multiclosure.storage import keys, problems
+from multiclosure.storage.blocks import Block
 
 SETTINGS = QUICK | {"replicas_per_job": 8}
 
 
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
-    workspace = Workspace(tmp_path_factory.mktemp("reruns")).write(SETTINGS)
+    workspace = Workspace(tmp_path_factory.mktemp("reruns"), forks=True).write(SETTINGS)
     workspace.multiclosure("run")
     return workspace
 
@@ -25,7 +27,7 @@ def original(tmp_path_factory):
 @pytest.fixture
 def study(original, tmp_path):
     """A finished 2 × 8 study in two blocks, copied elsewhere."""
-    return Workspace(shutil.copytree(original.folder, tmp_path / "copied here"))
+    return Workspace(shutil.copytree(original.folder, tmp_path / "copied here"), forks=True)
 
 
 def to_fit(study, **overrides):
@@ -112,10 +114,10 @@ def test_a_change_to_the_fits_has_its_own_key(original, overrides):
 
 def test_a_new_method_has_its_own_key_and_refuses_old_inputs(original, monkeypatch):
     old = original.layout()
-    monkeypatch.setattr(plan, "METHOD", plan.METHOD + 1)
+    monkeypatch.setattr(keys, "METHOD", keys.METHOD + 1)
     assert original.layout().key != old.key
     with pytest.raises(StudyError, match="changed during the run"):
-        Inputs.read(old.fits / "inputs.parquet", to_fit=True)
+        problems.read(old.fit_problem, old.card, to_fit=True)
 
 
 def test_a_slip_in_the_card_loses_nothing_until_clean_is_told_to_delete(study):
@@ -177,8 +179,9 @@ def test_a_changed_copy_is_kept_and_copied_again(study, name):
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT], ids=lambda each: each.name)
 def test_an_interrupted_run_goes_on_and_a_second_run_is_refused(original, tmp_path, stop):
-    study = Workspace(tmp_path).write(SETTINGS)
-    with study.start("multiclosure", "run", study.card, "--cores", 1) as process:
+    """The run that is interrupted has real processes, because a forked job would not get its signals."""
+    study = Workspace(tmp_path, forks=True).write(SETTINGS)
+    with Workspace(tmp_path).start("multiclosure", "run", study.card, "--cores", 1) as process:
         try:
             wait_for(lambda: any(study.root.glob("fits/*/logs/0.0/plain/*.log")), process)
             os.killpg(process.pid, signal.SIGSTOP)
@@ -194,7 +197,7 @@ def test_an_interrupted_run_goes_on_and_a_second_run_is_refused(original, tmp_pa
             os.killpg(process.pid, signal.SIGCONT)
         process.communicate()
     finished, status = study.blocks(), study.multiclosure("status")
-    (fit,) = (fit for path in finished for fit in plan.Block.parse(path.stem).fits)
+    (fit,) = (fit for path in finished for fit in Block.parse(path.stem).fits)
     vetoed = len(original.table("replicas").query(f"fit == {fit} and status != 'ok'"))
     assert status.splitlines()[1].split() == ["0", "plain", "1", "of", "2", "8", str(vetoed), "8"]
     assert "interrupted or killed" in status
@@ -224,12 +227,12 @@ def test_every_rule_can_be_forced(study):
         "prepare_fit_inputs": layout.fits / "inputs.parquet",
         "prepare_analysis_inputs": layout.view / "inputs.parquet",
         "fit_block": min(study.blocks()),
-        "summarise_arm": layout.summary(layout.scenarios[0]),
-        "estimate_lambda": layout.pieces(0.0)["deltas"],
-        "compare_refit": layout.comparison(layout.compared[0]),
-        "write_details": layout.details["samples"],
-        "write_forecast": layout.piece("forecast"),
-        "test_lambda": layout.tests(0.0)["likelihood"],
+        "summarise_arm": layout.summary(Scenario(0.0)),
+        "estimate_lambda": layout.view / "pieces/estimate_lambda/0.0/plain/deltas.parquet",
+        "compare_refit": layout.view / f"comparisons/compare_refit/0.0/w-{HERA}/refits.parquet",
+        "write_details": layout.view / "pieces/write_details/0.0/plain/samples.parquet",
+        "write_forecast": layout.view / "pieces/write_forecast/1.0/plain/forecast.parquet",
+        "test_lambda": layout.view / "comparisons/test_lambda/0.0/plain/likelihood.parquet",
         "write_tables": layout.view / "tables/flags.csv",
         "draw_figures": layout.view / "figures/pdfs.png",
         "write_report": layout.view / "report.html",
@@ -248,7 +251,7 @@ def test_every_rule_can_be_forced(study):
 def test_results_refuse_pseudodata_that_would_differ(original, monkeypatch):
     results = open_results(original.root)
     assert results.pseudodata(0, 1, 7)["training"].sum() == 24 + 90 + 52
-    monkeypatch.setattr("multiclosure.data.streams.ndtri", lambda uniform: uniform)
+    monkeypatch.setattr("multiclosure.closure.streams.ndtri", lambda uniform: uniform)
     with pytest.raises(StudyError, match="does not draw the pseudodata"):
         results.pseudodata(0, 1, 7)
     with pytest.raises(StudyError, match="no fits at λ = 1"):

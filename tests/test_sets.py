@@ -7,8 +7,7 @@ from lhapdf_sets import write_set
 from studies import CARD, Workspace
 
 from multiclosure.fit.chi2 import Metric
-from multiclosure.jobs import linear, prepare
-from multiclosure.jobs.resolve import study_of
+from multiclosure.models import linear
 
 FITS, REPLICAS = 12, 20
 
@@ -16,18 +15,19 @@ FITS, REPLICAS = 12, 20
 def test_shared_seeds_and_independent_ones_give_the_same_ratio(tmp_path):
     """The method is exact. Its replicas are mostly their seed's, and each fit loses two of them to vetoes."""
     card = {"name": "sets", "datasets": CARD["datasets"], "estimators": {"bootstrap": 2}}
-    study = study_of(Workspace(tmp_path).write(card).layout())
-    inputs = prepare.assemble(study, study.in_sample)
-    root = linear.solver(inputs, inputs.linearise(inputs.truth)[1], Metric(inputs.covariance.submatrices())).root
+    study = Workspace(tmp_path).write(card).layout().study
+    problem = study.load_problem(study.in_sample)
+    root = linear.solver(problem, problem.linearise(problem.truth)[1], Metric(problem.covariance.submatrices())).root
     generator, tables = np.random.default_rng(0), {}
     errors, seeds = (generator.normal(size=(count, root.shape[1])) for count in (FITS, REPLICAS))
     for shared in 0.0, 0.9:
         for fit, error in enumerate(errors):
             normals = error + np.sqrt(shared) * seeds + np.sqrt(1 - shared) * generator.normal(size=seeds.shape)
             kept = np.delete(normals, generator.choice(REPLICAS, 2, replace=False), axis=0)
-            write_set(tmp_path / f"{shared}/fit{fit}", inputs.truth + (kept @ root.T).reshape(-1, *inputs.truth.shape))
+            offsets = (kept @ root.T).reshape(-1, *problem.truth.shape)
+            write_set(tmp_path / f"{shared}/fit{fit}", problem.truth + offsets)
         sets = {1.0: [f"{shared}/fit{fit}" for fit in range(FITS)]}
-        tables[shared] = in_process.analyse(layout := Workspace(tmp_path).write(card, sets=sets).layout())
+        tables[shared] = in_process.analyse_stored(layout := Workspace(tmp_path).write(card, sets=sets).layout())
     independent, shared = (each["verdicts"].iloc[0] for each in tables.values())
     r_b = [
         each["estimators"].query("group == 'total' and estimator == 'R_b'")["value"].item() for each in tables.values()

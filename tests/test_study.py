@@ -146,7 +146,7 @@ def test_shipped_cards_have_the_papers_datasets_and_full_training(name, referenc
     rows = ((row["name"], row["variant"], row["cfac"], row[name.replace("demo", "dis")]) for row in reference_datasets)
     expected = {row for row in rows if row[-1] in ("in", "out", "inconsistent")}
     assert {(each.dataset, each.variant or "", "".join(each.cfac), each.role) for each in study.datasets} == expected
-    assert study.model == type(study.model)().completed(has_tables=False)
+    assert study.model == type(study.model)().completed(fits_pdfs=True)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])

@@ -138,10 +138,10 @@ def test_snakemakes_own_config_overrides_the_card(study):
 
 def test_planning_imports_neither_torch_nor_pandas(study):
     script = (
-        "import pathlib, sys; from multiclosure.jobs import control, resources\n"
+        "import pathlib, sys; from multiclosure.workflow import control, plan\n"
         "print(sorted({'numpy', 'pydantic'} & set(sys.modules)))\n"  # all that a cluster job's Snakefile loads
-        "from multiclosure.jobs import cluster\n"
-        "control.requested([], {}, pathlib.Path(sys.argv[1]), 'here').missing()\n"
+        "from multiclosure.workflow import cluster\n"
+        "control.requested_run([], {}, pathlib.Path(sys.argv[1]), 'here').layout.missing()\n"
         "print(sorted({'torch', 'pandas'} & set(sys.modules)))"
     )
     assert study.call(sys.executable, "-c", script, study.card) == "[]\n[]\n"

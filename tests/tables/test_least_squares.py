@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from linear_problem import POINTS, Line, Problem
 
+from multiclosure.api.checks import check_files
 from multiclosure.errors import StudyError
-from multiclosure.jobs import prepare
 
 MODULE = """import torch
 
@@ -93,7 +93,7 @@ def test_a_diagnosis_of_grossly_wrong_data_names_the_dataset(tmp_path, keys):
 def test_what_a_module_asks_for_in_vain_is_refused(tmp_path, output, more, message):
     line = Line(tmp_path)
     with pytest.raises(StudyError, match=message):
-        prepare.check_data(line.describe(model=custom(line, output, more)).layout())
+        check_files(line.describe(model=custom(line, output, more)).layout().study)
 
 
 def test_an_edit_to_a_module_that_the_model_imports_makes_new_fits(tmp_path, monkeypatch):

@@ -8,16 +8,17 @@ import sys
 import pandas as pd
 import pytest
 from linear_problem import Problem
-from multiclosure.jobs import __main__ as jobs
-from multiclosure.jobs import prepare, resolve
 from studies import ROOT, Workspace, planned
 
 from multiclosure import cli, files, open_results, provenance
 from multiclosure.card.reading import find_card
-from multiclosure.card.study import read_study
+from multiclosure.card.study import Study, read_study
 from multiclosure.errors import StudyError
 from multiclosure.storage import cache, parquet, schemas
-from multiclosure.workflow import control
+from multiclosure.theory.sources import builtin
+from multiclosure.workflow import __main__ as jobs
+from multiclosure.workflow import control, steps
+from multiclosure.workflow.planning import resolve
 
 SMALL = {"fits": 4, "replicas": 5, "estimators": {"bootstrap": 2}}
 
@@ -35,7 +36,7 @@ def original(tmp_path_factory):
 
 @pytest.fixture
 def study(original, tmp_path, monkeypatch):
-    moved = Workspace(shutil.copytree(original.folder, tmp_path / "moved"))
+    moved = Workspace(shutil.copytree(original.folder, tmp_path / "moved"), forks=True)
     monkeypatch.chdir(moved.folder)
     return moved
 
@@ -160,22 +161,22 @@ def test_an_edited_latex_table_stays_until_its_numbers_change_and_is_then_kept(s
 
 @pytest.mark.parametrize("restored_at_once", [False, True])
 def test_a_table_that_is_edited_during_a_run_poisons_nothing(study, monkeypatch, restored_at_once):
-    layout, table, assemble = study.layout(fits=3), study.folder / "unseen_forward.csv", prepare.assemble
+    layout, table, load_problem = study.layout(fits=3), study.folder / "unseen_forward.csv", Study.load_problem
     content = table.read_bytes()
     edited = content.replace(b"\n1.0,", b"\n2.0,")
 
     def while_edited(*arguments):
         table.write_bytes(edited)
-        inputs = assemble(*arguments)
+        problem = load_problem(*arguments)
         table.write_bytes(content)
-        return inputs
+        return problem
 
     if restored_at_once:
-        monkeypatch.setattr(prepare, "assemble", while_edited)
+        monkeypatch.setattr(Study, "load_problem", while_edited)
     else:
         table.write_bytes(edited)
     with pytest.raises(StudyError, match="changed during the run"):
-        prepare.prepare_analysis_inputs(layout)
+        steps.prepare_analysis_inputs(layout)
     assert not (layout.view / "inputs.parquet").exists()
 
 
@@ -194,22 +195,22 @@ def test_nor_is_the_cache_poisoned(tmp_path):
 
 def test_an_analysis_job_refuses_code_that_changed_during_the_run(study, monkeypatch, capsys):
     monkeypatch.setenv(control.CODE, "before a git pull")
-    assert jobs.main("tables.write_tables", str(study.layout().view)) == 1
+    assert jobs.main("write_tables", str(study.layout().view)) == 1
     assert "multiclosure changed during the run" in capsys.readouterr().out
 
 
 def test_the_key_of_the_built_in_theory_has_hoppets_version(tmp_path, monkeypatch):
-    demo, version = read_study(find_card("demo")), resolve.version
-    before = resolve.resolve(demo, tmp_path).key
-    monkeypatch.setattr(resolve, "version", lambda package: "9" if package == "hoppet" else version(package))
-    assert resolve.resolve(demo, tmp_path).key != before
+    demo, version = read_study(find_card("demo")), builtin.version
+    before = resolve(demo, tmp_path).key
+    monkeypatch.setattr(builtin, "version", lambda package: "9" if package == "hoppet" else version(package))
+    assert resolve(demo, tmp_path).key != before
 
 
 def test_a_cache_entry_is_tied_to_every_module_that_builds_it(tmp_path, monkeypatch):
     package = shutil.copytree(ROOT / "src/multiclosure", tmp_path / "multiclosure", symlinks=True)
     monkeypatch.setattr(provenance, "__file__", str(package / "provenance.py"))
     entries = set()
-    for module in "data/datasets.py", "data/catalogue.py", "data/labels.py", "theory/grid.py", "card/data.py":
+    for module in "data/commondata.py", "data/catalogue.py", "data/labels.py", "theory/grid.py", "card/data.py":
         (package / module).write_text("# changed")
         provenance.code_hash.cache_clear()
         entries.add(parquet.notes(cache.fetch("test", schemas.ANCHOR, 0, list))["made_from"])
@@ -224,6 +225,6 @@ def test_a_full_disk_is_named_by_jobs_and_commands(study, command, monkeypatch, 
     monkeypatch.setattr(files.os, "fsync", no_room)
     assert "The disk is full, so new.csv could not be written" in command("forecast", "b.yaml", "--out", "new.csv")
     monkeypatch.setattr(sys.stderr, "write", no_room)
-    assert jobs.main("tables.write_tables", str(study.layout().view)) == 1
+    assert jobs.main("write_tables", str(study.layout().view)) == 1
     monkeypatch.undo()
     assert "The disk is full" in capsys.readouterr().out

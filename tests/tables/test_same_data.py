@@ -8,11 +8,10 @@ import in_process
 import numpy as np
 import pandas as pd
 import pytest
-from linear_problem import FITTED, POINTS, Problem
-from multiclosure.jobs import estimates, refits
+from linear_problem import FITTED, NAMES, POINTS, Problem
 
-from multiclosure.closure.scenarios import Scenario
 from multiclosure.errors import StudyError
+from multiclosure.workflow.__main__ import run_job
 
 ABC = {"max": 0.05, "datasets": ["second"], "universes": 100}
 SMALL = {"fits": 6, "replicas": 5, "lambdas": [0.5], "estimators": {"bootstrap": 5}}
@@ -41,7 +40,8 @@ def assert_same(first, second):
 
 
 def test_no_result_depends_on_which_eigenvectors_a_library_returns(problem, monkeypatch):
-    plain, generator, eigh, svd = problem.analyse(), np.random.default_rng(0), np.linalg.eigh, np.linalg.svd
+    plain = dict(problem.analyse())  # all computed before the library is changed
+    generator, eigh, svd = np.random.default_rng(0), np.linalg.eigh, np.linalg.svd
 
     def other_eigh(matrix):
         order = generator.permutation(len(matrix))
@@ -58,9 +58,25 @@ def test_no_result_depends_on_which_eigenvectors_a_library_returns(problem, monk
     assert_same(plain, problem.analyse(name="turned"))
 
 
+def test_the_workflows_files_lose_nothing_of_a_problem(problem):
+    """Most tests of tables fit in memory. This one has all that a stored problem can hold."""
+    problem.save("prior", pd.DataFrame({"parameter": NAMES, "mean": problem.truth + 0.1, "sigma": 0.2}))
+    problem.save("template", pd.DataFrame({"index": range(POINTS), "shape": np.linspace(0, 1, POINTS)}))
+    changes = {
+        "model": {"kind": "linear", "parameters": NAMES[:8], "prior": {"file": "prior.csv"}},
+        "datasets.0.shift": 0.01,
+        "datasets.1.template": "template.csv",
+        "datasets.2.true_forward": "first_forward.csv",
+    }
+    stored = in_process.analyse_stored(problem.layout(**changes))
+    for name, table in problem.analyse(**changes).items():
+        pd.testing.assert_frame_equal(table, stored[name], check_exact=True, obj=name)
+
+
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="these kernels of OpenBLAS are for x86-64")
 def test_two_kernels_of_openblas_give_the_same_level_1_data(problem):
     has_avx512 = sys.platform == "linux" and "avx512f" in Path("/proc/cpuinfo").read_text()
+    problem.forks = False  # OpenBLAS chooses its kernel when it is loaded
     found = []
     for kernel in "Haswell", "SkylakeX" if has_avx512 else "Nehalem":
         problem.multiclosure("export", "--data", f"{kernel}.csv", env={"OPENBLAS_CORETYPE": kernel})
@@ -69,11 +85,10 @@ def test_two_kernels_of_openblas_give_the_same_level_1_data(problem):
 
 
 @pytest.mark.parametrize(
-    ("job", "scenario"),
-    [(estimates.estimate_lambda, Scenario(0.5)), (refits.compare_refit, Scenario(0.5, "second", "null"))],
+    ("rule", "scenario"), [("estimate_lambda", "0.5/plain"), ("compare_refit", "0.5/null-w-second")]
 )
-def test_an_analysis_that_draws_other_data_stops(problem, monkeypatch, job, scenario):
+def test_an_analysis_that_draws_other_data_stops(problem, monkeypatch, rule, scenario):
     in_process.fit(layout := problem.layout(**{"flagging.abc": None}))
-    monkeypatch.setattr("multiclosure.data.streams.ndtri", lambda uniform: uniform)
+    monkeypatch.setattr("multiclosure.closure.streams.ndtri", lambda uniform: uniform)
     with pytest.raises(StudyError, match="was fitted to other data than this analysis has"):
-        job(layout, scenario)
+        run_job(rule, layout, scenario)

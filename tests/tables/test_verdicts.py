@@ -1,22 +1,15 @@
 """Verdicts on whole studies of tables, and what the report says was done."""
 
-import in_process
 import numpy as np
-import pandas as pd
 import pytest
 from linear_problem import FITTED, POINTS, Line, Problem
-from multiclosure.jobs import estimates
 
-from multiclosure.closure.scenarios import Scenario
 from multiclosure.errors import StudyError
 
 
 def test_a_correct_linear_study_is_called_faithful(tmp_path):
-    line, faithful = Line(tmp_path, points=12).describe(), []
-    for seed in range(200):
-        in_process.fit(layout := line.layout(seed=seed))
-        estimates.estimate_lambda(layout, Scenario(1.0))
-        faithful.append(pd.read_parquet(layout.pieces(1.0)["verdicts"])["faithful"].item())
+    line = Line(tmp_path, points=12).describe()
+    faithful = [line.analyse(seed=seed)["verdicts"]["faithful"].item() for seed in range(200)]
     print("Called faithful:", np.mean(faithful))
     assert np.mean(faithful) >= 0.92
 
