@@ -33,7 +33,7 @@ def as_arrays(tables, truth):
     """The problem that these files hold."""
     datasets = {}
     for name in (*FITTED, "unseen"):
-        frame = pd.read_csv(tables.folder / f"{name}.csv", float_precision="round_trip")
+        frame = tables.frames[name]
         datasets[name] = mc.Dataset(
             forward=tables.frames[f"{name}_forward"],
             stat=frame["stat"],

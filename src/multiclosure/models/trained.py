@@ -1,8 +1,9 @@
 """What the trained models share: the keys of the loss and of the stopping rule, the draws, and the vetoes."""
 
+import contextlib
 import math
 import typing
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 import numpy as np
@@ -100,7 +101,8 @@ class TrainedModel(Model):
     ) -> list[Replica]:
         fitter, inputs, draws = self.set_up(universes, replicas)
         level1 = [universe.data for universe in universes for _ in replicas]
-        return fitter.fit(inputs, draws, level1, device, report)
+        with _one_torch_thread():
+            return fitter.fit(inputs, draws, level1, device, report)
 
     def statuses(self, replicas: Sequence[Replica], dimensions: Dimensions | None) -> list[str]:
         statuses = [replica.status for replica in replicas]
@@ -201,6 +203,19 @@ class PreprocessedModel(TrainedModel):
                 f"the {self.kind} model fits PDFs. With 'theory: tables', set model.kind to linear or custom"
             )
         super().check_card(card, fits_pdfs=fits_pdfs)
+
+
+@contextlib.contextmanager
+def _one_torch_thread() -> Iterator[None]:
+    """The last bits of a matrix product depend on the threads that share it, and a training magnifies them."""
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def never_validates(card: Card) -> bool:
