@@ -1,7 +1,7 @@
 """The results of a study, whether it was fitted in memory or by the workflow."""
 
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -20,29 +20,38 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Tables(Mapping[str, pd.DataFrame]):
-    """A study's tables by name. Each is read or computed when it is first asked for."""
+class Tables(MutableMapping[str, pd.DataFrame]):
+    """A study's tables by name, as in a dictionary. Each is read or computed when it is first asked for."""
 
     def __init__(self, names: Sequence[str], make: Callable[[str], pd.DataFrame]) -> None:
-        self._names = list(names)
-        self._make = functools.cache(make)
+        self._make = make
+        self._tables: dict[str, pd.DataFrame | None] = dict.fromkeys(names)
 
     def __getitem__(self, name: str) -> pd.DataFrame:
-        if name not in self._names:
-            raise KeyError(f"This study has no table '{name}'. It has: {', '.join(self._names)}.")
-        return self._make(name)
+        if name not in self._tables:
+            raise KeyError(f"This study has no table '{name}'. It has: {', '.join(self)}.")
+        table = self._tables[name]
+        if table is None:
+            table = self._tables[name] = self._make(name)
+        return table
+
+    def __setitem__(self, name: str, table: pd.DataFrame) -> None:
+        self._tables[name] = table
+
+    def __delitem__(self, name: str) -> None:
+        del self._tables[name]
 
     def __contains__(self, name: object) -> bool:
-        return name in self._names
+        return name in self._tables
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._names)
+        return iter(self._tables)
 
     def __len__(self) -> int:
-        return len(self._names)
+        return len(self._tables)
 
     def __repr__(self) -> str:
-        return f"Tables: {', '.join(self._names)}"
+        return f"Tables: {', '.join(self)}"
 
 
 class Results:
