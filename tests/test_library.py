@@ -146,6 +146,32 @@ def test_a_fit_and_a_diagnosis_have_the_workflows_numbers(tmp_path):
     pd.testing.assert_frame_equal(diagnosis.tables["diagnosis"], expected["diagnosis"], check_exact=True)
 
 
+def test_a_fit_keeps_the_problems_order_of_parameters(tmp_path):
+    tables = Tables(tmp_path).describe()
+    forwards = mc.fit(mc.Problem.from_card(tables.card), mc.Linear(), replicas=4)
+    tables.save("truth", tables.frames["truth"][::-1])
+    backwards = mc.fit(mc.Problem.from_card(tables.card), mc.Linear(), replicas=4)
+    assert list(backwards.problem.parameters) == NAMES[::-1]
+    assert backwards.pdfs() == pytest.approx(forwards.pdfs()[..., ::-1])
+
+
+def test_the_problem_of_results_serves_another_model_as_the_first_problem_does(stored):
+    class Trains(mc.Linear):
+        def fits_all_points(self, card):
+            return False
+
+    def fracs(problem, model):
+        return [entry.frac for entry in mc.closure(problem, model, fits=2, replicas=2).problem.entries]
+
+    trained = mc.closure(line(frac=0.6), Trains(), fits=2, replicas=2).problem
+    assert [entry.frac for entry in trained.entries] == [0.75, 0.6]
+    assert fracs(trained, mc.Linear()) == [1, 0.6]
+    from_files = mc.open_results(stored.root).problem
+    assert fracs(from_files, Trains()) == [0.75] * 4
+    from_card = mc.Problem.from_card(stored.card)
+    assert np.array_equal(*(mc.fit(problem, mc.Linear(), replicas=3).pdfs() for problem in (from_files, from_card)))
+
+
 def test_a_torch_class_from_a_notebook_is_a_model(monkeypatch):
     class Scaled(torch.nn.Module):
         def __init__(self, terms):
@@ -216,6 +242,8 @@ MISTAKES = {
     "fits: should be greater than or equal to 2": lambda: mc.closure(line(), mc.Linear(), fits=1),
     "'lambdas' does nothing here": lambda: mc.flag(line(truth=None), mc.Linear(), lam=0.5),
     "Name one, as in lam=1.0": lambda: mc.closure(line(), mc.Linear(), lam=[1, 0], **SIZES).pdfs(fit=0),
+    "Give flagging.datasets as the argument": lambda: mc.flag(line(), mc.Linear(), flagging={"datasets": ["A"]}),
+    "no replica 9": lambda: mc.fit(line(), mc.Linear(), replicas=3).pdfs([9]),
     "no figure 'pdfs'": lambda: mc.closure(line(), mc.Linear(), **SIZES).plot("pdfs"),
     "unknown key 'positivty'": lambda: mc.Problem.from_card("dis", positivty=[]),
 }

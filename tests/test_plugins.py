@@ -1,6 +1,7 @@
 """A model, a theory source and a flagging test, each added in one file, reach the report."""
 
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from studies import CARD, SLAC, Workspace
 import multiclosure as mc
 from multiclosure.errors import StudyError
 from multiclosure.models import MODELS
+from multiclosure.storage import schemas
 
 TOYS = ["toy_model.py", "toy_theory.py", "toy_flagging.py"]
 TOY_CARD = {
@@ -102,6 +104,35 @@ def test_an_edit_makes_new_fits_only_if_it_can_change_them(study, file, refits):
         stream.write("# an edit\n")
     after = study.layout()
     assert (after.key != before.key, after.view != before.view) == (refits, True)
+
+
+def test_a_model_in_a_module_beside_the_plug_in_counts_in_the_key(study, monkeypatch):
+    monkeypatch.setattr("sys.path", list(sys.path))
+    module = study.folder / "beside_the_plug_in.py"
+    module.write_text("import multiclosure as mc\nclass Beside(mc.Model):\n    kind: str = 'beside'\n")
+    (study.folder / "importer.py").write_text("from beside_the_plug_in import Beside\n")
+    changes = {"plugins": [*TOYS, "importer.py"], "model": {"kind": "beside"}}
+    before = study.layout(**changes).key
+    module.write_text(module.read_text() + "# an edit\n")
+    assert study.layout(**changes).key != before
+
+
+def test_a_model_that_gives_the_wrong_shape_is_refused(study):
+    class Transposed(mc.Model):
+        kind: str = "transposed"
+
+        def fit_replica(self, universe, replica):
+            return np.zeros((2, 1))
+
+    with pytest.raises(StudyError, match=r"gives the shape \(2, 1\), and must give \(2,\)"):
+        mc.closure(mc.Problem.from_card(study.card), Transposed(), fits=2, replicas=2)
+
+
+def test_no_test_can_take_the_name_of_a_column():
+    columns = {*schemas.TABLES["flags"].names, *schemas.TABLES["diagnosis"].names}
+    for name in columns | {column.removeprefix("p_") for column in columns}:
+        with pytest.raises(StudyError):
+            type("Clashing", (mc.FlaggingTest,), {"name": name})
 
 
 def test_a_theory_of_pdfs_that_extends_the_built_in_one_has_its_own_key(tmp_path):

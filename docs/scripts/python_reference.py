@@ -29,8 +29,11 @@ MEMBERS = {
     "Ensemble": "pdfs mean predictions residuals outcomes pseudodata survivors status universe problem",
     "Universe": "data covariance problem replica_data streams_of",
     "Model": "fit_replica fit_together fit description cost",
-    "Theory": "dataset truth load description fingerprint",
+    "Replica": "pdf status chi2_level1 chi2_training chi2_validation training_sum",
+    "Cost": "seconds megabytes",
+    "Theory": "dataset truth description fingerprint",
     "PdfTheory": "observables theory_fingerprint",
+    "Observable": "",
     "FlaggingTest": "statistic",
     "StudyError": "",
 }

@@ -16,10 +16,13 @@ if TYPE_CHECKING:
     from multiclosure.closure.universe import Universe
     from multiclosure.data.dataset import Dataset
     from multiclosure.errors import StudyError
+    from multiclosure.fit.replica import Replica
     from multiclosure.flagging.tests.interface import FlaggingTest
     from multiclosure.models import Custom, Genetic, Linear, Model, Network
     from multiclosure.models.ensemble import Ensemble
+    from multiclosure.models.model import Cost
     from multiclosure.storage.results import open_results
+    from multiclosure.theory.forward import Observable
     from multiclosure.theory.sources import PdfTheory, Theory
 
 _HOMES = {
@@ -38,6 +41,9 @@ _HOMES = {
     "Universe": "closure.universe",
     "StudyError": "errors",
     "Model": "models",
+    "Replica": "fit.replica",
+    "Cost": "models.model",
+    "Observable": "theory.forward",
     "Theory": "theory.sources",
     "PdfTheory": "theory.sources",
     "FlaggingTest": "flagging.tests.interface",
@@ -45,6 +51,7 @@ _HOMES = {
 """The module of each public name. It is imported on first use, because every cluster job imports this package."""
 
 __all__ = [
+    "Cost",
     "Custom",
     "Dataset",
     "Ensemble",
@@ -53,8 +60,10 @@ __all__ = [
     "Linear",
     "Model",
     "Network",
+    "Observable",
     "PdfTheory",
     "Problem",
+    "Replica",
     "Results",
     "StudyError",
     "Theory",

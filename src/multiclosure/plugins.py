@@ -6,6 +6,7 @@ A plug-in is a file that defines a model, a theory source or a flagging test. De
 import ast
 import functools
 import importlib.util
+import inspect
 import sys
 import sysconfig
 import types
@@ -43,22 +44,31 @@ def class_in(source: str, name: str) -> type:
 def load(paths: Iterable[str]) -> None:
     """Run the plug-ins that a card lists."""
     for path in paths:
-        source = read_source(Path(path))
+        source = _read_plugin(path)
         try:
             run_source(source, path)
         except Exception as error:
             raise StudyError(f"The plug-in {path} fails with {type(error).__name__}: {error}") from None
 
 
-def fingerprint(kind: type) -> str | None:
-    """A hash of the plug-in that defined this class, and of the user's modules that it imports. None if none did."""
-    source = _source_of_module.get(kind.__module__)
-    return None if source is None else _fingerprint(source)
+def fingerprint(cls: type) -> str | None:
+    """A hash of the file that defines this class, and of the user's modules that it imports. Our own have None."""
+    if cls.__module__.startswith("multiclosure."):
+        return None
+    return _fingerprint(_source_of_module.get(cls.__module__) or read_source(Path(inspect.getfile(cls))))
 
 
 def fingerprints(paths: Iterable[str]) -> list[str]:
     """Such a hash for each of these files, as they are now."""
-    return [_fingerprint(read_source(Path(path))) for path in paths]
+    return [_fingerprint(_read_plugin(path)) for path in paths]
+
+
+def _read_plugin(path: str) -> str:
+    """A plug-in may import the modules that lie beside it. They come last, and so hide no installed one."""
+    folder = str(Path(path).parent)
+    if folder not in sys.path:
+        sys.path.append(folder)
+    return read_source(Path(path))
 
 
 def _fingerprint(source: str) -> str:
@@ -102,5 +112,5 @@ def _files_of_users_module(name: str) -> list[Path]:
 
 
 def _is_installed(path: Path) -> bool:
-    libraries = [sysconfig.get_path(kind) for kind in ("purelib", "platlib")]
+    libraries = [sysconfig.get_path(name) for name in ("purelib", "platlib")]
     return "site-packages" in path.parts or any(path.is_relative_to(library) for library in libraries)

@@ -13,5 +13,6 @@ def read_text(path: Path) -> str:
     matches = charset_normalizer.from_path(
         path, cp_isolation=ENCODINGS, threshold=float("inf"), preemptive_behaviour=False
     )
-    best = min(matches, key=lambda match: ENCODINGS.index(match.encoding), default="\0")
+    not_text = "\0"
+    best = min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=not_text)
     return str(best).removeprefix("\ufeff")

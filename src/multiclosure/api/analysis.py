@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from multiclosure.api.steps import Step, steps_of
 from multiclosure.closure import scenarios
-from multiclosure.closure.faults import faults
+from multiclosure.closure.faults import faults_at_every_lambda
 from multiclosure.closure.scenarios import OWN, Scenario
 from multiclosure.estimators.fitted_study import FittedStudy
 from multiclosure.estimators.tables.history import history_rows
@@ -34,6 +34,21 @@ class Analysis:
         self.statistics = [statistic for test in self.tests for statistic in test.statistics]
         self._pieces: dict[tuple[str, Scenario], dict[str, pa.Table]] = {}
         self._tables: dict[str, pa.Table] = {}
+        self._derived: dict[str, Callable[[], pd.DataFrame | list[Row]]] = {
+            "replicas": self._make_replicas,
+            "other_replicas": self._make_other_replicas,
+            "history": self._make_history,
+            "faults": self._make_faults,
+            "nulls": self._make_nulls,
+            "flags": self._make_flags,
+            "flag_rates": self._make_flag_rates,
+            "roc": self._make_roc,
+            "power": self._make_power,
+            "sensitivity": self._make_sensitivity,
+            "removals": self._make_removals,
+            "diagnosis": self._make_diagnosis,
+        }
+        """How each table is made that is not just the pieces of a step."""
 
     def run(self, step: Step, scenario: Scenario) -> dict[str, pa.Table]:
         """Do one job of a step, and give its piece of each of the step's tables."""
@@ -69,8 +84,7 @@ class Analysis:
     def typed(self, name: str) -> pa.Table:
         """One of the study's tables, with the columns and types that its file has."""
         if name not in self._tables:
-            derive: Callable[[], pd.DataFrame | list[Row]] | None = getattr(self, f"_make_{name}", None)
-            content = derive() if derive else self.joined(name)
+            content = self._derived[name]() if name in self._derived else self.joined(name)
             self._tables[name] = schemas.typed_table(name, content, self._columns_of_added_tests(name))
         return self._tables[name]
 
@@ -81,8 +95,6 @@ class Analysis:
         values = [statistic.column for statistic in self.statistics]
         p_values = [statistic.p_column for statistic in self.statistics if statistic.p_column]
         return {"nulls": values, "flags": values + p_values, "diagnosis": p_values}.get(name, [])
-
-    # Each of the methods below makes the table that it is named after.
 
     @functools.cached_property
     def _outcomes(self) -> pd.DataFrame:
@@ -98,7 +110,7 @@ class Analysis:
         return history_rows(self.study, self._outcomes)
 
     def _make_faults(self) -> list[Row]:
-        return [row for lam in scenarios.lambdas(self.study) for row in faults(self.fitted.problem, lam)]
+        return faults_at_every_lambda(self.fitted.problem)
 
     def _make_nulls(self) -> pd.DataFrame:
         return flags.statistics(self.tests, self.joined, of_nulls=True)
@@ -130,4 +142,5 @@ class Analysis:
 
     def _make_diagnosis(self) -> list[Row]:
         alpha = self.study.require_flagging().alpha
-        return diagnosis.diagnose(self._make_flags(), self.table("removals"), self.joined, self.statistics, alpha)
+        with_n_points = self._make_flags()  # the finished table has dropped that column
+        return diagnosis.diagnose(with_n_points, self.table("removals"), self.joined, self.statistics, alpha)

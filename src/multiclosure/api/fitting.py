@@ -8,10 +8,11 @@ from collections.abc import Iterator, Mapping
 import joblib
 from threadpoolctl import threadpool_limits
 
+from multiclosure.card.card import Size
 from multiclosure.card.study import Study
 from multiclosure.closure import scenarios
 from multiclosure.closure.problem import Problem
-from multiclosure.closure.scenarios import Scenario, Size
+from multiclosure.closure.scenarios import Scenario
 from multiclosure.closure.universe import draw_universes
 from multiclosure.estimators.fitted_study import FittedStudy
 from multiclosure.fit.replica import Replica
@@ -86,7 +87,7 @@ def _fit_blocks(
     if study.device == "cuda" or seconds < SECONDS_TO_START_WORKERS:
         workers = 1
     per_block = min(study.replicas_per_job or total, math.ceil(total / workers))
-    jobs = [(scenario, block) for scenario, size in sizes.items() for block in cover([], *size, per_block)[1]]
+    jobs = [(scenario, block) for scenario, size in sizes.items() for block in cover([], *size, per_block).missing]
     if seconds > SECONDS_TO_START_WORKERS:
         where = "the GPU" if study.device == "cuda" else "one core" if workers == 1 else f"{workers} cores"
         print(f"Fitting {total:,} replicas on {where}.", file=sys.stderr, flush=True)

@@ -66,8 +66,8 @@ def closure(
         raise StudyError(
             "A closure test needs a truth, and this problem has none. `fit` and `flag` take measured data."
         )
-    sizes = {"lambdas": _as_list(lam), "fits": fits, "replicas": replicas, "seed": seed}
-    return _results(_fit(_study(problem, model, sizes, keys), problem, cores))
+    arguments = {"lambdas": _as_list(lam), "fits": fits, "replicas": replicas, "seed": seed}
+    return _results(_fit(_study(problem, model, arguments, keys), problem, cores))
 
 
 def flag(
@@ -94,7 +94,7 @@ def flag(
         model: What is fitted.
         lam: With a truth, the λ of the closure test, or several. The default is 0.
         datasets: The datasets to refit with a weight, if not all.
-        fits: With a truth, the number of universes. The default is 25.
+        fits: With a truth, the number of universes, by default 25. In a diagnosis it can only raise `null_fits`.
         replicas: The number of replicas of each fit.
         seed: The origin of every random draw.
         alpha: The chance that consistent data have any dataset flagged.
@@ -103,18 +103,22 @@ def flag(
         keys: Other keys of a card. `flagging` may hold those of that section, as in `flagging={"replicas": 20}`.
     """
     _require_types(problem, model)
-    sizes: dict[str, Any] = {"replicas": replicas, "seed": seed}
+    arguments: dict[str, Any] = {"replicas": replicas, "seed": seed}
     flagging: dict[str, Any] = {"alpha": alpha}
     if lam is not None or not problem.measured:
-        sizes["lambdas"] = flagging["lambdas"] = _as_list(0.0 if lam is None else lam)
+        arguments["lambdas"] = flagging["lambdas"] = _as_list(0.0 if lam is None else lam)
     if fits is not None:
-        sizes["fits"] = fits
+        arguments["fits"] = fits
     if null_fits is not None:
         flagging["null_fits"] = null_fits
     if datasets is not None:
         flagging["datasets"] = [datasets] if isinstance(datasets, str) else list(datasets)
-    sizes["flagging"] = flagging | keys.pop("flagging", {})
-    return _results(_fit(_study(problem, model, sizes, keys), problem, cores))
+    further = dict(keys.pop("flagging", None) or {})
+    if twice := further.keys() & {"lambdas", "datasets", "alpha", "null_fits"}:
+        key = min(twice)
+        raise StudyError(f"Give flagging.{key} as the argument `{'lam' if key == 'lambdas' else key}`.")
+    arguments["flagging"] = flagging | further
+    return _results(_fit(_study(problem, model, arguments, keys), problem, cores))
 
 
 def fit(
@@ -144,8 +148,8 @@ def fit(
     with threadpool_limits(1):
         measured = problem.as_measured()
     # The card of measured data is a diagnosis, which flags datasets. So these keys are checked as a closure test's.
-    sizes = {"lambdas": [1.0], "replicas": replicas, "seed": seed, "device": device, "truth": Truth()}
-    study = _study(measured, model, sizes, {})
+    arguments = {"lambdas": [1.0], "replicas": replicas, "seed": seed, "device": device, "truth": Truth()}
+    study = _study(measured, model, arguments, {})
     if t0_iterations not in range(1, 10):
         raise StudyError(f"t0_iterations is {t0_iterations!r}, and must be from 1 to 9.")
     study = study.model_copy(update={"truth": measured.card.truth, "t0_iterations": int(t0_iterations)})
@@ -171,6 +175,7 @@ def _study(problem: Problem, model: Model, arguments: Mapping[str, Any], keys: M
         if key == "lambdas":
             raise StudyError("Give the values of λ as `lam`.")
     content = {key: getattr(problem.card, key) for key in ("name", *OF_THE_PROBLEM)}
+    content["datasets"] = problem.card.datasets_as_written
     if not model.is_trained:  # it has no use for the problem's constraints, which a card could not even list
         content |= {"positivity": None, "positivity_cuts": {}, "integrability": None}
     try:

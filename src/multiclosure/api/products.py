@@ -39,10 +39,15 @@ TABLES = {
     "removals": "measured",
     "diagnosis": "measured",
 }
-"""By table, the traits that a study needs for it. `traits` says what they mean."""
+"""By table, the traits that a study must have for it, with spaces between them. See `traits`."""
 
 
 def traits(study: Study) -> set[str]:
+    """The words in `TABLES` that hold for this study.
+
+    `judged` is a closure test that gets a verdict, `calibrated` has null universes, and `others` has replicas beyond
+    the plain and weighted fits of its own universes.
+    """
     flagging = study.flagging
     model = study.fitted_model
     is_closure = not study.truth.measured

@@ -58,11 +58,12 @@ class Results:
     """A fitted study: its tables and figures, and each fit's PDFs, predictions and pseudodata.
 
     `closure`, `flag` and `open_results` all give this. A fit is named by `lam`, by its number `fit`, and for a weighted
-    refit by the `weighted` dataset. `lam` may be left out if the study has only one λ.
+    refit by the `weighted` dataset. `lam` may be left out if the study has only one λ. Printing the results shows
+    the verdict at every λ, so it computes the estimators if nothing has yet.
     """
 
     x = grid.X
-    """The nodes at which PDFs are given."""
+    """The nodes at which PDFs are given. They mean nothing in a fit of parameters."""
     flavours = grid.FLAVOURS
     """The evolution basis, in which they are given."""
 
@@ -108,12 +109,12 @@ class Results:
 
     @property
     def truth(self) -> FloatArray:
-        """x·f (flavours, x) at Q0. For tables it is one row of `parameters`, and for measured data their fit."""
+        """x·f (flavours, x) at Q0. For tables it is one row of `parameters`. Measured data have their anchor."""
         return self.problem.truth
 
     @property
     def parameters(self) -> list[str]:
-        """Their names, unless PDFs are fitted."""
+        """The names of the fitted parameters. There are none in a fit of PDFs."""
         return list(self.problem.parameters)
 
     @property
@@ -175,7 +176,7 @@ class Results:
     def replicas(
         self, lam: float | None = None, fit: int = 0, weighted: str | None = None, *, vetoed: bool = False
     ) -> list[int]:
-        """The numbers of a fit's replicas that pass the vetoes, or with `vetoed` of all."""
+        """The numbers of a fit's replicas that pass the vetoes. With `vetoed=True`, the vetoed ones are included."""
         return self.ensemble(lam, fit, weighted).replicas(vetoed=vetoed)
 
     def pdfs(
@@ -200,7 +201,7 @@ class Results:
     def _table(self, name: str) -> pd.DataFrame:
         if name not in self.tables:
             raise StudyError(f"This study has no table '{name}'. It has: {', '.join(self.tables)}.")
-        return self.tables[name]
+        return self.tables[name].copy()
 
     def _lambda(self, lam: float | None) -> float:
         if lam is not None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from multiclosure.api import products
 from multiclosure.card.study import Study
 from multiclosure.closure import scenarios
-from multiclosure.closure.faults import faults
+from multiclosure.closure.faults import faults_at_every_lambda
 from multiclosure.closure.scenarios import Scenario
 from multiclosure.estimators.fitted_study import FittedStudy
 from multiclosure.estimators.tables import details, estimates, forecasts
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 Piece = Mapping[str, list[Row]]
 ReadPiece = Callable[["Step", Scenario, str], "pd.DataFrame"]
 SECONDS_PER_RESAMPLED_REPLICA = 2e-4
+OVERHEAD_OF_A_FIT = 20
+"""Resampling a fit costs as much as so many more replicas would."""
 SAMPLES_OF_A_VERDICT = 100
 """A verdict's simulated studies cost as much as so many bootstrap samples."""
 
@@ -53,7 +55,7 @@ def _needed(study: Study, tables: Sequence[str]) -> list[str]:
 
 def _estimating(study: Study) -> Step:
     tables = _needed(study, estimates.TABLES)
-    resampled = study.fits * (study.replicas + 20) * (study.estimators.bootstrap + SAMPLES_OF_A_VERDICT)
+    resampled = study.fits * (study.replicas + OVERHEAD_OF_A_FIT) * (study.estimators.bootstrap + SAMPLES_OF_A_VERDICT)
     return Step(
         "estimate_lambda",
         tables or estimates.TABLES,
@@ -75,8 +77,8 @@ def _detailing(study: Study, estimating: Step) -> Step:
 
         from multiclosure.report.choices import featured
 
-        of_every_lambda = [row for lam in scenarios.lambdas(study) for row in faults(fitted.problem, lam)]
-        found = {"estimators": read_piece(estimating, worst, "estimators"), "faults": pd.DataFrame(of_every_lambda)}
+        faults = pd.DataFrame(faults_at_every_lambda(fitted.problem))
+        found = {"estimators": read_piece(estimating, worst, "estimators"), "faults": faults}
         return details.details(fitted, featured(study, found))
 
     jobs = {reference: [reference, *scenarios.lower_levels(study)]} if tables else {}

@@ -22,7 +22,8 @@ class Abc(Section):
     max: Positive
     """The prior is uniform from no inconsistency up to this value of τ or s."""
     form: Literal["missing_source", "scale"] = "missing_source"
-    """`missing_source` for τ, or `scale` for s."""
+    """`missing_source` for τ, the relative size of a systematic that the dataset lacks. Or `scale` for s, the factor
+    by which its correlated systematics are too small."""
     datasets: SomeNames | None = None
     """Those that get a posterior, if not all the tested ones."""
     universes: Annotated[Integer, Field(ge=100, le=10_000)] = 500
@@ -52,15 +53,15 @@ class Flagging(Section):
     lambdas: Lambdas = (0.0,)
     """The λ of the weighted refits. One that is not in the scan gets plain fits too."""
     threshold: Number = 0.5
-    """The fixed Z of the conditions S1 to S3."""
+    """The fixed threshold Z on n_σ in [the conditions S1 to S3](methodology.md#weighted-refits)."""
     alpha: Annotated[Number, Field(gt=0, le=0.5)] = 0.05
     """The chance that consistent data have any dataset `flagged`."""
     null_fits: Annotated[Integer, Field(ge=0, le=10_000)] | None = None
-    """The null universes that calibrate the tests: 2/`alpha` − 1. With 0 there are no verdicts."""
+    """The null universes that calibrate the tests. The default is 2/`alpha` − 1. With 0, nothing is flagged."""
     fits: Count | None = None
-    """The universes that are judged: the study's, or fewer."""
+    """How many of the study's universes are tested. The default is all."""
     replicas: Count | None = None
-    """The replicas of each refit and null universe: the study's, or fewer."""
+    """The replicas of each refit and null universe. The default is the study's number, which is also the most."""
     groups: dict[Label, SomeNames] | None = None
     """Groups for the likelihood tests, by name. The default is the datasets that share systematics."""
     abc: Abc | None = None

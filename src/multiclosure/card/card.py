@@ -1,7 +1,8 @@
 """The top-level keys of a card."""
 
 import unicodedata
-from typing import Annotated, Any, Literal
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, field_validator
 
@@ -9,6 +10,13 @@ from multiclosure.card.analysis import Estimators, Flagging, Report
 from multiclosure.card.data import USUAL_FRAC, Cuts, DatasetInput, Selection, Truth
 from multiclosure.card.sections import Section, Text
 from multiclosure.card.values import Count, File, Integer, Lambda, Lambdas, Names, Theory, refuse_repeats
+
+
+class Size(NamedTuple):
+    """How many universes are fitted, and with how many replicas each."""
+
+    fits: int
+    replicas: int
 
 
 class Card(Section):
@@ -38,9 +46,10 @@ class Card(Section):
     lambdas: Lambdas = (1.0, 0.4, 0.0)
     """Factors on the correlated systematics of the `inconsistent` datasets."""
     fits: Count = 25
-    """Level-1 universes. In a diagnosis, it raises the default of `flagging.null_fits` to this many."""
+    """The number of universes, each of which is fitted once. In a diagnosis, it raises the default of
+    `flagging.null_fits` to this many."""
     replicas: Count = 100
-    """The replicas of each."""
+    """The number of replicas of each fit."""
     seed: Annotated[Integer, Field(ge=0, lt=2**63)] = 1
     """The origin of every random draw."""
     level: Annotated[Integer, Field(ge=0, le=2)] = 2
@@ -62,9 +71,12 @@ class Card(Section):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """`cpu` or `cuda`. `auto` is `cuda` under `--profile slurm-gpu`, and in a local run if torch can use a GPU."""
     replicas_per_job: Annotated[Integer, Field(ge=1, le=10_000)] | None = None
-    """The size of a fit job: for the network 200, or 2500 on a GPU."""
+    """The number of replicas in one fit job. The default for the network is 200, or 2500 on a GPU."""
     plugins: Names = ()
     """Python files that [add a model, a theory source or a flagging test](extending.md). They run as your own code."""
+
+    _fracs_from_model: tuple[str, ...] = ()
+    """The datasets whose `frac` was not written in the card, but filled in with the model's usual one."""
 
     @field_validator("name")
     @classmethod
@@ -109,6 +121,24 @@ class Card(Section):
         return entry.frac or self.usual_frac
 
     @property
+    def fracs_from_model(self) -> tuple[str, ...]:
+        return self._fracs_from_model
+
+    def noting_fracs_from_model(self, names: Iterable[str]) -> Self:
+        """A copy that remembers which datasets have their `frac` from the model."""
+        noted = self.model_copy()
+        noted._fracs_from_model = tuple(names)
+        return noted
+
+    @property
+    def datasets_as_written(self) -> tuple[DatasetInput, ...]:
+        """The datasets without any `frac` that a model filled in, so that another model can fill in its own."""
+        return tuple(
+            entry.model_copy(update={"frac": None}) if entry.dataset in self._fracs_from_model else entry
+            for entry in self.datasets
+        )
+
+    @property
     def in_sample(self) -> tuple[DatasetInput, ...]:
         """The fitted datasets, the inconsistent ones included."""
         return tuple(entry for entry in self.datasets if entry.role != "out")
@@ -138,8 +168,8 @@ class Card(Section):
         return self.flagging.abc.datasets or self.refitted
 
     @property
-    def refit_size(self) -> tuple[int, int]:
-        """Fits and replicas of each weighted refit."""
+    def refit_size(self) -> Size:
+        """How many universes are tested for inconsistent datasets, and with how many replicas each is refitted."""
         flagging = self.flagging or Flagging()
         fits = 1 if self.truth.measured else flagging.fits or self.fits
-        return fits, flagging.replicas or self.replicas
+        return Size(fits, flagging.replicas or self.replicas)

@@ -40,11 +40,11 @@ class Selection(Section):
 
 class Inconsistency(Section):
     systematics: SomeNames | None = None
-    """Names of correlated systematics, or all. `check` lists each with its treatment, size and sharing."""
+    """Names of correlated systematics. The default is all. `check` lists each with its treatment, size and sharing."""
     treatments: Annotated[tuple[Literal["ADD", "MULT"], ...], Field(min_length=1)] | None = None
-    """`[ADD]` or `[MULT]`, or both."""
+    """`[ADD]` or `[MULT]`. The default is both."""
     points: Annotated[tuple[Integer, ...], Field(min_length=1)] | None = None
-    """Rows of the uncut dataset, counted from 0, or all."""
+    """Rows of the uncut dataset, counted from 0. The default is all."""
     shared: Literal["own", "everywhere"] = "own"
     """`own` scales only this dataset's part of a shared systematic. `everywhere` scales it in the others too."""
 
@@ -58,8 +58,8 @@ class DatasetInput(Selection, TableKeys):
     """`in` is fitted. `inconsistent` is fitted with its systematics times λ. `out` is only predicted. A diagnosis
     has no λ: there `inconsistent` marks a suspect, and only the suspects are refitted."""
     frac: Share | None = None
-    """The share of points that train: 0.75. It is 1 for a linear model, and for a least-squares fit at level 2 with no
-    `components`."""
+    """The share of points that train. The default is 0.75, but 1 for a linear model, and for a least-squares fit at
+    level 2 with no `components`."""
     cfac: Names = ()
     """The C-factors that multiply a real theory. The built-in theory takes only those that its own corrections
     stand for, and applies none twice."""

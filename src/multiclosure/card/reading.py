@@ -25,7 +25,7 @@ def find_card(study: str | Path) -> Path:
     raise StudyError(f"'{study}' is neither a file nor a shipped card. {nearest(str(study), shipped)}")
 
 
-def read_card(kind: type[C], path: Path, overrides: Mapping[str, object], theory_names: Collection[str]) -> C:
+def read_card(cls: type[C], path: Path, overrides: Mapping[str, object], theory_names: Collection[str]) -> C:
     """Read a card as a `Card` or a `Study`, after running its plug-ins.
 
     Its paths are relative to it, and come back absolute. A `theory` is a path unless it is among `theory_names`.
@@ -38,11 +38,11 @@ def read_card(kind: type[C], path: Path, overrides: Mapping[str, object], theory
         is_folder = Path(absolute(name)).is_dir() or "/" in name
         return absolute(name) if is_folder else name
 
-    content = read_keys(kind, path, overrides)
+    content = read_keys(cls, path, overrides)
     if content.get("plugins"):
         plugins.load(map(absolute, validated(Card, content, path).plugins))
-    written = validated(kind, content, path).model_dump()
-    return kind.model_validate(with_paths(written, absolute, folder_or_name, theory_names))
+    written = validated(cls, content, path).model_dump()
+    return validated(cls, with_paths(written, absolute, folder_or_name, theory_names), path)
 
 
 def paths_in(card: Mapping[str, Any]) -> list[Path]:

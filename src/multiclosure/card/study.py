@@ -10,7 +10,6 @@ from multiclosure.card import relevance
 from multiclosure.card.analysis import Flagging
 from multiclosure.card.card import Card
 from multiclosure.card.data import USUAL_FRAC, DatasetInput
-from multiclosure.card.prior import Prior
 from multiclosure.card.reading import read_card
 from multiclosure.closure import scenarios
 from multiclosure.closure.problem import Problem
@@ -76,7 +75,8 @@ class Study(Card):
                     "abc": flagging.abc and flagging.abc.model_copy(update={"datasets": self.with_abc}),
                 }
             )
-        return self.model_copy(update=completed)
+        from_model = [entry.dataset for entry in self.datasets_as_written if entry.frac is None]
+        return self.model_copy(update=completed).noting_fracs_from_model(from_model)
 
     @model_validator(mode="before")
     @classmethod
@@ -152,11 +152,12 @@ class Study(Card):
 
     def _given_keys(self) -> list[relevance.GivenKey]:
         """The keys that ask for something. One at its default, or an empty list of constraints, asks for nothing."""
-        usual_model = type(self.model).model_construct(kind=DEFAULT_MODEL.kind).completed(fits_pdfs=True).model_dump()
-        usual_model["prior"] = Prior().model_dump()
+        # Choosing a kind of model other than the default one asks for something too.
+        usual_model = self.model.default_keys() | {"kind": DEFAULT_MODEL.kind}
         keys = relevance.changed_keys(self.model.model_dump(), usual_model, "model")
         top_level = self.model_dump(exclude_defaults=True, exclude={"model", "datasets"})
         keys += relevance.changed_keys({key: value for key, value in top_level.items() if value != ()}, {}, "")
+        # `device: cpu` is what a study with no use for a GPU does anyway.
         given = [relevance.GivenKey(key) for key in keys if key != "device" or self.device == "cuda"]
         for entry in self.datasets:
             of_dataset = set(entry.model_dump(exclude_defaults=True))

@@ -63,7 +63,9 @@ def _require_own_fits(layout: Layout) -> None:
 
 
 def _needed_blocks(layout: Layout) -> set[Path]:
-    return {layout.block(scenario, block) for scenario in layout.scenarios for block in layout.blocks(scenario)[0]}
+    return {
+        layout.block(scenario, block) for scenario in layout.scenarios for block in layout.blocks(scenario).finished
+    }
 
 
 def unused(layout: Layout, others: list[Layout]) -> dict[Path, str]:

@@ -71,7 +71,7 @@ def _read_blocks(layout: Layout) -> tuple[dict[Path, float], set[Path]]:
     seconds = {}
     damaged = set()
     for scenario in layout.scenarios:
-        for block in layout.blocks(scenario)[0]:
+        for block in layout.blocks(scenario).finished:
             path = layout.block(scenario, block)
             try:
                 seconds[path] = float(parquet.notes(parquet.read(path))["seconds"])
@@ -90,7 +90,7 @@ def _logs(layout: Layout) -> Iterator[Path]:
     """The logs of the jobs that the card still needs, whatever their size was."""
     yield from layout.fits.glob("logs/*.log")
     for scenario in layout.scenarios:
-        missing = {replica for block in layout.blocks(scenario)[1] for replica in block}
+        missing = {replica for block in layout.blocks(scenario).missing for replica in block}
         for log in sorted(layout.logs_of(layout.folder(scenario)).glob("*.log")):
             if not missing.isdisjoint(Block.parse(log.stem)):
                 yield log

@@ -5,6 +5,7 @@ That is read from what is drawn, and never from the card. A role can be idle, an
 
 import numpy as np
 
+from multiclosure.closure import scenarios
 from multiclosure.closure.problem import Problem
 from multiclosure.rows import Row
 
@@ -13,6 +14,11 @@ OVERSTATED = "overstated systematics"
 THEORY_ERROR = "theory error"
 NEGLIGIBLE = 1e-6
 """A theory error of fewer standard deviations than this is rounding."""
+
+
+def faults_at_every_lambda(problem: Problem) -> list[Row]:
+    """The table `faults`, for every λ that the problem's card fits."""
+    return [row for lam in scenarios.lambdas(problem.card) for row in faults(problem, lam)]
 
 
 def faults(problem: Problem, lam: float) -> list[Row]:

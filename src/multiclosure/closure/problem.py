@@ -40,7 +40,8 @@ if TYPE_CHECKING:
 class Problem:
     """Datasets with their forward maps, and either a truth or measured values.
 
-    Make one with `from_card` or `from_arrays`. Every array over points has the datasets in the order of `entries`.
+    Make one with `from_card` or `from_arrays`. Every array over its points is in the order of `points`, which is
+    the order in which the datasets were given.
     """
 
     card: Card
@@ -50,9 +51,10 @@ class Problem:
     measurements: Sequence[Measurement]
     observables: Sequence[Observable]
     truth: FloatArray
-    """x·f (flavours, nodes), or the values (1, parameters). For measured data it is the latest fit of them."""
+    """x·f (flavours, nodes), or the values (1, parameters). Measured data have no truth: for them this is a first
+    guess, which each t0 iteration of a fit replaces by its mean."""
     parameters: Sequence[str] = ()
-    """Their names, unless PDFs are fitted."""
+    """The names of the fitted parameters. There are none in a fit of PDFs."""
     true_values: Mapping[str, FloatArray] = field(default_factory=dict)
     """By dataset, the true values that are not the predictions of the truth."""
     positivity: Sequence[Observable] = ()
@@ -66,7 +68,8 @@ class Problem:
     def from_card(cls, card: str | Path, **changes: object) -> Self:
         """Read the data, the theory and the truth of a card, after downloading whatever they need.
 
-        The card's model, sizes and seed are not taken: those are arguments of `closure`, `fit` and `flag`.
+        Only the keys that describe the problem are taken: `datasets`, `theory`, `truth`, `theory_covariance`, the cuts
+        and the constraints. The others, such as `model`, `lambdas` and `level`, are arguments of `closure` or `flag`.
 
         Args:
             card: A card's path, or the name of a shipped one, such as "dis".
@@ -225,14 +228,18 @@ class Problem:
 
     def for_study(self, study: Card, prior: Gaussian) -> Self:
         """With this study's training shares and constraints, and its model's prior."""
+        fracs = {entry.dataset: study.frac_of(entry) for entry in study.datasets}
         loaded = {observable.name: observable for observable in (*self.positivity, *self.integrability)}
         positivity, integrability = catalogue.constraints(study)
         if missing := set(positivity + integrability) - loaded.keys():
-            raise StudyError(f"This problem was stored without {min(missing)}. Read it again with `Problem.from_card`.")
+            raise StudyError(
+                f"This problem is that of a study which had no use for {min(missing)}. Read it again with "
+                "`Problem.from_card`."
+            )
         return replace(
             self,
             card=study,
-            entries=[entry.model_copy(update={"frac": study.frac_of(entry)}) for entry in self.entries],
+            entries=[entry.model_copy(update={"frac": fracs[entry.dataset]}) for entry in self.entries],
             positivity=[loaded[name] for name in positivity],
             integrability=[loaded[name] for name in integrability],
             prior=replace(prior, root=np.ascontiguousarray(prior.root)),
@@ -241,13 +248,16 @@ class Problem:
     def as_measured(self) -> Self:
         """The problem of the same datasets' measured values. It knows nothing of the truth or of any injected fault."""
         no_faults = {"inconsistency": None, "shift": 0.0, "true_forward": None}
-        entries = tuple(entry.model_copy(update=no_faults) for entry in self.entries)
-        card = self.card.model_copy(update={"truth": Truth(measured=True), "datasets": entries})
-        if theory_of(card).data_depend_on_truth and not self.measured:
-            return self.load(card)
-        require_values(self.in_sample.measurements)
+        datasets = tuple(entry.model_copy(update=no_faults) for entry in self.card.datasets)
+        card = self.card.model_copy(update={"truth": Truth(measured=True), "datasets": datasets})
+        entries = [entry.model_copy(update=no_faults) for entry in self.entries]
         first_guess = np.zeros_like(self.truth) if self.parameters else np.ascontiguousarray(pdfs.builtin_truth())
-        return replace(self, card=card, entries=entries, truth=first_guess, true_values={})
+        measured = replace(self, card=card, entries=entries, truth=first_guess, true_values={})
+        if theory_of(card).data_depend_on_truth and not self.measured:
+            read_again = self.load(card)
+            measured = replace(measured, measurements=[read_again.measurement(entry.dataset) for entry in entries])
+        require_values(measured.in_sample.measurements)
+        return measured
 
     def anchored(self, anchor: FloatArray | None) -> Self:
         """Measured data have no truth, so an earlier fit of them, the `anchor`, stands for it.
@@ -304,6 +314,16 @@ class Problem:
         if name in self.templates:
             return self.templates[name]
         return templates.smooth(self.measurement(name).kinematics, self.t0[name])
+
+    def on_all_points(self, name: str, shapes: FloatArray) -> FloatArray:
+        """One dataset's shapes (its points, shapes) as (points, shapes), with zeros on the other datasets."""
+        padded = np.zeros((self.covariance.n_points, shapes.shape[1]))
+        padded[self.covariance.rows[name]] = shapes
+        return padded
+
+    def level1_noise(self, fits: int) -> FloatArray:
+        """The data minus the true values (fits, points), in the first universes of the card's seed."""
+        return np.array([self.level1(self.card.seed, fit, self.card.level) - self.level0 for fit in range(fits)])
 
     def require_prior(self) -> Gaussian:
         if self.prior is None:

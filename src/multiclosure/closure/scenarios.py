@@ -4,10 +4,10 @@ Standard library only, because every cluster job's Snakefile loads this.
 """
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, Self
 
 if TYPE_CHECKING:
-    from multiclosure.card.card import Card
+    from multiclosure.card.card import Card, Size
 
 OWN = ""
 """The study's own universes."""
@@ -21,13 +21,6 @@ START = "start"
 """The kinds `start0`, `start1` and so on are the fits of measured data that settle t0."""
 LEVELS = {"level0": 0, "level1": 1}
 """The kinds that fit the first universe with less noise, and their levels."""
-
-
-class Size(NamedTuple):
-    """How many universes of a scenario are fitted, and with how many replicas each."""
-
-    fits: int
-    replicas: int
 
 
 @dataclass(frozen=True)
@@ -45,6 +38,11 @@ class Scenario:
     def weighted(self) -> str | None:
         """The dataset that is given as much weight as all data together, if there is one."""
         return None if self.kind in (WITHOUT, ABC) else self.dataset
+
+    @property
+    def may_fit_badly(self) -> bool:
+        """A bad χ² is what a weighted refit, a fit without a dataset, or an ABC universe is there to show."""
+        return self.dataset is not None
 
     @property
     def baseline(self) -> "Scenario":
@@ -133,7 +131,7 @@ def left_out(card: "Card") -> list[Scenario]:
     return [Scenario(1.0, name, WITHOUT) for name in card.refitted] if card.truth.measured else []
 
 
-def sizes(card: "Card") -> dict[Scenario, Size]:
+def sizes(card: "Card") -> dict[Scenario, "Size"]:
     """Every scenario that the card needs, with its size. Any t0 iterations come first."""
     compared = weighted(card) + for_abc(card)
     plain = [Scenario(lam) for lam in lambdas(card)]
@@ -142,18 +140,18 @@ def sizes(card: "Card") -> dict[Scenario, Size]:
     return {scenario: size(card, scenario) for scenario in every}
 
 
-def size(card: "Card", scenario: Scenario) -> Size:
+def size(card: "Card", scenario: Scenario) -> "Size":
     """How many fits and replicas the card wants of a scenario."""
     flagging = card.flagging
-    refits = Size(*card.refit_size)
+    refits = card.refit_size
     if flagging and scenario.kind == NULL:
-        return Size(flagging.null_fits or 0, refits.replicas)
+        return refits._replace(fits=flagging.null_fits or 0)
     if flagging and flagging.abc and scenario.kind == ABC:
-        return Size(flagging.abc.universes, refits.replicas)
+        return refits._replace(fits=flagging.abc.universes)
     if scenario.dataset is not None or scenario.lam not in card.lambdas:
         return refits
     has_one_universe = card.truth.measured or scenario.kind in LEVELS
-    return Size(1 if has_one_universe else card.fits, card.replicas)
+    return refits._replace(fits=1 if has_one_universe else card.fits, replicas=card.replicas)
 
 
 def fitted_as(card: "Card", scenario: Scenario) -> Scenario:

@@ -22,7 +22,7 @@ class Universe:
     """All that one fit is given. A model must not read `problem.truth`, unless it is meant to know the truth."""
 
     problem: Problem
-    """The fitted datasets."""
+    """The fitted datasets alone, sorted by name. Its `points` give the order of the data and the covariance."""
     scenario: Scenario
     fit: int
     """Its number among the universes of the scenario."""
@@ -49,15 +49,19 @@ class Universe:
         return data, pseudodata.training_mask(self.covariance, fractions, streams)
 
     def prior_mean(self, *, is_fitted_with_prior: bool = True) -> FloatArray:
-        """The mean of the prior with which this universe is fitted and tested."""
+        """The mean (values,) of the prior with which this universe is fitted and tested.
+
+        - A user's prior of parameters has the mean that they wrote, and a flat prior has none that matters.
+        - The prior of PDFs in a closure test has a mean that is drawn about the truth: see `Problem.prior_is_drawn`.
+        - A diagnosis's simulated universes draw it about the anchor, since the null hypothesis holds the prior right.
+        - If the model of measured PDF data is not `is_fitted_with_prior`, the likelihood tests expand about the anchor.
+        """
         problem = self.problem
         prior = problem.require_prior()
         if prior.flat:
             return prior.mean
         if problem.measured and not (is_fitted_with_prior or problem.parameters):
-            # A trained model of measured PDF data has no prior. Its likelihood tests expand about the anchor.
             return problem.truth.ravel()
-        # The null hypothesis of a diagnosis is that the prior is right too, so its simulated universes draw the mean.
         is_simulated = self.scenario.kind in FIRST_SIMULATED
         if problem.prior_is_drawn or (problem.measured and is_simulated):
             return problem.truth.ravel() + self.prior_noise()
@@ -114,7 +118,8 @@ def _with_missing_uncertainty(
     """The centre and the covariance of an ABC universe's data."""
     size = missing_uncertainty(abc, streams)
     if abc.form == "scale":
-        return centre, noise.rescaled(size, {dataset: np.array(True)})
+        every_systematic = np.ones_like(noise.parts[dataset].systematics, dtype=bool)
+        return centre, noise.rescaled(size, {dataset: every_systematic})
     template = problem.template(dataset)
     normals = streams.generator("missing source").standard_normal(template.shape[1])
     shifted = centre.copy()

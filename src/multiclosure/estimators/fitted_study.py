@@ -11,7 +11,7 @@ from multiclosure.models.ensemble import Ensemble
 
 @dataclass(frozen=True)
 class FittedStudy:
-    """The analysis does not know whether the ensembles are in memory or in files."""
+    """A study whose fits are done. The analysis does not know whether they are in memory or in files."""
 
     study: Study
     problem: Problem

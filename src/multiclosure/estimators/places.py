@@ -37,7 +37,11 @@ def columns(problem: Problem) -> dict[str, Any]:
 
 
 def in_data_region(problem: Problem) -> BoolArray:
-    """The places where data have a say: every parameter, or the evolution basis at moderate x."""
+    """Every parameter, or the evolution basis in a fixed range of x.
+
+    ξ in PDF space and the shifts of a diagnosis count these places, which are the same in every study. A verdict
+    must not fail a method where its data say nothing, so it uses the narrower `regions` instead.
+    """
     if problem.parameters:
         return np.ones(len(problem.parameters), bool)
     is_evolution_basis = np.arange(len(BOTH_BASES)) < len(grid.FLAVOURS)

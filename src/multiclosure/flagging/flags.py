@@ -30,38 +30,41 @@ def calibrated(
     with a chance of at most `alpha`. Without `nulls` there are no p-values.
     """
     if nulls is None:
-        own_columns = [column for statistic in used for column in (statistic.threshold_column, statistic.p_column)]
-        return observed.assign(**dict.fromkeys([*filter(None, own_columns), "p_global", "flagged"]))
+        empty = ["p_global", "flagged"]
+        for statistic in used:
+            empty += [column for column in (statistic.threshold_column, statistic.p_column) if column]
+        return observed.assign(**dict.fromkeys(empty))
     parts = [
-        _at_one_lambda(judged, nulls[nulls["lambda"] == lam], used, alpha)
-        for lam, judged in observed.groupby("lambda", sort=False)
+        _at_one_lambda(tested, nulls[nulls["lambda"] == lam], used, alpha)
+        for lam, tested in observed.groupby("lambda", sort=False)
     ]
     flags = pd.concat(parts, ignore_index=True)
-    return flags.assign(flagged=flags["p_global"] <= alpha + 1e-12)
+    return flags.assign(flagged=calibration.rejects(flags["p_global"].to_numpy(), alpha))
 
 
-def _at_one_lambda(judged: pd.DataFrame, nulls: pd.DataFrame, used: Sequence[Statistic], alpha: float) -> pd.DataFrame:
-    observed = {statistic: _by_universe(judged, statistic) for statistic in used}
+def _at_one_lambda(tested: pd.DataFrame, nulls: pd.DataFrame, used: Sequence[Statistic], alpha: float) -> pd.DataFrame:
+    observed = {statistic: _by_universe(tested, statistic) for statistic in used}
     null = {statistic: _by_universe(nulls, statistic) for statistic in used}
-    datasets = pd.Index(judged["dataset"])
-    cells = judged["fit"], datasets.unique().sort_values().get_indexer(datasets)
+    datasets = pd.Index(tested["dataset"])
+    fit_of_row = tested["fit"].to_numpy()
+    dataset_of_row = datasets.unique().sort_values().get_indexer(datasets)
 
     p_global = []
-    for fit in range(judged["fit"].nunique()):
+    for fit in range(tested["fit"].nunique()):
         significances = [_significances(statistic, observed[statistic][fit], null[statistic]) for statistic in used]
         p_global.append(calibration.corrected(np.max(significances, axis=0)))
-    columns = {"p_global": np.array(p_global)[cells]}
+    columns = {"p_global": np.array(p_global)[fit_of_row, dataset_of_row]}
 
     for statistic in used:
-        is_missing = judged[statistic.column].isna()
-        of_datasets = list(zip(observed[statistic].T, null[statistic].T, strict=True))
+        is_missing = tested[statistic.column].isna()
+        by_dataset = list(zip(observed[statistic].T, null[statistic].T, strict=True))
         if statistic.p_column:
-            p_values = np.transpose([calibration.p_values(found, simulated) for found, simulated in of_datasets])
-            columns[statistic.p_column] = np.where(is_missing, np.nan, p_values[cells])
+            p_values = np.transpose([calibration.p_values(found, simulated) for found, simulated in by_dataset])
+            columns[statistic.p_column] = np.where(is_missing, np.nan, p_values[fit_of_row, dataset_of_row])
         if statistic.threshold_column:
-            thresholds = np.array([calibration.threshold(simulated, alpha) for _, simulated in of_datasets])
-            columns[statistic.threshold_column] = np.where(is_missing, np.nan, thresholds[cells[1]])
-    return judged.assign(**columns)
+            thresholds = np.array([calibration.threshold(simulated, alpha) for _, simulated in by_dataset])
+            columns[statistic.threshold_column] = np.where(is_missing, np.nan, thresholds[dataset_of_row])
+    return tested.assign(**columns)
 
 
 def _by_universe(table: pd.DataFrame, statistic: Statistic) -> FloatArray:
@@ -70,5 +73,5 @@ def _by_universe(table: pd.DataFrame, statistic: Statistic) -> FloatArray:
 
 
 def _significances(statistic: Statistic, observed: FloatArray, null: FloatArray) -> FloatArray:
-    """One universe's statistics (datasets,) and then the null ones, all in standard deviations."""
+    """The statistics (1 + nulls, datasets) of one universe and then of the null ones, in standard deviations."""
     return np.vstack([observed, null]) if statistic.is_significance else calibration.standardise(observed, null)

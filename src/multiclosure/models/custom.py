@@ -47,8 +47,8 @@ class Custom(DescentModel):
     options: dict[str, JsonValue] = Field(default={})
     """The keyword arguments of that class."""
     optimiser: Literal["nadam", "adam", "levenberg-marquardt"] = "nadam"  # type: ignore[assignment]
-    """`nadam` or `adam`. A custom model of tables gets a least-squares fit, `levenberg-marquardt`, unless the card sets
-    a key that only those two have."""
+    """`nadam`, `adam`, or for a custom model of tables the least-squares fit, `levenberg-marquardt`. Such a model gets
+    that by default, unless the card sets a key that only the other two have."""
 
     _source: str | None = None
     """The text of the module's file as it was when the fits' key was made."""
@@ -117,7 +117,8 @@ class Custom(DescentModel):
     def completed(self, *, fits_pdfs: bool) -> Self:
         chooses_steps = not self.model_fields_set.isdisjoint(["optimiser", *STEP_KEYS])
         completed = super().completed(fits_pdfs=fits_pdfs)
-        if not self.is_least_squares and (fits_pdfs or chooses_steps):
+        is_least_squares_by_default = not fits_pdfs and not chooses_steps
+        if not (self.is_least_squares or is_least_squares_by_default):
             return completed
         steps = self.epochs or USUAL_LEAST_SQUARES_STEPS
         return completed.model_copy(update={"optimiser": LEAST_SQUARES, "epochs": steps, "patience": self.patience})
@@ -178,9 +179,11 @@ class Custom(DescentModel):
         return {"model": keys}
 
     def as_keyed(self, key: Mapping[str, Any]) -> Self:
-        source = key["model"]["source"]
-        if plugins.hashes_of_imports(source) != key["model"].get("imports", {}):
-            raise StudyError("A module that the custom model imports changed during the run. Run the study again.")
-        keyed = super().as_keyed(key).model_copy()
-        keyed._source = source
+        keyed = self.model_copy()
+        keyed._source = key["model"]["source"]
         return keyed
+
+    def require_unchanged(self, key: Mapping[str, Any]) -> None:
+        super().require_unchanged(key)
+        if plugins.hashes_of_imports(key["model"]["source"]) != key["model"].get("imports", {}):
+            raise StudyError("A module that the custom model imports changed during the run. Run the study again.")

@@ -59,7 +59,7 @@ class Ensemble:
         return [replica for replica, status in self.status.items() if status == vetoes.OK]
 
     def replicas(self, *, vetoed: bool = False) -> list[int]:
-        """The numbers of the replicas that pass the vetoes, or with `vetoed` of all."""
+        """The numbers of the replicas that pass the vetoes. With `vetoed=True`, the vetoed ones are included."""
         return sorted(self.status) if vetoed else self.survivors
 
     def pdfs(self, replicas: Sequence[int] | None = None) -> FloatArray:
@@ -69,6 +69,8 @@ class Ensemble:
             replicas: The numbers of the replicas, if not the survivors.
         """
         chosen = self.survivors if replicas is None else replicas
+        for replica in chosen:
+            self._require(replica)
         values = np.array([self.field_of("pdf", replica) for replica in chosen], dtype=float)
         return values.reshape(len(chosen), *self.problem.truth.shape)
 
@@ -94,8 +96,7 @@ class Ensemble:
         """
         import pandas as pd
 
-        if replica not in self.status:
-            raise StudyError(f"Fit {self.universe.fit} has replicas 0 to {max(self.status)}, and no replica {replica}.")
+        self._require(replica)
         kept_sum = self.field_of("training_sum", replica)
         if kept_sum is None or np.isnan(kept_sum):
             raise StudyError(
@@ -113,7 +114,10 @@ class Ensemble:
         return of_universe.join(pd.DataFrame(of_replica, self.universe.problem.points))
 
     def residuals(self, replicas: Sequence[int] | None = None) -> FloatArray:
-        """The universe's data minus the mean prediction (fitted points,) of these replicas, or of the survivors."""
+        """The universe's data minus the mean prediction of these replicas, or of the survivors.
+
+        They are in the order of `universe.problem.points`: the fitted datasets alone, sorted by name.
+        """
         return self.universe.data - self.universe.problem.predict(self.pdfs(replicas)).mean(axis=0)
 
     def paired_with(self, other: "Ensemble") -> tuple[list[int], list[int]]:
@@ -126,6 +130,10 @@ class Ensemble:
             return common, common
         count = min(len(self.survivors), len(other.survivors))
         return self.survivors[:count], other.survivors[:count]
+
+    def _require(self, replica: int) -> None:
+        if replica not in self.status:
+            raise StudyError(f"Fit {self.universe.fit} has replicas 0 to {max(self.status)}, and no replica {replica}.")
 
     def mean(self) -> FloatArray:
         """The survivors' mean x·f (flavours, nodes), or their mean values (1, parameters)."""

@@ -18,7 +18,10 @@ from multiclosure.theory import lhapdf, locations, pdfs
 
 
 class ExistingSets(Model):
-    """A card's `sets` choose this model, and not its `model.kind`. The sets' makers have had their own vetoes."""
+    """A model that fits nothing, and reads each fit's replicas from an LHAPDF set.
+
+    A card's `sets` choose it, and not its `model.kind`. The sets' makers have had their own vetoes, so it has none.
+    """
 
     sets: dict[float, tuple[str, ...]]
     """For each λ, the set of each fit."""

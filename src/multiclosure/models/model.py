@@ -40,7 +40,9 @@ class Cost:
     """What one replica takes on one core, and the memory that a job needs beyond the usual."""
 
     seconds: float
+    """The typical time."""
     megabytes: int = 0
+    """The memory."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ class Model(Section):
     veto_arc_length_sigmas: Positive = 4.0
     """Standard deviations above the mean arc length at which it is vetoed."""
     veto_integrability: Positive | None = None
-    """The limit on the sum of |x·f| at small x: 0.5, or twice the fit's median if that is more."""
+    """The limit on the sum of |x·f| at small x. The default is 0.5, or twice the fit's median if that is more."""
     veto_min_survivors: Share = 0.5
     """The study fails if a smaller share of a fit's replicas survive, or fewer than two."""
 
@@ -121,22 +123,22 @@ class Model(Section):
         """Fit these replicas to each of some universes that have one problem and one covariance.
 
         Returns:
-            The replicas of the first universe, then those of the second, and so on.
+            A `Replica` for each: those of the first universe, then those of the second, and so on. Each needs its
+            `pdf`, its `chi2_level1`, and the `training_sum` of its data.
         """
         problem = universes[0].problem
         metric = Metric(universes[0].covariance.submatrices())
+        shape = (len(problem.parameters),) if problem.parameters else problem.truth.shape
         fitted = []
         for universe, replica in itertools.product(universes, replicas):
-            values = np.asarray(self.fit_replica(universe, replica), dtype=float).ravel()
-            if values.size != problem.truth.size:
-                raise StudyError(
-                    f"The model {self.kind} gives {values.size} values, and must give {problem.truth.size}."
-                )
+            values = np.asarray(self.fit_replica(universe, replica), dtype=float)
+            if values.shape not in (shape, problem.truth.shape):
+                raise StudyError(f"The model {self.kind} gives the shape {values.shape}, and must give {shape}.")
             residuals = problem.predict(values.reshape(problem.truth.shape)) - universe.data
             chi2 = float(np.mean(metric.whiten(residuals) ** 2))
             status = vetoes.OK if np.isfinite(chi2) else vetoes.NOT_FINITE
             checksum = training_sum(*universe.replica_data(replica))
-            fitted.append(Replica(values, status, chi2_level1=chi2, training_sum=checksum))
+            fitted.append(Replica(values.ravel(), status, chi2_level1=chi2, training_sum=checksum))
             report(len(fitted))
         return fitted
 
@@ -175,6 +177,12 @@ class Model(Section):
         if "prior" in self.model_fields_set:
             raise ValueError("data cannot determine a whole function, so PDFs take no flat prior")
         return self.model_copy(update={"prior": Prior()})
+
+    @classmethod
+    def default_keys(cls) -> dict[str, Any]:
+        """The value of each key in a fit of PDFs whose card sets none."""
+        keys: dict[str, Any] = {}
+        return cls.model_construct(**keys).completed(fits_pdfs=True).model_dump()
 
     def fits_all_points(self, card: Card) -> bool:
         """Whether it needs no validation points, so that `frac` is 1 unless the card says otherwise."""
@@ -237,10 +245,13 @@ class Model(Section):
         return {"model": keys}
 
     def as_keyed(self, key: Mapping[str, Any]) -> Self:
-        """The model as it was when this key was made. Raises StudyError if its files have changed beyond recall."""
+        """The model with whatever it needs to take from the key that was made for it, such as the text of its file."""
+        return self
+
+    def require_unchanged(self, key: Mapping[str, Any]) -> None:
+        """Raise StudyError if code that the model runs has changed since this key was made."""
         if key["model"].get("plugin") != plugins.fingerprint(type(self)):
             raise StudyError("The plug-in that defines the model changed during the run. Run the study again.")
-        return self
 
 
 def of_kind(kind: str, keys: Mapping[str, object]) -> Model:

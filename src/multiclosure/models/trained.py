@@ -43,9 +43,9 @@ class TrainedModel(Model):
     """A model that is trained on NNPDF4.0's loss. A subclass implements `fitter`."""
 
     epochs: Annotated[Integer, Field(ge=100, le=1_000_000)] | None = None
-    """The longest training: 17,000 epochs, 30,000 generations, or 1000 steps of a least-squares fit."""
+    """The longest training. The default is 17,000 epochs, 30,000 generations, or 1000 steps of a least-squares fit."""
     patience: Share | None = None
-    """Training stops this share of `epochs` after the best epoch: 0.1, or 1 for the genetic fit."""
+    """Training stops this share of `epochs` after the best epoch. The default is 0.1, or 1 for the genetic fit."""
     warmup: Decay = 1 / 17
     """No epoch in this first share of `epochs` is accepted."""
     chi2_threshold: Positive | None = None
@@ -87,8 +87,7 @@ class TrainedModel(Model):
     def set_up(self, universes: Sequence[Universe], replicas: range) -> tuple["Fitter", FitInputs, list[ReplicaDraws]]:
         """The fitter, what all these replicas share, and all that is random in each."""
         first = universes[0]
-        # A bad χ² is what a weighted refit or an ABC universe is there to show.
-        fitter = self.fitter(self.settings(may_fit_badly=first.scenario.dataset is not None))
+        fitter = self.fitter(self.settings(may_fit_badly=first.scenario.may_fit_badly))
         draws = []
         for universe in universes:
             for replica in replicas:
@@ -200,7 +199,8 @@ class PreprocessedModel(TrainedModel):
     def check_card(self, card: Card, *, fits_pdfs: bool) -> None:
         if not fits_pdfs:
             raise ValueError(
-                f"the {self.kind} model fits PDFs. With 'theory: tables', set model.kind to linear or custom"
+                f"the {self.kind} model fits PDFs. For parameters, as with 'theory: tables', set model.kind to "
+                "linear or custom"
             )
         super().check_card(card, fits_pdfs=fits_pdfs)
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 NAME = re.compile(r"f(\d+)-(\d+)_r(\d+)-(\d+)")
 
@@ -38,12 +38,19 @@ class Block:
         return cls(range(first_fit, last_fit + 1), range(first_replica, last_replica + 1))
 
 
+class Cover(NamedTuple):
+    """The `finished` blocks that a scenario needs, and the `missing` ones that are still to fit."""
+
+    finished: list[Block]
+    missing: list[Block]
+
+
 def finished_blocks(folder: Path) -> list[Block]:
     names = sorted(path.stem for path in folder.glob("*.parquet"))
     return [Block.parse(name) for name in names if NAME.fullmatch(name)]
 
 
-def cover(finished: Iterable[Block], fits: int, replicas: int, per_job: int) -> tuple[list[Block], list[Block]]:
+def cover(finished: Iterable[Block], fits: int, replicas: int, per_job: int) -> Cover:
     """The finished blocks that `fits` × `replicas` needs, and new blocks of at most `per_job` replicas for the rest.
 
     New blocks are cut on a fixed grid, so an interrupted run plans the same ones again.
@@ -69,7 +76,7 @@ def cover(finished: Iterable[Block], fits: int, replicas: int, per_job: int) -> 
                 fits_by_run.setdefault(run, []).append(fit)
         for run, fits_that_lack_it in fits_by_run.items():
             new += [Block(neighbours, run) for neighbours in _runs(fits_that_lack_it)]
-    return needed, new
+    return Cover(needed, new)
 
 
 def _runs(numbers: Iterable[int]) -> list[range]:

@@ -15,7 +15,7 @@ def set_damaged_files_aside(layout: Layout) -> None:
     for scenario in layout.scenarios:
         checked: set[Path] = set()
         # Setting one block aside can bring another, which overlapped it, into use.
-        while paths := {layout.block(scenario, block) for block in layout.blocks(scenario)[0]} - checked:
+        while paths := {layout.block(scenario, block) for block in layout.blocks(scenario).finished} - checked:
             checked |= paths
             for path in sorted(paths):
                 if not parquet.is_sound(path):

@@ -61,8 +61,13 @@ def fit_spec(study: Study, *, planning_only: bool = False) -> dict[str, Any]:
 
 
 def resolved_card(study: Study) -> dict[str, Any]:
-    """A resolved study as it is stored, with a hash of what each dataset's ABC universes depend on beyond the key."""
+    """A resolved study as it is stored. Beside its keys it has two notes.
+
+    `fracs_from_model` lists the datasets whose `frac` was filled in. `flagging.abc.digests` has a hash of what each
+    dataset's ABC universes depend on beyond the fits' key.
+    """
     card = study.model_dump(mode="json")
+    card["fracs_from_model"] = list(study.fracs_from_model)
     if study.flagging and (abc := study.flagging.abc):
         templates = {entry.dataset: _hash(entry.template) for entry in study.datasets}
         digests = {name: hashing.digest([abc.form, abc.max, templates[name]]) for name in study.with_abc}
@@ -95,7 +100,7 @@ def portable(card: Mapping[str, Any]) -> dict[str, Any]:
     def last_part(path: str) -> str:
         return Path(path).name
 
-    return with_paths(card, last_part, last_part) | {"device": None, "replicas_per_job": None}
+    return with_paths(card, last_part, last_part) | dict.fromkeys(["device", "replicas_per_job", "fracs_from_model"])
 
 
 def named_files(study: Study) -> list[Path]:

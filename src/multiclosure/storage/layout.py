@@ -5,15 +5,17 @@ import functools
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from multiclosure import files, hashing, plugins
-from multiclosure.card.card import Card
+from multiclosure.card.card import Card, Size
 from multiclosure.card.study import Study
 from multiclosure.closure import scenarios
-from multiclosure.closure.scenarios import ABC, Scenario, Size
+from multiclosure.closure.scenarios import ABC, Scenario
 from multiclosure.errors import StudyError
-from multiclosure.storage.blocks import Block, cover, finished_blocks
+from multiclosure.storage.blocks import Block, Cover, cover, finished_blocks
+
+C = TypeVar("C", bound=Card)
 
 
 @dataclass(frozen=True)
@@ -44,19 +46,21 @@ class Layout:
     @functools.cached_property
     def card(self) -> Card:
         """The card's keys. Results of any earlier version have these, and reading them runs no user's code."""
-        return Card.model_validate(self._keys())
+        return self._typed(Card)
 
     @functools.cached_property
     def study(self) -> Study:
         """The card with its model and theory, for a run of this version. This runs the card's plug-ins."""
         plugins.load(self.card.plugins)
-        return Study.model_validate(self._keys())
+        return self._typed(Study)
 
-    def _keys(self) -> dict[str, Any]:
+    def _typed(self, cls: type[C]) -> C:
+        """The stored card also has the two notes of `keys.resolved_card`, which are no keys."""
         keys = copy.deepcopy(self.resolved)
+        fracs_from_model = keys.pop("fracs_from_model", ())
         if keys["flagging"] and keys["flagging"]["abc"]:
             del keys["flagging"]["abc"]["digests"]
-        return keys
+        return cls.model_validate(keys).noting_fracs_from_model(fracs_from_model)
 
     @property
     def frozen(self) -> dict[Path, dict[str, Any]]:
@@ -118,14 +122,16 @@ class Layout:
     def block(self, scenario: Scenario, block: Block) -> Path:
         return self.folder(scenario) / f"{block}.parquet"
 
-    def blocks(self, scenario: Scenario) -> tuple[list[Block], list[Block]]:
+    def blocks(self, scenario: Scenario) -> Cover:
         """The finished blocks that a scenario needs, and those still to fit."""
         fits, replicas = scenarios.size(self.card, scenario)
         return cover(finished_blocks(self.folder(scenario)), fits, replicas, self.card.replicas_per_job or replicas)
 
     def missing(self) -> dict[Path, Block]:
         """Every block still to fit."""
-        return {self.block(scenario, block): block for scenario in self.scenarios for block in self.blocks(scenario)[1]}
+        return {
+            self.block(scenario, block): block for scenario in self.scenarios for block in self.blocks(scenario).missing
+        }
 
     def logs_of(self, folder: Path) -> Path:
         """The folder that has the logs of a folder of blocks."""

@@ -31,8 +31,8 @@ _OUTCOME = {
     **_columns(_INTEGER, "best_epoch stop_epoch"),
     **_columns(_REAL, "chi2_training chi2_validation chi2_level1"),
 }
-_ARM = {"lambda": _REAL, "weighted_dataset": _TEXT}
-_OTHER_ARM = _ARM | _columns(_TEXT, "kind dataset")
+_SCENARIO = {"lambda": _REAL, "weighted_dataset": _TEXT}
+_ANY_SCENARIO = _SCENARIO | _columns(_TEXT, "kind dataset")
 _FIT = {"lambda": _REAL, "fit": _INTEGER}
 _PLACE = {"parameter": _TEXT, "flavour": _TEXT, "x": _REAL}
 _STATISTICS = {
@@ -44,7 +44,6 @@ _STATISTICS = {
     **_columns(_REAL, "statistic z_scale z_missing_source"),
 }
 _ROC = {"lambda": _REAL, **_columns(_TEXT, "group test"), **_columns(_REAL, "alpha rate low high"), "n": _INTEGER}
-BANDS = ("minus2", "minus1", "median", "plus1", "plus2")
 
 CACHED_DATASET = pa.schema(_POINTS | _DATA)
 CACHED_ARRAYS = pa.schema({"name": _TEXT, "values": _REALS, "shape": pa.list_(_INTEGER)})
@@ -64,7 +63,7 @@ BLOCK = pa.schema(
     | _columns(_SINGLES, "history parameters")
 )
 ANCHOR = pa.schema({"pdf": _REALS})
-SUMMARY = pa.schema(_OTHER_ARM | _OUTCOME | {"block": _TEXT, "history": _SINGLES})
+SUMMARY = pa.schema(_ANY_SCENARIO | _OUTCOME | {"block": _TEXT, "history": _SINGLES})
 
 _TABLES: dict[str, dict[str, pa.DataType]] = {
     "estimators": {"lambda": _REAL}
@@ -110,10 +109,10 @@ _TABLES: dict[str, dict[str, pa.DataType]] = {
     | {"flavour": _TEXT}
     | _columns(_REAL, "x rho"),
     "levels": {"level": _INTEGER} | _PLACE | _columns(_REAL, "mean std component"),
-    "replicas": _ARM | _OUTCOME,
-    "other_replicas": _OTHER_ARM | _OUTCOME,
+    "replicas": _SCENARIO | _OUTCOME,
+    "other_replicas": _ANY_SCENARIO | _OUTCOME,
     "history": {"lambda": _REAL} | _columns(_INTEGER, "level epoch") | _columns(_REAL, "low median high"),
-    "refits": _ARM
+    "refits": _SCENARIO
     | {"fit": _INTEGER, "dataset": _TEXT}
     | _columns(_INTEGER, "n_points n_replicas")
     | _columns(_REAL, "n_sigma n_sigma_weighted"),
@@ -127,7 +126,9 @@ _TABLES: dict[str, dict[str, pa.DataType]] = {
     "likelihood": _FIT
     | _columns(_TEXT, "group form")
     | _columns(_REAL, "estimate fisher_error low high low68 high68 low95 high95 upper_limit q0 p_asymptotic p_value"),
-    "expected": {"lambda": _REAL} | _columns(_TEXT, "group form quantity method") | dict.fromkeys(BANDS, _REAL),
+    "expected": {"lambda": _REAL}
+    | _columns(_TEXT, "group form quantity method")
+    | _columns(_REAL, "minus2 minus1 median plus1 plus2"),
     "roc": _ROC | {"kind": _TEXT},
     "power": _ROC | {"kind": _TEXT},
     "sensitivity": _columns(_TEXT, "group test") | _columns(_REAL, "weakest_lambda best_rate"),

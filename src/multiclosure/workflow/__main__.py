@@ -4,6 +4,7 @@ import contextlib
 import os
 import sys
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 
 from multiclosure import files
@@ -16,12 +17,24 @@ from multiclosure.workflow import steps
 from multiclosure.workflow.control import CODE
 from multiclosure.workflow.logs import FAILED, FINISHED
 
+JOBS: dict[str, Callable[..., None]] = {
+    "prepare_fit_inputs": steps.prepare_fit_inputs,
+    "prepare_analysis_inputs": steps.prepare_analysis_inputs,
+    "fit_block": steps.fit_block,
+    "write_anchor": steps.write_anchor,
+    "summarise_arm": steps.summarise_arm,
+    "write_tables": steps.write_tables,
+    "draw_figures": steps.draw_figures,
+    "write_report": steps.write_report,
+    "publish_view": steps.publish_view,
+}
+"""The function of each rule. The rules that are not here are the steps of the analysis, in `api/steps.py`."""
 UNDER_THE_KEY = ("fit_block", "write_anchor")
 """These rules write under the fits' key. The results of all others are named by a hash that covers the code."""
 
 
 def run_job(rule: str, layout: Layout, scenario: str | None = None, block: str | None = None) -> None:
-    """Call the step of this rule. A rule that has no function of its own is a step of the analysis."""
+    """Do one job of a rule. `scenario` and `block` are its wildcards."""
     if rule not in UNDER_THE_KEY and CODE in os.environ and os.environ[CODE] != keys.code_hash(layout.card.plugins):
         raise StudyError(
             "multiclosure changed during the run, or a plug-in did. Run the study again: its fits are kept."
@@ -31,8 +44,8 @@ def run_job(rule: str, layout: Layout, scenario: str | None = None, block: str |
         arguments.append(Scenario.parse(scenario))
     if block is not None:
         arguments.append(Block.parse(block))
-    if hasattr(steps, rule):
-        getattr(steps, rule)(layout, *arguments)
+    if rule in JOBS:
+        JOBS[rule](layout, *arguments)
     else:
         steps.write_pieces(layout, rule, Scenario.parse(str(scenario)))
 

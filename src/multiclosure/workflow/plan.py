@@ -17,8 +17,7 @@ from multiclosure.storage.blocks import Block, cover, finished_blocks
 START_MINUTES = 10
 SLOW_CORE = 3
 """A request allows for a core so many times as slow as the one measured."""
-LONGEST_OVER_TYPICAL = 1 / 0.7
-"""A request also allows for every replica being trained to its last epoch."""
+REPLICAS_PER_MEGABYTE = 4
 
 
 @dataclass(frozen=True)
@@ -48,6 +47,8 @@ class PlannedStep:
 
 @dataclass(frozen=True)
 class Plan:
+    """The folders, the jobs and the requests of one run. Paths are relative to the working folder, or absolute."""
+
     root: str
     fits: str
     view: str
@@ -63,6 +64,7 @@ class Plan:
     device: str
     replicas_per_job: int
     seconds_per_replica: float
+    """The time of a replica that is trained to its last epoch."""
     fit_megabytes: int
     analysis_megabytes: int
 
@@ -95,10 +97,10 @@ class Plan:
 
     def fit_minutes(self, block: str, attempt: int) -> int:
         """A GPU job gets the time that one core would need."""
-        return minutes(len(Block.parse(block)) * self.seconds_per_replica * LONGEST_OVER_TYPICAL, attempt)
+        return minutes(len(Block.parse(block)) * self.seconds_per_replica, attempt)
 
     def megabytes_of_block(self, block: str, attempt: int) -> int:
-        return doubled(self.fit_megabytes + len(Block.parse(block)) // 4, attempt)
+        return doubled(self.fit_megabytes + len(Block.parse(block)) // REPLICAS_PER_MEGABYTE, attempt)
 
 
 def minutes(seconds: float, attempt: int) -> int:

@@ -6,6 +6,7 @@ from multiclosure.api import devices, products
 from multiclosure.card.study import Study
 from multiclosure.closure import scenarios
 from multiclosure.errors import StudyError
+from multiclosure.models.trained import SHARE_OF_EPOCHS_USED
 from multiclosure.storage import copies, keys
 from multiclosure.storage.layout import Layout
 from multiclosure.theory.sources import theory_of
@@ -83,7 +84,7 @@ def plan_of(layout: Layout) -> Plan:
         editable=[name for name in published if copies.is_latex(name)],
         device=study.device,
         replicas_per_job=study.replicas_per_job or 1,
-        seconds_per_replica=resources.seconds_per_replica(study),
+        seconds_per_replica=resources.seconds_per_replica(study) / SHARE_OF_EPOCHS_USED,
         fit_megabytes=resources.fit_megabytes(study),
         analysis_megabytes=resources.analysis_megabytes(study),
     )

@@ -58,13 +58,14 @@ def fit_block(layout: Layout, scenario: Scenario, block: Block) -> None:
     path = layout.whole_problem if scenario.kind == ABC else layout.fit_problem
     problem = problems.anchored(layout, problems.read(path, study, to_fit=True), scenario)
     model = study.fitted_model.as_keyed(layout.spec)
+    model.require_unchanged(layout.spec)
     progress = Progress(logs.FITTED, logs.STEPS_OF_A_JOB)
 
     def report(replicas_done: float) -> None:
         progress.update(int(logs.STEPS_OF_A_JOB * replicas_done / len(block)))
 
     fitted = fit_in_memory(model, problem, scenario, block, study.device, report)
-    model.as_keyed(layout.spec)  # a model may import a user's module as late as it likes
+    model.require_unchanged(layout.spec)  # a model may import a user's module as late as it likes
     replicas.write_block(layout, scenario, block, problem, fitted, time.monotonic() - start)
 
 

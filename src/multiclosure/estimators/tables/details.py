@@ -46,11 +46,11 @@ def _ellipses(problem: Problem, featured: Sequence[str]) -> list[Row]:
     true = problem.noise.select([name]).matrix()
     given = problem.rescaled(lam).select([name]).matrix()
     sigma = np.sqrt(true.diagonal())
-    off_diagonal = np.abs(true / np.outer(sigma, sigma)) - 2 * np.eye(len(true))
-    pair = np.array(np.unravel_index(off_diagonal.argmax(), off_diagonal.shape))
+    correlation = np.abs(true / np.outer(sigma, sigma))
+    np.fill_diagonal(correlation, -1)  # a point is not to be paired with itself
+    pair = np.array(np.unravel_index(correlation.argmax(), correlation.shape))
 
-    fits = range(min(card.fits, MOST_UNIVERSES_IN_ELLIPSES))
-    noise = np.array([problem.level1(card.seed, fit, card.level) - problem.level0 for fit in fits])
+    noise = problem.level1_noise(min(card.fits, MOST_UNIVERSES_IN_ELLIPSES))
     curves = {
         "data": noise[:, problem.covariance.rows[name][pair]].T,
         "true": _outline(true[np.ix_(pair, pair)]),

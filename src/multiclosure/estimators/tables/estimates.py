@@ -47,28 +47,28 @@ def estimate_lambda(fitted: FittedStudy, lam: float) -> dict[str, list[Row]]:
     sigmas = [1, *settings.sigmas]
     ensembles = fitted.fits(Scenario(lam))
     groups = _reduce(problem, ensembles)
-    noise = np.array([problem.level1(study.seed, fit, study.level) - problem.level0 for fit in range(study.fits)])
+    noise = problem.level1_noise(study.fits)
     spaces = {}
-    for group, fits in groups.items():
+    for group, reduced_fits in groups.items():
         members = problem.groups[group]
         spaces[group] = DataSpace(
-            fits, _precision(problem.covariance.select(members)), noise[:, problem.rows_of(members)]
+            reduced_fits, _precision(problem.covariance.select(members)), noise[:, problem.rows_of(members)]
         )
 
     tables: dict[str, list[Row]] = defaultdict(list)
     judgement = Judgement(fitted, ensembles, spaces)
     tables.update(judgement.tables())
-    of_places, shares_of_places = _at_places(problem, ensembles, sigmas)
-    tables["parameters" if problem.parameters else "pdfs"] = of_places
+    place_rows, place_shares = _at_places(problem, ensembles, sigmas)
+    tables["parameters" if problem.parameters else "pdfs"] = place_rows
 
     given = problem.rescaled(lam)
-    for group, fits in groups.items():
+    for group, reduced_fits in groups.items():
         members = problem.groups[group]
-        components = Components(fits, fits.observed(), settings.explained_variance)
-        about = {"group": group, "role": problem.roles.get(group, "total"), "n_points": fits.offsets.shape[1]}
+        components = Components(reduced_fits, reduced_fits.observed(), settings.explained_variance)
+        about = {"group": group, "role": problem.roles.get(group, "total"), "n_points": reduced_fits.offsets.shape[1]}
 
         estimates = estimate(
-            fits,
+            reduced_fits,
             spaces[group],
             Streams(study.seed, 0).generator("bootstrap"),
             explained_variance=settings.explained_variance,
@@ -76,16 +76,20 @@ def estimate_lambda(fitted: FittedStudy, lam: float) -> dict[str, list[Row]]:
             ns=sigmas,
         )
         estimates |= judgement.checked.faithful[group]
-        estimates |= over_fits(_shares_of_data(fits, problem.covariance.select(members), sigmas), sigmas, "data")
+        estimates |= over_fits(
+            _shares_of_data(reduced_fits, problem.covariance.select(members), sigmas), sigmas, "data"
+        )
         if group == "total":
-            estimates |= over_fits(shares_of_places, sigmas, "pdf")
+            estimates |= over_fits(place_shares, sigmas, "pdf")
         for name, found in estimates.items():
             tables["estimators"].append(about | vars(found) | {"estimator": name, "n_components": components.kept})
 
         tables["conditioning"] += columns_to_rows({"group": group} | components.conditioning())
-        tables["universes"] += columns_to_rows(about | _by_fit(fits, spaces[group], components, given.select(members)))
+        tables["universes"] += columns_to_rows(
+            about | _by_fit(reduced_fits, spaces[group], components, given.select(members))
+        )
         if group in problem.roles:
-            tables["points"] += _by_point(problem, group, fits)
+            tables["points"] += _by_point(problem, group, reduced_fits)
         if group == "total":
             tables["deltas"] = _by_component(components)
 
@@ -130,23 +134,25 @@ def _at_places(problem: Problem, ensembles: Sequence[Ensemble], sigmas: list[int
     return rows, np.array(shares)
 
 
-def _shares_of_data(fits: ReducedFits, covariance: Covariance, sigmas: list[int]) -> FloatArray:
+def _shares_of_data(reduced_fits: ReducedFits, covariance: Covariance, sigmas: list[int]) -> FloatArray:
     """Each fit's ξ_nσ (fits, sigmas) in the eigenbasis of the data's covariance."""
-    basis = np.empty_like(fits.basis)
-    offsets = np.empty_like(fits.offsets)
+    basis = np.empty_like(reduced_fits.basis)
+    offsets = np.empty_like(reduced_fits.offsets)
     for rows, matrix in covariance.submatrices():
         _, vectors = np.linalg.eigh(matrix)
-        basis[rows] = vectors.T @ fits.basis[rows]
-        offsets[:, rows] = fits.offsets[:, rows] @ vectors
+        basis[rows] = vectors.T @ reduced_fits.basis[rows]
+        offsets[:, rows] = reduced_fits.offsets[:, rows] @ vectors
     shares = []
-    for offset, coordinates in zip(offsets, fits.coordinates, strict=True):
+    for offset, coordinates in zip(offsets, reduced_fits.coordinates, strict=True):
         shares.append(quantiles.shares(offset, (coordinates @ basis.T).std(axis=0, ddof=1), sigmas))
     return np.array(shares)
 
 
-def _by_fit(fits: ReducedFits, space: DataSpace, components: Components, given: Covariance) -> dict[str, object]:
+def _by_fit(
+    reduced_fits: ReducedFits, space: DataSpace, components: Components, given: Covariance
+) -> dict[str, object]:
     """The columns (fits,) of `universes`. χ² is that of the central prediction, under the `given` covariance."""
-    residuals = fits.offsets - space.noise
+    residuals = reduced_fits.offsets - space.noise
     chi2 = (Metric(given.submatrices()).whiten(residuals.T) ** 2).sum(axis=0)
     deltas = components.deltas()
     return {
@@ -156,14 +162,14 @@ def _by_fit(fits: ReducedFits, space: DataSpace, components: Components, given: 
         "R_b": bias.r_b(deltas**2, axis=1),
         "xi_1sigma": bias.xi(deltas, axis=1),
         "variance": np.array([distances.mean() for distances in space.by_replica()]),
-        **space.by_fit(fits.observed()),
+        **space.by_fit(reduced_fits.observed()),
     }
 
 
-def _by_point(problem: Problem, dataset: str, fits: ReducedFits) -> list[Row]:
+def _by_point(problem: Problem, dataset: str, reduced_fits: ReducedFits) -> list[Row]:
     measurement = problem.measurement(dataset)
     x, x_other, q2 = measurement.kinematics.T
-    sigma = fits.sigma()
+    sigma = reduced_fits.sigma()
     return columns_to_rows(
         {
             "dataset": dataset,
@@ -174,7 +180,7 @@ def _by_point(problem: Problem, dataset: str, fits: ReducedFits) -> list[Row]:
             "Q2": q2,
             "truth": problem.t0[dataset],
             "std": sigma,
-            "R_b": bias.r_b(fits.offsets**2, axis=0) / np.where(sigma > 0, sigma, np.nan),
+            "R_b": bias.r_b(reduced_fits.offsets**2, axis=0) / np.where(sigma > 0, sigma, np.nan),
         }
     )
 

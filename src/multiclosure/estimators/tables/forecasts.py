@@ -18,7 +18,8 @@ def forecast_rows(problem: Problem) -> list[Row]:
     """
     card = problem.card
     predictions, jacobian = problem.linearise(problem.truth)
-    true_values = problem.level0 - predictions + jacobian @ problem.truth.ravel()
+    # What the expanded model would have to give for the truth, for it to have no theory error.
+    targets = problem.level0 - predictions + jacobian @ problem.truth.ravel()
     fitted = problem.rows_of(problem.fitted_names)
     noise = problem.noise.select(problem.fitted_names).submatrices()
     metrics = {group: Metric(problem.covariance.select(names).submatrices()) for group, names in problem.groups.items()}
@@ -26,13 +27,16 @@ def forecast_rows(problem: Problem) -> list[Row]:
     for lam in card.lambdas:
         given = Metric(problem.given_covariance(Scenario(lam)).submatrices())
         solver = linear.solver(problem, jacobian[fitted], given)
-        # In units of the posterior, the central value's error comes from the data, the prior's mean, and the replicas.
+        # In units of the posterior's root, the central value's error has a covariance (directions, directions) of
+        # three terms: from the data's true noise, from the prior's mean if that is drawn, and from averaging replicas.
         gain = given.weigh(jacobian[fitted] @ solver.root)
-        errors = sum(gain[points].T @ matrix @ gain[points] for points, matrix in noise)
-        errors += np.diag(problem.prior_is_drawn / solver.precision + 1 / card.replicas)
-        centre = solver.solve(true_values[fitted], problem.prior_centre())
+        from_data = sum(gain[points].T @ matrix @ gain[points] for points, matrix in noise)
+        from_prior = 1 / solver.precision if problem.prior_is_drawn else np.zeros_like(solver.precision)
+        from_replicas = 1 / card.replicas
+        errors = from_data + np.diag(from_prior + from_replicas)
+        centre = solver.solve(targets[fitted], problem.prior_centre())
         basis = jacobian @ solver.root
-        offset = jacobian @ centre - true_values
+        offset = jacobian @ centre - targets
         for group, names in problem.groups.items():
             points = problem.rows_of(names)
             white = Linear(metrics[group].whiten(basis[points]), metrics[group].whiten(offset[points]), errors)

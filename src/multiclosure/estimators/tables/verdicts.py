@@ -43,7 +43,8 @@ class Judgement:
 
     def _reduced_at_places(self) -> reduced.ReducedFits:
         truth = places.values(self.problem, self.problem.truth)
-        one_group = {"places": (np.arange(len(truth)), True)}
+        standardise = True  # flavours and parameters differ in size by orders of magnitude
+        one_group = {"places": (np.arange(len(truth)), standardise)}
         fits = reduced.reduce(self._values, truth, one_group, reduced.NEGLIGIBLE_VARIANCE)["places"]
         is_exact = (fits.sigma() == 0) & (np.abs(fits.offsets) <= ROUNDING * np.abs(truth))
         return replace(fits, offsets=np.where(is_exact, 0, fits.offsets))

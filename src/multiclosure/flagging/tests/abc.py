@@ -20,7 +20,7 @@ QUANTILES = {"low": 0.1587, "median": 0.5, "high": 0.8413, "upper_limit": 0.95}
 
 
 class AbcTest(FlaggingTest):
-    """It measures how much is missing, and has no say in whether a dataset is flagged."""
+    """Approximate Bayesian computation of how much uncertainty a dataset lacks. It has no say in the flags."""
 
     name = "abc"
 
@@ -49,8 +49,7 @@ class AbcTest(FlaggingTest):
 
         # Only the residuals along the directions that the missing uncertainty moves can tell its size.
         shapes = given.parts[dataset].systematics if settings.form == "scale" else problem.template(dataset)
-        directions = np.zeros((given.n_points, shapes.shape[1]))
-        directions[given.rows[dataset]] = shapes
+        directions = problem.on_all_points(dataset, shapes)
         basis, singular, _ = np.linalg.svd(metric.whiten(directions), full_matrices=False)
         basis = basis[:, singular > 1e-7 * singular.max(initial=0)]
         if not basis.size:
@@ -61,7 +60,7 @@ class AbcTest(FlaggingTest):
             return metric.whiten(np.transpose(residuals)).T @ basis
 
         simulated = fitted.fits(scenario)
-        judged = fitted.fits(scenario.baseline)[: self.study.refit_size[0]]
+        judged = fitted.fits(scenario.baseline)[: self.study.refit_size.fits]
         sizes = np.array([missing_uncertainty(settings, ensemble.universe.streams) for ensemble in simulated])
         samples = abc.posteriors(sizes, projected(simulated), projected(judged), settings.keep)
         about = {"lambda": scenario.lam, "fit": np.arange(len(judged)), "dataset": dataset, "form": settings.form}

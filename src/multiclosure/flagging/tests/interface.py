@@ -23,10 +23,11 @@ if TYPE_CHECKING:
 TESTS: "Kinds[FlaggingTest]" = Kinds("flagging test")
 KEYS = ["lambda", "fit", "dataset"]
 """The columns that name a row of `flags`."""
-TAKEN = {"lambda", "fit", "dataset", "weighted_dataset", "rank", "is_null", "n_points", "n_replicas", "flagged"}
-TAKEN |= {"n_sigma", "n_sigma_weighted", "max_shift", "max_shift_dataset", "statistic", "threshold", "significance"}
-TAKEN |= {"z_scale", "z_missing_source", "p_value", "p_global", "scale", "missing_source", "oracle", "tau"}
-"""A test's name and its p-value become columns, and these are the columns and tests that exist already."""
+TAKEN = re.compile(
+    r"(p|z|n|tau|scale|removal|max_shift)(_.*)?|lambda|fit|dataset|weighted_dataset|rank|is_null|flagged|statistic|"
+    r"threshold|significance|tensions|value|global|missing_source|oracle"
+)
+"""A test's name and its p-value become columns. These names would clash with the columns and tests that exist."""
 Joined = Callable[[str], "pd.DataFrame"]
 """Gives one of a test's `tables`, with the rows of all its jobs."""
 
@@ -49,8 +50,9 @@ class Statistic:
 class FlaggingTest:
     """A test of whether a dataset is consistent with the others. It must not read the truth.
 
-    A subclass sets `name` and implements `statistic`. It is then computed for the judged and the null universes, gets
-    a calibrated p-value, and counts towards `flagged`. The other methods are for tests that need more than that.
+    A subclass sets `name` and implements `statistic`. If a study lists that name in `flagging.extra_tests`, the
+    statistic is computed for the study's own and for the null universes, gets a calibrated p-value, and counts towards
+    `flagged`. The other methods are for tests that need more than that.
     """
 
     name: ClassVar[str]
@@ -59,7 +61,7 @@ class FlaggingTest:
         if "name" in vars(cls):
             if not re.fullmatch(r"[a-z][a-z0-9_]*", cls.name):
                 raise StudyError(f"A test's name has lower-case letters, digits and '_', and '{cls.name}' has not.")
-            if cls.name in TAKEN or f"p_{cls.name}" in TAKEN:
+            if TAKEN.fullmatch(cls.name):
                 raise StudyError(f"A test cannot be called '{cls.name}': the tables use that name already.")
             TESTS.add(cls.name, cls)
 
@@ -103,8 +105,7 @@ class FlaggingTest:
 
     def run(self, fitted: FittedStudy, scenario: Scenario) -> dict[str, list[Row]]:
         """Do one job, and give its rows of each of the `tables`."""
-        judged = self.study.refit_size[0]
-        count = size(self.study, scenario).fits if scenario.kind == NULL else judged
+        count = size(self.study, scenario).fits if scenario.kind == NULL else self.study.refit_size.fits
         rows = []
         for ensemble in fitted.fits(scenario)[:count]:
             universe = ensemble.universe
@@ -123,12 +124,12 @@ class FlaggingTest:
         return table.loc[table["is_null"] == of_nulls, [*KEYS, self.name]]
 
     def like_the_nulls(self, survivors: list[int]) -> list[int]:
-        """No more replicas than a simulated universe has, or its statistic would be distributed differently."""
-        return survivors[: self.study.refit_size[1]]
+        """As many of these replicas as a simulated universe has, so that a statistic is distributed alike in both."""
+        return survivors[: self.study.refit_size.replicas]
 
 
 def tested_datasets(study: Study) -> list[str]:
-    """Those that the card refits. Tests with no refits are cheap, so a diagnosis leaves no fitted dataset out."""
+    """The datasets that get a row in `flags`: those that the card refits, or in a diagnosis all fitted ones."""
     if study.truth.measured or study.flagging is None:
         return [entry.dataset for entry in study.in_sample_by_name]
     return list(study.refitted)

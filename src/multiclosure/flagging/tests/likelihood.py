@@ -32,7 +32,10 @@ SECONDS_PER_DATASET = 10
 
 
 class LikelihoodTest(FlaggingTest):
-    """It expands the model about the truth or the anchor, and so reads no fit."""
+    """Likelihood-ratio tests for too small a scale of a dataset's systematics, and for a missing systematic.
+
+    They expand the model about the truth or the anchor, and so read no fit.
+    """
 
     name = "likelihood"
 
@@ -61,7 +64,7 @@ class LikelihoodTest(FlaggingTest):
     def at_lambda(self, problem: Problem, lam: float, nulls: int = 0) -> dict[str, list[Row]]:
         """The rows of its `tables` at one λ, for the judged universes and for so many null ones."""
         linearised = _Linearised(self.study, problem.in_sample, lam)
-        observed = linearised.white_residuals(OWN, self.study.refit_size[0])
+        observed = linearised.white_residuals(OWN, self.study.refit_size.fits)
         null = linearised.white_residuals(NULL, nulls)
         toys = linearised.simulate(linearised.problem.noise) + linearised.bias[:, None]
         white_toys = linearised.marginal.whiten(toys)
@@ -187,8 +190,9 @@ class _Linearised:
 
     def simulate(self, covariance: Covariance) -> FloatArray:
         """The random part of the residuals of toy universes with this noise."""
-        drawn = self.design if self.problem.prior_is_drawn else self.design[:, :0]
-        of_prior = drawn @ self.generator.standard_normal((drawn.shape[1], limits.TOYS))
+        of_prior = np.zeros((self.given.n_points, limits.TOYS))
+        if self.problem.prior_is_drawn:
+            of_prior = self.design @ self.generator.standard_normal((self.design.shape[1], limits.TOYS))
         return covariance.draw(self.generator, limits.TOYS) + of_prior
 
     def forms(self) -> Iterator[tuple[str, str, Form]]:
@@ -198,15 +202,9 @@ class _Linearised:
             labels = sorted({label for name in members for label in given.parts[name].labels if not is_theory(label)})
             if scale := Form.scale(self.marginal, given.systematics(labels, members), given.systematics(labels)):
                 yield group, "scale", scale
-            if missing := Form.missing_source(self.marginal, np.hstack([self._template(name) for name in members])):
+            templates = [self.problem.on_all_points(name, self.problem.template(name)) for name in members]
+            if missing := Form.missing_source(self.marginal, np.hstack(templates)):
                 yield group, "missing_source", missing
-
-    def _template(self, dataset: str) -> FloatArray:
-        """A dataset's template, on the points of all datasets."""
-        shapes = self.problem.template(dataset)
-        padded = np.zeros((self.given.n_points, shapes.shape[1]))
-        padded[self.given.rows[dataset]] = shapes
-        return padded
 
     def excess(self) -> tuple[FloatArray, FloatArray]:
         """Whitened directions P and M, such that the true residuals' r·rᵀ has the expectation 1 + P·Pᵀ − M·Mᵀ."""

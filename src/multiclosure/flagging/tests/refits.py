@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 
 class RefitTest(FlaggingTest):
+    """Criterion C3: the larger of a weighted dataset's own n_σ, and the rise that its weight causes in another's."""
+
     name = "refits"
 
     @property
@@ -41,17 +43,18 @@ class RefitTest(FlaggingTest):
         """The n_σ of every fitted dataset, in each weighted refit and in the plain fit of the same universe."""
         counts, residuals = [], []
         for weighted, plain in zip(fitted.fits(scenario), fitted.fits(scenario.baseline), strict=False):
-            of_plain, of_weighted = plain.paired_with(weighted)
-            counts.append(len(of_plain))
-            residuals += [plain.residuals(of_plain), weighted.residuals(of_weighted)]
-        by_point = np.array(residuals).T
+            plain_replicas, weighted_replicas = plain.paired_with(weighted)
+            counts.append(len(plain_replicas))
+            residuals += [plain.residuals(plain_replicas), weighted.residuals(weighted_replicas)]
+        by_point = np.array(residuals).T  # a column for each fit, with the plain and the weighted ones in turn
         covariance = fitted.problem.in_sample.given_covariance(Scenario(scenario.lam))
         rows = []
         for name, points in covariance.rows.items():
             lower = cholesky(covariance.select([name]).matrix(), lower=True)
             chi2 = (solve_triangular(lower, by_point[points], lower=True) ** 2).sum(axis=0)
             about = {"lambda": scenario.lam, "weighted_dataset": scenario.weighted, "dataset": name}
-            for fit, (before, after) in enumerate(n_sigma(chi2, len(points)).reshape(-1, 2)):
+            distances = n_sigma(chi2, len(points))
+            for fit, (before, after) in enumerate(zip(distances[0::2], distances[1::2], strict=True)):
                 sizes = {"fit": fit, "n_points": len(points), "n_replicas": counts[fit]}
                 rows.append(about | sizes | {"n_sigma": before, "n_sigma_weighted": after})
         return {"null_refits" if scenario.kind == NULL else "refits": rows}

@@ -16,7 +16,7 @@ from multiclosure.progress import track
 from multiclosure.theory import lhapdf, locations, pdfs
 from multiclosure.theory.forward import Observable
 from multiclosure.theory.sources.loaded import Loaded, require_few_points, true_values
-from multiclosure.theory.sources.theory import ONLY_FOR_TABLES, Theory, theory_of
+from multiclosure.theory.sources.theory import ONLY_FOR_TABLES, THEORIES, Theory, theory_of
 
 if TYPE_CHECKING:
     from multiclosure.theory.evolution import Qcd
@@ -87,8 +87,7 @@ class PdfTheory(Theory):
         theory_of_cuts = card.cuts.theory or catalogue.theory_id(card.theory) or NNPDF40
         same_cuts = card.cuts.model_copy(update={"theory": theory_of_cuts})
         theory = theory_of(card.model_copy(update={"theory": card.truth.theory, "cuts": same_cuts}))
-        if not isinstance(theory, PdfTheory):
-            raise ValueError(f"truth.theory cannot be '{theory.name}'. With tables, give a dataset its 'true_forward'")
+        assert isinstance(theory, PdfTheory), "check_card has made sure of that"
         return theory
 
     def after_cuts(self, entries: Sequence[DatasetInput]) -> dict[str, Observable]:
@@ -135,7 +134,9 @@ class PdfTheory(Theory):
         return "The truth is the built-in one, a replica fitted to the measured global data."
 
     def check_card(self) -> None:
-        _ = self.of_truth  # which refuses a theory that is not one of PDFs
+        name = self.card.truth.theory
+        if name in THEORIES.classes and not THEORIES[str(name)].fits_pdfs:
+            raise ValueError(f"truth.theory cannot be '{name}'. With tables, give a dataset its 'true_forward'")
 
     def idle_keys(self) -> list[Idle]:
         return [ONLY_FOR_TABLES, Idle("model.parameters model.prior.file", ONLY_FOR_TABLES.reason)]

@@ -26,7 +26,7 @@ ONLY_FOR_PDFS = Idle(
     "datasets.nnpdf_cuts datasets.drop positivity_cuts.* "
     "cuts.* positivity integrability sets.* model.prior.kernel model.prior.length model.prior.amplitude "
     "model.positivity_* model.integrability_* model.veto_arc_length_sigmas model.veto_integrability",
-    "it is for PDFs, and not for 'theory: tables'",
+    "it is for PDFs, and not for 'theory: tables' or any other problem of parameters",
 )
 ONLY_FOR_TABLES = Idle(
     " ".join(["truth.parameters", *(f"datasets.{key}" for key in TableKeys.model_fields)]), "it needs 'theory: tables'"
