@@ -1,1 +1,1 @@
-"""Measurements, their uncertainties, and pseudodata."""
+"""Measurements, their covariances and cuts, and the readers of commondata and of users' tables."""

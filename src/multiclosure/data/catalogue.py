@@ -17,7 +17,9 @@ from multiclosure.data.labels import DIS, HADRONIC
 from multiclosure.errors import StudyError, nearest
 
 DATASETS = DIS | HADRONIC
+"""The label in figures of each of NNPDF4.0's datasets, by its name."""
 
+# These are the usual constraint sets, which a trained fit of PDFs gets unless its card lists others.
 POSITIVITY = tuple(
     f"NNPDF_POS_2P24GEV_{observable}"
     for group in ("F2U F2D F2S FLL F2C", "DYU DYD DYS", "XUQ XUB XDQ XDB XSQ XSB XGL")
@@ -27,7 +29,8 @@ INTEGRABILITY = ("NNPDF_INTEG_3GEV_XT3", "NNPDF_INTEG_3GEV_XT8")
 
 
 def package() -> Path:
-    # Found and not imported: importing nnpdf_data loads pandas, which planning must not.
+    """Return the folder in which the package nnpdf-data is installed."""
+    # The package is not imported, because that would load pandas, which the planning of a workflow must do without.
     spec = importlib.util.find_spec("nnpdf_data")
     if spec is None or spec.origin is None:
         raise ModuleNotFoundError("nnpdf-data is not installed")
@@ -35,19 +38,28 @@ def package() -> Path:
 
 
 def folder(entry: DatasetInput) -> Path:
-    """The folder that holds a dataset's files: the user's own, or nnpdf-data's."""
-    return Path(entry.folder) if entry.folder else package() / "commondata" / entry.dataset.rpartition("_")[0]
+    """Return the folder that holds a dataset's files, which is the user's own or one of nnpdf-data's."""
+    if entry.folder:
+        return Path(entry.folder)
+    set_name, _, _ = entry.dataset.rpartition("_")  # a dataset is called SETNAME_OBSERVABLE
+    return package() / "commondata" / set_name
 
 
 def theory_id(theory: int | str) -> int | None:
-    """The id of an NNPDF theory, if nnpdf-data has its card. A folder's name may give it."""
-    named = re.fullmatch(r"(?:.*theory_)?(\d+)", str(theory))
-    return int(named[1]) if named and (package() / f"theory_cards/{int(named[1])}.yaml").exists() else None
+    """Return the id of an NNPDF theory, or None if nnpdf-data has no card for it.
+
+    `theory` is the id itself, or a folder whose name ends in theory_ID.
+    """
+    match = re.fullmatch(r"(?:.*theory_)?(\d+)", str(theory))
+    if match is None:
+        return None
+    number = int(match[1])
+    return number if (package() / f"theory_cards/{number}.yaml").exists() else None
 
 
 @functools.cache
 def theory_card(theory: int | str) -> dict[str, str] | None:
-    """The parameters of an NNPDF theory, as text, if nnpdf-data has them."""
+    """Return the parameters of an NNPDF theory as text, or None if `theory_id` does not know the theory."""
     number = theory_id(theory)
     return None if number is None else read_yaml(package() / f"theory_cards/{number}.yaml")
 
@@ -67,7 +79,10 @@ def read_yaml(path: Path) -> Any:
 
 @contextlib.contextmanager
 def reading(path: Path) -> Iterator[Any]:
-    """A file's content. What goes wrong in taking it apart is the file's fault."""
+    """Give a `with` block the content of a commondata file, and blame that file for the block's errors.
+
+    A missing key, or a value of the wrong kind, becomes a StudyError that names the file.
+    """
     content = read_yaml(path)
     try:
         yield content
@@ -77,17 +92,25 @@ def reading(path: Path) -> Iterator[Any]:
         raise StudyError(f"{path} is not in the commondata format: {error}.") from None
 
 
-def _observables(place: Path) -> dict[str, dict[str, Any]]:
-    with reading(place / "metadata.yaml") as content:
-        return {f"{content['setname']}_{each['observable_name']}": each for each in content["implemented_observables"]}
+def _datasets_in(set_folder: Path) -> dict[str, dict[str, Any]]:
+    """Return the entries of a folder's `metadata.yaml`, by the names of their datasets."""
+    with reading(set_folder / "metadata.yaml") as content:
+        return {
+            f"{content['setname']}_{observable['observable_name']}": observable
+            for observable in content["implemented_observables"]
+        }
 
 
-_shipped = functools.cache(_observables)
+@functools.cache
+def _shipped_datasets_in(set_folder: Path) -> dict[str, dict[str, Any]]:
+    """Parse a folder of nnpdf-data once for each process. Unlike a user's files, these never change."""
+    return _datasets_in(set_folder)
 
 
 def known(prefix: str = "") -> list[str]:
-    """The names in nnpdf-data that start with this."""
-    return [name for path in package().glob(f"commondata/{prefix}*/metadata.yaml") for name in _shipped(path.parent)]
+    """Return the names of the datasets and constraint sets in those folders of nnpdf-data that start with `prefix`."""
+    metadata_files = package().glob(f"commondata/{prefix}*/metadata.yaml")
+    return [name for path in metadata_files for name in _shipped_datasets_in(path.parent)]
 
 
 @functools.cache
@@ -96,28 +119,37 @@ def _old_names() -> dict[str, Any]:
 
 
 def renamed(name: str) -> dict[str, str]:
-    """A set's present name as `dataset`, with any `variant` that an old name implies."""
-    found = _old_names().get(name, name)
-    return {"dataset": found} if isinstance(found, str) else dict(found)
+    """Translate a set's old name into the keys of a card's entry: `dataset`, and any `variant` that the name implies.
+
+    A name that is not an old one comes back unchanged, as the `dataset`.
+    """
+    present = _old_names().get(name, name)
+    return {"dataset": present} if isinstance(present, str) else dict(present)
 
 
-def _hint(name: str, names: list[str]) -> str:
-    if (present := renamed(name))["dataset"] == name:
-        return nearest(name, names)
+def _hint(name: str, known_names: list[str]) -> str:
+    """Return a sentence on what the user may have meant by an unknown name."""
+    present = renamed(name)
+    if present["dataset"] == name:
+        return nearest(name, known_names)
     variant = f", with the variant {present['variant']}" if "variant" in present else ""
     return f"It is the old name of {present['dataset']}{variant}."
 
 
 def metadata(entry: DatasetInput) -> dict[str, Any]:
-    """A dataset's entry in its `metadata.yaml`, with what its variants and the card replace."""
-    name, place = entry.dataset, folder(entry)
+    """Return what `metadata.yaml` says of a dataset, with what the entry's variants and `uncertainties` replace."""
+    name = entry.dataset
+    set_folder = folder(entry)
+    metadata_file = set_folder / "metadata.yaml"
     if entry.folder:
-        found = _observables(place)
-        if name not in found:
-            raise StudyError(f"{place / 'metadata.yaml'} has no dataset '{name}'. {nearest(name, found)}")
-    elif name not in (found := _shipped(place) if (place / "metadata.yaml").is_file() else {}):
-        raise StudyError(f"Unknown dataset '{name}'. {_hint(name, known())}")
-    about = found[name]
+        datasets = _datasets_in(set_folder)
+        if name not in datasets:
+            raise StudyError(f"{metadata_file} has no dataset '{name}'. {nearest(name, datasets)}")
+    else:
+        datasets = _shipped_datasets_in(set_folder) if metadata_file.is_file() else {}
+        if name not in datasets:
+            raise StudyError(f"Unknown dataset '{name}'. {_hint(name, known())}")
+    about = datasets[name]
     variants = about.get("variants") or {}
     for variant in entry.variants:
         if variant not in variants:
@@ -125,16 +157,22 @@ def metadata(entry: DatasetInput) -> dict[str, Any]:
         about = about | variants[variant]
     if "theory" not in about and not entry.folder:
         raise StudyError(f"nnpdf-data names no FK tables for {name}, so no theory can predict it.")
-    needed = ["ndata", "kinematics", "theory", *([] if is_constraint(name) else ["data_central"])]
-    if missing := [key for key in needed if key not in about]:
-        raise StudyError(f"{place / 'metadata.yaml'} lacks the key '{missing[0]}' for {name}.")
+    needed = ["ndata", "kinematics", "theory"]
+    if not is_constraint(name):
+        needed.append("data_central")
+    missing = [key for key in needed if key not in about]
+    if missing:
+        raise StudyError(f"{metadata_file} lacks the key '{missing[0]}' for {name}.")
     return about | {"data_uncertainties": entry.uncertainties or about.get("data_uncertainties") or []}
 
 
 def own_files(entry: DatasetInput) -> list[Path]:
-    """The user's files that a dataset's measurements are read from."""
+    """Return the user's files that a dataset's measurements are read from. nnpdf-data's own are not among them."""
     if not entry.folder:
-        return [Path(name) for name in entry.uncertainties or filter(None, (getattr(entry, key) for key in DATA_FILES))]
+        if entry.uncertainties:  # the dataset is nnpdf-data's, and only its uncertainties are the user's
+            return [Path(name) for name in entry.uncertainties]
+        table_files = [getattr(entry, key) for key in DATA_FILES]
+        return [Path(name) for name in table_files if name]
     about = metadata(entry)
     with reading(folder(entry) / "metadata.yaml"):
         names = "metadata.yaml", about["kinematics"]["file"], about["data_central"], *about["data_uncertainties"]
@@ -142,19 +180,25 @@ def own_files(entry: DatasetInput) -> list[Path]:
 
 
 def label(name: str) -> str:
+    """Return a dataset's label in figures. One that is not in NNPDF4.0 is labelled with its name."""
     return DATASETS.get(name, name)
 
 
 def process(entry: DatasetInput) -> str:
+    """Return a set's `process_type`, such as DIS_NC, or "" if its metadata has none."""
     return str(metadata(entry).get("process_type", ""))
 
 
 def is_dis(entry: DatasetInput) -> bool:
+    """Say whether a set is a measurement of deep inelastic scattering. A constraint set never is."""
     return process(entry).startswith("DIS") and not is_constraint(entry.dataset)
 
 
 def require_unpolarised(entry: DatasetInput) -> None:
-    """The process tells for most sets. STAR's W spin asymmetries and the integrability sets show it only by name."""
+    """Refuse a polarised dataset or constraint set.
+
+    Most of them say so in their process. STAR's W spin asymmetries and the integrability sets do only in their names.
+    """
     name = entry.dataset
     is_w_spin_asymmetry = name.startswith("STAR") and name.endswith("-AL")
     if process(entry).endswith(("_POL", "SHP_ASY")) or name.endswith("-POLARIZED") or is_w_spin_asymmetry:
@@ -162,16 +206,19 @@ def require_unpolarised(entry: DatasetInput) -> None:
 
 
 def is_constraint(name: str) -> bool:
+    """Say whether this is the name of a positivity or an integrability set."""
     return name.startswith(("NNPDF_POS_", "NNPDF_INTEG_"))
 
 
 def constraints(card: Card) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """A study's positivity sets and its integrability sets, in an order that does not depend on the card's."""
+    """Return a study's positivity sets and its integrability sets, in an order that does not depend on the card's."""
 
     def ordered(names: tuple[str, ...] | None, usual: tuple[str, ...]) -> tuple[str, ...]:
         if names is None:
             return usual if card.has_usual_constraints else ()
-        return (*(name for name in usual if name in names), *sorted(set(names) - set(usual)))
+        among_usual = [name for name in usual if name in names]
+        others = sorted(set(names) - set(usual))
+        return (*among_usual, *others)
 
     return ordered(card.positivity, POSITIVITY), ordered(card.integrability, INTEGRABILITY)
 
@@ -190,8 +237,9 @@ def check_names(card: Card) -> None:
             if name not in known(prefix):
                 raise StudyError(f"Unknown {kind} set '{name}'. {_hint(name, known(prefix))}")
             require_unpolarised(DatasetInput(dataset=name))
-    if unused := card.positivity_cuts.keys() - set(positivity):
-        name = min(unused)
+    cut_but_unused = card.positivity_cuts.keys() - set(positivity)
+    if cut_but_unused:
+        name = min(cut_but_unused)
         raise StudyError(f"positivity_cuts: '{name}' is not a positivity set in use. {nearest(name, positivity)}")
     if card.cuts.theory is not None and theory_card(card.cuts.theory) is None:
         raise StudyError(f"cuts.theory: nnpdf-data has no theory {card.cuts.theory}.")

@@ -93,12 +93,15 @@ def dataset(described: Described, true_values: FloatArray | None) -> Measurement
     uncertainties = sorted(
         table.uncertainties, key=lambda uncertainty: (types.get(uncertainty.name) != "UNCORR", uncertainty.name)
     )
-    typed = [uncertainty for uncertainty in uncertainties if uncertainty.name in types]
+    outside_matrix = [uncertainty for uncertainty in uncertainties if uncertainty.name in types]
     in_matrix = [uncertainty for uncertainty in uncertainties if uncertainty.name not in types]
     multiplicative = {
-        uncertainty.name for uncertainty in typed if uncertainty.is_relative and types[uncertainty.name] != "UNCORR"
+        uncertainty.name
+        for uncertainty in outside_matrix
+        if uncertainty.is_relative and types[uncertainty.name] != "UNCORR"
     }
 
+    # Making an uncertainty symmetric moves a measured value by an offset. A true value must stay where it is.
     if true_values is not None and any(uncertainty.has_relative_part for uncertainty in uncertainties):
         values = true_values
         offset: FloatArray | int = 0
@@ -109,7 +112,7 @@ def dataset(described: Described, true_values: FloatArray | None) -> Measurement
 
     sources = []
     sizes = []
-    for uncertainty in typed:
+    for uncertainty in outside_matrix:
         if uncertainty.name in multiplicative:
             sources.append(Source(uncertainty.name, "MULT", types[uncertainty.name]))
             sizes.append(uncertainty.symmetric_size(nonzero_values))
@@ -148,6 +151,7 @@ def _decompose_matrix(
         values = described.table.values  # a covariance is absolute, and belongs to the measured values
         _require_agreement(described, np.sqrt(np.abs(covariance.diagonal())), in_matrix)
 
+    # A matrix does not say how much of it is uncorrelated, so the table's columns decide how much to split off.
     uncorrelated = [uncertainty for uncertainty in in_matrix if data_tables.UNCORRELATED.fullmatch(uncertainty.name)]
     if uncorrelated:
         largest_uncorrelated = _in_quadrature(uncorrelated, values)

@@ -108,6 +108,7 @@ def _nnpdf_rules(name: str, conditions: Conditions) -> list[Rule]:
 
 
 def _away_from_threshold(points: Points) -> BoolArray:
+    """Keep the points of fixed-target Drell-Yan whose mass and rapidity are well below their kinematic limits."""
     tau = points["M2"] / points["sqrts"] ** 2
     largest_y = -np.log(tau) / 2
     return (tau <= MAX_TAU) & (np.abs(points["y"]) / largest_y <= MAX_RAPIDITY_SHARE)

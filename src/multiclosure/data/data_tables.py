@@ -164,8 +164,10 @@ def _with_signs_settled(sheet: Sheet, uncertainty: Uncertainty, columns: Sequenc
     upward_column, downward_column = columns
     sign_products = up.signs * down.signs
     always_same_sign = (sign_products > 0).any() and not (sign_products < 0).any()
+    # Sides of opposite sign are signed shifts, and so is a downward side in which the user has written a +.
     if not always_same_sign or any(cell.startswith("+") for cell in sheet.text(downward_column.name)):
         return uncertainty
+    # Nobody means a source that raises a value equally on both sides, or an uncorrelated one that only raises it.
     are_equal = np.array_equal(up.absolute, down.absolute) and np.array_equal(up.relative, down.relative)
     if (down.signs >= 0).all() and (are_equal or UNCORRELATED.fullmatch(name)):
         return replace(uncertainty, down=-down)

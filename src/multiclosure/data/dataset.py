@@ -49,17 +49,18 @@ class Dataset:
         )
 
     def forward_matrix(self, name: str) -> FloatArray:
-        """The checked forward map (points, parameters). Messages call the dataset `name`."""
+        """Check the forward map, and return it (points, parameters). Error messages call the dataset `name`."""
         matrix = finite_array(self.forward, f"'forward' of {name}")
         if matrix.ndim != 2 or not matrix.size:
             raise StudyError(f"'forward' of {name} has the shape {matrix.shape}, and must be (points, parameters).")
         return matrix
 
     def measurement(self, name: str) -> Measurement:
-        """The checked values and uncertainties. Values that were not given are NaN."""
+        """Check the values and uncertainties, and return them as a measurement called `name`. Absent values are NaN."""
         n_points = len(self.forward_matrix(name))
 
         def at_points(array: ArrayLike | None, key: str) -> FloatArray:
+            """Return the argument called `key` as one number for each point (points,), or as NaN if it is None."""
             if array is None:
                 return np.full(n_points, np.nan)
             checked = finite_array(array, f"'{key}' of {name}")
@@ -89,6 +90,7 @@ class Dataset:
         return Measurement(name, np.arange(n_points), values, tuple(sources), np.transpose(sizes), kinematics)
 
     def _parts_of_covariance(self, name: str, n_points: int) -> tuple[list[Source], list[FloatArray]]:
+        """Split `covariance` into one uncorrelated source and some correlated ones, each with its sizes (points,)."""
         if self.stat is not None or self.systematics:
             raise StudyError(
                 f"{name} has a 'covariance', which is its whole uncertainty. Leave 'stat' and 'systematics' out, after "
@@ -99,7 +101,8 @@ class Dataset:
         matrix = finite_array(self.covariance, what)
         if matrix.shape != (n_points, n_points):
             raise StudyError(f"{what} has the shape {matrix.shape}, and 'forward' has {n_points} rows.")
-        decomposition.checked_root(matrix, lambda row: f"{what}, row {row}", [f"column {k}" for k in range(n_points)])
+        column_names = [f"column {column}" for column in range(n_points)]
+        decomposition.checked_root(matrix, lambda row: f"{what}, row {row}", column_names)  # only to refuse a bad one
         matrix = (matrix + matrix.T) / 2
         sigma, systematics = decomposition.split(matrix, np.sqrt(matrix.diagonal()))
         correlated = [Source(MATRIX, "ADD", "CORR") for _ in systematics.T]
@@ -107,7 +110,7 @@ class Dataset:
 
 
 def finite_array(values: ArrayLike, what: str) -> FloatArray:
-    """A copy of these values as real numbers. A message calls them `what`."""
+    """Return a copy of `values` as floats, and refuse any that are not real and finite. Messages call them `what`."""
     try:
         array = np.asarray(values)
         if np.iscomplexobj(array) or np.ma.is_masked(values):

@@ -19,7 +19,8 @@ _NAME_WITH_UNIT = re.compile(r"[^\s,;]+(?: [(\[][^)\]]*[)\]])?")
 class Header(NamedTuple):
     """A row that may be the header, at this `position` among the first rows of one `reading` of a file.
 
-    `names` are the names that it gives the columns. The higher its `score`, the likelier it is to be the header.
+    `names` are the names that it gives the columns. The higher its `score`, the likelier it is to be the header. The
+    score is how many of the names count in its favour, and then, to break a tie, whether the next row has numbers.
     """
 
     reading: Reading
@@ -34,6 +35,7 @@ def is_comment(cells: Sequence[str]) -> bool:
         return False
     if _count_numbers(cells[1:]) == 0:
         return True
+    # A # by itself before a word starts a remark, even one that has numbers in it.
     return cells[0] == "#" and not spellings.starts_as_number(cells[1])
 
 
@@ -94,6 +96,7 @@ def _position_above_numbers(rows: Sequence[Row]) -> list[int]:
 
     The numbers start at the first row that has as many of them as most rows do.
     """
+    # Entry k counts the numbers in row k + 1, which is the row below position k.
     numbers_below = [0 if is_comment(row.cells) else _count_numbers(row.cells) for row in rows[1:]]
     frequency = Counter(count for count in numbers_below if count)
     if not frequency:

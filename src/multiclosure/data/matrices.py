@@ -42,7 +42,7 @@ def read(path: Path, table: TableValues, notes: Notes, *, is_correlation: bool) 
         matrix = matrix + matrix.T - np.diag(matrix.diagonal())
     if is_correlation:
         matrix = _with_unit_diagonal(matrix, sheet)
-    checked_root(matrix, sheet.at, list(sheet.names))
+    checked_root(matrix, sheet.at, list(sheet.names))  # only to refuse a matrix that is no covariance
     return (matrix + matrix.T) / 2
 
 

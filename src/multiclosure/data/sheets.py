@@ -216,6 +216,7 @@ def from_columns(
         if not name and not any(_as_text(column)):
             continue
         is_first = not names
+        # A column with no name can label the rows only if it comes first, which is where pandas writes its index.
         may_be_labels = key(name) not in known_keys and (name or is_first)
         if may_be_labels and _only_labels_rows(key(name), column):
             row_labels.append(name)

@@ -63,8 +63,9 @@ def to_numbers(cells: Sequence[str]) -> FloatArray:
 
 def count_upwards(cells: Sequence[str]) -> bool:
     """Say whether these cells are 0, 1, 2, … or 1, 2, 3, …."""
-    numbers = [str(number) for number in range(len(cells) + 1)]
-    return list(cells) in (numbers[:-1], numbers[1:])
+    from_zero = [str(number) for number in range(len(cells))]
+    from_one = [str(number + 1) for number in range(len(cells))]
+    return list(cells) in (from_zero, from_one)
 
 
 def starts_as_number(cell: str) -> bool:

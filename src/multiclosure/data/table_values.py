@@ -122,9 +122,10 @@ def read_numbers(
     cells = {key(name): sheet.cells[key(name)] for name in plain}
     are_per_cent = []
     for columns in uncertainty_columns.values():
-        up_and_down = columns[0], columns[-1]
+        columns_of_sides = columns[0], columns[-1]  # a single column gives both sides
         for side, written in enumerate(_cells_of_sides(sheet, columns)):
-            column = up_and_down[side]
+            column = columns_of_sides[side]
+            # The key need only be unique. Error messages use the name that the user wrote.
             side_key = f"{side} {len(cells)} of the uncertainties"
             names[side_key] = sheet.names[key(column.name)]
             cells[side_key], is_per_cent = _without_per_cent_signs(written, column)
@@ -135,8 +136,10 @@ def read_numbers(
         Shift(absolute=np.where(is_per_cent, 0, sizes), relative=np.where(is_per_cent, sizes / 100, 0))
         for sizes, is_per_cent in zip(numbers[:, len(plain) :].T, are_per_cent, strict=True)
     ]
+    upward_shifts = shifts[::2]
+    downward_shifts = shifts[1::2]
     uncertainties = []
-    for (name, columns), up, down in zip(uncertainty_columns.items(), shifts[::2], shifts[1::2], strict=True):
+    for (name, columns), up, down in zip(uncertainty_columns.items(), upward_shifts, downward_shifts, strict=True):
         # A single column gives the size of the downward shift, without its sign.
         uncertainties.append(Uncertainty(name, up, down if len(columns) == 2 else -down))
     return numbers[:, : len(plain)], uncertainties
@@ -170,4 +173,5 @@ def _without_per_cent_signs(cells: Cells, column: Column) -> tuple[Cells, BoolAr
     if isinstance(cells, np.ndarray) or "%" not in "".join(cells):
         return cells, np.full(len(cells), column.per_cent)
     is_per_cent = np.array([column.per_cent or cell.endswith("%") for cell in cells])
+    # A cell that is only a % keeps it, so that it is refused as no number, and not as an empty cell.
     return [_PER_CENT_SIGN.sub("", cell) or cell for cell in cells], is_per_cent

@@ -10,7 +10,7 @@ from multiclosure.data.table_values import TableValues
 from multiclosure.errors import StudyError, nearest
 
 _IN_MATRIX = ""
-"""The stand-in for a type of an uncertainty that the dataset's covariance or correlation matrix describes."""
+"""The type given to an uncertainty that has none of its own, because the dataset's matrix describes it."""
 
 
 class _Rule(NamedTuple):

@@ -131,7 +131,9 @@ def bias_of(reduced: ReducedFits, sample: Sample, explained_variance: float) -> 
 
 
 def components_kept(variances: FloatArray, explained_variance: float) -> int:
-    """How many of the `variances` (components,), which fall in size, hold the share `explained_variance` of their sum.
+    """The fewest leading components that hold the share `explained_variance` of the total variance.
+
+    The `variances` (components,) must be sorted from the largest down.
 
     >>> components_kept(np.array([6.0, 3.0, 1.0]), 0.8)
     2
@@ -170,6 +172,7 @@ class Components:
         self.variances = rising_variances[::-1]
         self.kept = components_kept(self.variances, explained_variance)
         kept_vectors = vectors[:, ::-1][:, : self.kept]
+        # Dividing each axis by the uncertainty along it makes every projection on it a δ.
         self._axes = kept_vectors / np.sqrt(self.variances[: self.kept])
 
     def deltas(self) -> FloatArray:
@@ -199,5 +202,6 @@ class Components:
 
 def whitening_of(reduced: ReducedFits, spread: FloatArray, explained_variance: float) -> FloatArray:
     """`Components.whitening` for any covariance `spread` (coordinates, coordinates) of the `reduced` fits."""
+    # The whitening depends on the covariance alone, so the sample needs no fits.
     without_fits = Sample(fits=np.arange(0), offsets=reduced.offsets[:0], spread=spread)
     return Components(reduced, without_fits, explained_variance).whitening

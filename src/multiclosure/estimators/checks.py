@@ -3,6 +3,8 @@
 The total R_b looks only along the leading components of the replicas' covariance. It misses a bias outside their span,
 a direction that the cut drops, and a bias in one region that the other components dilute. So each dataset's R_b and
 R_bv, and the pull of each parameter or PDF region, are checked as well.
+
+An *exact* study is a simulated one whose uncertainties are exactly right: see `exact.py`.
 """
 
 from collections.abc import Mapping, Sequence
@@ -93,7 +95,8 @@ class Check:
             return np.nan
         exact_mean = np.mean(self.exact)
         variance_from_fits = self.squares.var(ddof=1) / len(self.squares) / exact_mean**2
-        # Only their replicas make batches differ by more than the studies within one batch explain.
+        # The studies of a batch share their replicas. So if the batches' means scatter by more than the studies within
+        # them explain, the rest is the sampling noise of the replicas.
         exact_excess = np.array(self.exact) / exact_mean
         between_batches = exact_excess.mean(axis=1).var(ddof=1)
         within_batches = exact_excess.var(axis=1, ddof=1).mean() / exact_excess.shape[1]
@@ -183,10 +186,12 @@ class _GroupChecks:
     def calibrate(self, folds: Sequence[holdout.Fold], generator: np.random.Generator) -> None:
         """Scale the simulated δ to the size that held-out replicas have, and widen them by that size's error."""
         inflation, error = holdout.inflation(self.data.reduced, folds, self.explained_variance)
+        # A central prediction has the δ² of a new replica, plus that of the noise of the replicas' mean.
         mean_factor = inflation * (1 + self.r_b.noise_of_mean) / np.mean(self.r_b.exact)
         # Each batch's factor on δ² is log-normal about that mean.
         factors = mean_factor * np.exp(error * generator.standard_normal(len(self.r_b.exact)) - error**2 / 2)
         self.r_b.exact = [squares * factor for squares, factor in zip(self.r_b.exact, factors, strict=True)]
+        # For normal δ of the width σ, ξ is erf(1/(√2 σ)). The factor multiplies σ².
         self.exact_xi = [
             erf(erfinv(shares) / np.sqrt(factor)) for shares, factor in zip(self.exact_xi, factors, strict=True)
         ]
@@ -214,8 +219,10 @@ class _RegionChecks:
     def add(self, batch: Batch) -> None:
         """Record what a batch of exact studies gives."""
         sigma = np.sqrt(np.sum(batch.spread @ self.loading * self.loading, axis=0))
-        # A place with no spread takes the pulls of some variable that has one, so that it has a yardstick too.
-        simulated = np.where(sigma > 0, pulls(batch.offsets @ self.loading, sigma), batch.offsets[..., :1])
+        # A place with no uncertainty has no simulated pull to be compared with. It borrows the offsets of the first
+        # variable, which have about the distribution of any exact pull.
+        borrowed_pulls = batch.offsets[..., :1]
+        simulated = np.where(sigma > 0, pulls(batch.offsets @ self.loading, sigma), borrowed_pulls)
         for check, region in zip(self.checks, self.regions.values(), strict=True):
             squares, common = _mean_squares(simulated[..., region])
             check.exact.append(squares.mean(axis=1))
@@ -223,7 +230,10 @@ class _RegionChecks:
 
 
 def _mean_squares(region_pulls: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """For pulls (..., fits, places), each fit's mean square (..., fits), and that of the fits' mean pull (...)."""
+    """The `squares` (..., fits) and the `common` (...) of a region's `Check`, from its pulls (..., fits, places).
+
+    Both are means over the places: of each fit's squared pull, and of the square of the pull's mean over fits.
+    """
     region_pulls = np.where(np.isnan(region_pulls), 0, region_pulls)
     with np.errstate(invalid="ignore"):  # infinite pulls may have both signs
         mean_pulls = np.nan_to_num(region_pulls.mean(axis=-2), nan=np.inf, posinf=np.inf, neginf=np.inf)

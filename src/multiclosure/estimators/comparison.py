@@ -18,8 +18,8 @@ BOOTSTRAP_SAMPLES = 1000
 def compare(first: Tables, second: Tables) -> pd.DataFrame:
     """Compare the estimators of two studies, A and B, for each λ and group of data that they share.
 
-    R_b depends on a study's size, and is best at its exact value, not at its lowest. So it comes with that value,
-    `R_b_faithful`, and with the `ratio` of true errors to quoted ones that follows.
+    The lower R_b is not the better one: the best is what exact uncertainties would give, which depends on the study's
+    size. So R_b comes with that value, `R_b_faithful`, and with the `ratio` of true errors to quoted ones.
 
     Args:
         first: The tables of A, of which `universes`, `estimators`, and `pdfs` or `parameters` are read.
@@ -75,13 +75,14 @@ def _estimators(study: Tables, fits: pd.DataFrame, picks: IntArray) -> dict[str,
     exact, exact_spread = of_group.loc[R_B_IF_EXACT.name][["value", "error"]]
     places = study["pdfs" if "pdfs" in study else "parameters"]
     noise_of_mean = (1 / places.loc[places["lambda"] == lam, "n_replicas"]).mean()
-    excess = resampled[R_B.name] ** 2 / (exact**2 + exact_spread**2)
-    leading = {
+    mean_square_if_exact = exact**2 + exact_spread**2
+    excess = resampled[R_B.name] ** 2 / mean_square_if_exact
+    listed_first = {
         RATIO.name: true_over_quoted(excess, noise_of_mean),
         R_B.name: resampled[R_B.name],
         R_B_IF_EXACT.name: np.full(len(picks), exact),
     }
-    return leading | resampled
+    return listed_first | resampled
 
 
 def _values_and_errors(of_first: FloatArray, of_second: FloatArray) -> Row:

@@ -22,24 +22,27 @@ class DataSpace:
     def __init__(self, reduced: ReducedFits, precision: FloatArray, noise: FloatArray) -> None:
         self.reduced = reduced
         self.noise = noise
-        self._weighed_offsets = reduced.offsets @ precision
+        self._precision_on_offsets = reduced.offsets @ precision
         self._noise_terms = (noise @ precision * noise).mean(axis=1)
-        self._weighed_basis = precision @ reduced.basis
+        self._precision_on_basis = precision @ reduced.basis
         self._to_coordinates = np.linalg.pinv(reduced.basis).T
-        self.gram = reduced.basis.T @ self._weighed_basis / len(precision)
+        self.gram = reduced.basis.T @ self._precision_on_basis / len(precision)
 
     def by_fit(self, sample: Sample) -> dict[str, FloatArray]:
-        """Each fit's `bias`, its `noise`, and their `cross_term`, which is negative where a fit follows its noise.
+        """The three terms (fits,) that add up to the χ²/N of each central prediction in a `sample`, by name.
 
-        Each is (fits,), for the fits of this `sample`.
+        With d the fit's offset from the truth and η its universe's noise, `bias` is d·C⁻¹·d/N, `noise` is η·C⁻¹·η/N,
+        and `cross_term` is −2 d·C⁻¹·η/N. The last is negative where a fit follows its noise.
         """
-        # Resampling moves an offset only within the basis, so C⁻¹ need only act on the few vectors of that.
+        # Resampling moves an offset only within the basis. So C⁻¹·d is the observed fit's, plus a combination of the
+        # basis vectors times C⁻¹, and both of those are computed only once.
         moved = sample.offsets - self.reduced.offsets[sample.fits]
-        weighed = self._weighed_offsets[sample.fits] + moved @ self._to_coordinates @ self._weighed_basis.T
+        precision_on_move = moved @ self._to_coordinates @ self._precision_on_basis.T
+        precision_on_offsets = self._precision_on_offsets[sample.fits] + precision_on_move
         return {
-            "bias": (weighed * sample.offsets).mean(axis=1),
+            "bias": (precision_on_offsets * sample.offsets).mean(axis=1),
             "noise": self._noise_terms[sample.fits],
-            "cross_term": -2 * (weighed * self.noise[sample.fits]).mean(axis=1),
+            "cross_term": -2 * (precision_on_offsets * self.noise[sample.fits]).mean(axis=1),
         }
 
     def by_replica(self) -> list[FloatArray]:
@@ -50,7 +53,7 @@ class DataSpace:
         ]
 
     def variance(self, spread: FloatArray) -> float:
-        """The variance of replicas whose covariance is `spread` (coordinates, coordinates)."""
+        """The variance per point, tr(C⁻¹·C_PDF)/N, for the replicas' covariance `spread` (coordinates, coordinates)."""
         return float(np.sum(self.gram * spread))
 
     def estimators(self, sample: Sample) -> dict[str, float]:

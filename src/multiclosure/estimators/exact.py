@@ -14,7 +14,7 @@ from multiclosure.estimators.reduced import ReducedFits, pooled_covariance
 
 BATCHES = 50
 STUDIES_PER_BATCH = 20
-"""The studies of a batch share their replicas, which are what costs, and differ in their universes."""
+"""The studies of a batch differ in their universes. They share their replicas, because those are costly to simulate."""
 
 NEGLIGIBLE = 1e-4
 """A direction whose singular value is below this is only a repeat of others, and gets no variable of its own."""
@@ -38,26 +38,32 @@ class Batch:
 
 
 class ExactStudies:
-    """A source of exact studies, in independent standard normal variables.
+    """A source of exact studies.
+
+    They are drawn in independent standard normal *variables*, one for each direction in which the real replicas differ.
+    A *loading* takes those variables to the coordinates of one group of data, or of the places. All loadings act on
+    the same variables, so the simulated groups and places are correlated with each other as the real ones are.
 
     Args:
-        spanning: Reductions of the same fits, which between them vary in every direction that is judged.
-        correlation: That between replica k of one fit and replica k of another. It is above zero if fits share seeds.
+        spanning: The same fits, reduced in several ways. Together they must vary in every direction that is judged.
+        correlation: The correlation of replica k of one fit with replica k of another. It is above zero if the fits
+            share their seeds.
     """
 
     def __init__(self, spanning: Sequence[ReducedFits], correlation: float = 0.0) -> None:
-        self._sizes = [len(replicas) for replicas in spanning[0].coordinates]
+        self._replica_counts = [len(replicas) for replicas in spanning[0].coordinates]
         self._correlation = correlation
         deviations = np.hstack([_deviations(reduced) for reduced in spanning])
         normalised = deviations / np.linalg.norm(deviations, axis=0)
         vectors, singular_values, _ = np.linalg.svd(normalised, full_matrices=False)
         vectors = vectors[:, singular_values > NEGLIGIBLE]
+        # Each orthonormal column (all replicas,) is the pattern that one variable has over the real replicas.
         self._variables = vectors @ orientation(vectors)
 
     @property
     def noise_of_mean(self) -> float:
         """The variance of a fit's mean, over that of its replicas."""
-        return float(np.mean(1 / np.array(self._sizes)))
+        return float(np.mean(1 / np.array(self._replica_counts)))
 
     def loading(self, reduced: ReducedFits) -> FloatArray:
         """The matrix (variables, coordinates) that gives the variables the covariance of these `reduced` fits."""
@@ -67,11 +73,13 @@ class ExactStudies:
         """Draw all the batches, one at a time."""
         n_variables = self._variables.shape[1]
         for _ in range(BATCHES):
-            shared = np.sqrt(self._correlation) * generator.standard_normal((max(self._sizes), n_variables))
+            shared = np.sqrt(self._correlation) * generator.standard_normal((max(self._replica_counts), n_variables))
             fits = []
-            for size in self._sizes:
-                independent = np.sqrt(1 - self._correlation) * generator.standard_normal((size, n_variables))
-                fits.append(shared[:size] + independent)
+            for n_replicas in self._replica_counts:
+                independent = np.sqrt(1 - self._correlation) * generator.standard_normal((n_replicas, n_variables))
+                fits.append(shared[:n_replicas] + independent)
+            # In an exact study, a fit misses the truth by one draw from the distribution of its replicas, plus the
+            # noise of their mean.
             universes = generator.standard_normal((STUDIES_PER_BATCH, len(fits), n_variables))
             means_of_replicas = np.array([replicas.mean(axis=0) for replicas in fits])
             yield Batch(universes + means_of_replicas, pooled_covariance(fits))

@@ -29,18 +29,18 @@ def forecast(model: Linear, white: Linear, explained_variance: float, *, standar
 
     Args:
         model: The predictions, in the data's units.
-        white: The same, whitened by the data's covariance.
+        white: The same predictions, in the units in which the data's covariance is the identity.
         explained_variance: The share of the trace that the kept principal components hold.
         standardise: Whether those are the components of the correlation matrix.
     """
-    means, spreads = _distribution_of_deltas(model, explained_variance, standardise)
-    chances_within_one = ndtr((1 - means) / spreads) - ndtr((-1 - means) / spreads)
+    means, widths = _distribution_of_deltas(model, explained_variance, standardise)
+    chances_within_one = ndtr((1 - means) / widths) - ndtr((-1 - means) / widths)
     n_points = len(model.basis)
     gram = white.basis.T @ white.basis
     bias = (np.sum(gram * model.errors) + white.offset @ white.offset) / n_points
     variance = np.trace(gram) / n_points
     return {
-        "R_b": r_b(spreads**2 + means**2),
+        "R_b": r_b(widths**2 + means**2),
         "xi_1sigma": np.mean(chances_within_one),
         "R_bv": r_bv(bias, variance),
         "bias": bias,
@@ -60,5 +60,5 @@ def _distribution_of_deltas(
     variances = rising_variances[::-1][:kept]
     vectors = all_vectors[:, ::-1][:, :kept]
     means = (model.offset / sigma) @ basis @ vectors / variances
-    spreads = np.sqrt((vectors * (model.errors @ vectors)).sum(axis=0))
-    return means, spreads
+    widths = np.sqrt((vectors * (model.errors @ vectors)).sum(axis=0))
+    return means, widths

@@ -15,14 +15,19 @@ from multiclosure.estimators.bias import whitening_of
 from multiclosure.estimators.reduced import ReducedFits, pooled_covariance
 
 FOLDS = 40
+"""The number of folds, if the fits have independent seeds. A fold is a set of replicas that are held out together."""
+
 FOLDS_OF_SHARED_SEEDS = 100
+"""The largest number of folds if the fits share their seeds. Each fold then holds out the replicas of one seed."""
+
 LARGEST_SHARE_HELD_OUT = 0.05
+"""A random fold takes at most this share of the degrees of freedom, so that the rest are like the whole study."""
 
 FIRST_FEW = 20
 """Shared seeds are also looked for among only this many replicas of each fit."""
 
 SIGNIFICANT = 3.0
-"""Fits are taken to share their seeds if the sign of it is this many times what chance gives."""
+"""Fits are taken to share their seeds if their covariances are more alike than by chance, by this many errors."""
 
 Fold = Mapping[int, int]
 """By fit, the position of the replica that is held out of it."""
@@ -48,32 +53,35 @@ def replica_correlation(reduced: ReducedFits, gram: FloatArray) -> float:
 def _correlation(fits: Sequence[FloatArray], gram: FloatArray) -> float:
     """The correlation ρ, found without knowing which replicas belong together, since vetoes renumber them.
 
-    The sample covariances S of two fits have a share ρ² of their sampling noise in common. So ρ² is how far tr(S_l·S_m)
-    lies along the way from tr Σ², which it is with no noise in common, to tr S_l².
+    Let S_l be the sample covariance of fit l, and Σ the true one. Two fits have a share ρ² of their sampling noise in
+    common. On average tr(S_l·S_m) is tr Σ² if they have none in common, and tr S_l² if they have all. So ρ² is how far
+    it lies along the way from the first to the second. All traces are in the metric `gram`.
     """
     n_fits = len(fits)
     sum_of_covariances = np.zeros_like(gram)
-    with_itself = []
-    without_noise = []
+    sample_traces = []  # tr S_l² of each fit
+    true_traces = []  # each fit's estimate of tr Σ²
     for replicas in fits:
         n = len(replicas)
-        weighed = replicas @ gram
-        covariance = replicas.T @ weighed / (n - 1)
+        gram_on_replicas = replicas @ gram
+        covariance = replicas.T @ gram_on_replicas / (n - 1)
         sum_of_covariances += covariance
         trace_of_square = np.sum(covariance * covariance.T)
-        with_itself.append(trace_of_square)
+        sample_traces.append(trace_of_square)
         # This estimate of tr Σ² is unbiased for any distribution of the replicas.
-        fourth_moment = np.sum(np.sum(replicas * weighed, axis=1) ** 2) / (n - 1)
+        fourth_moment = np.sum(np.sum(replicas * gram_on_replicas, axis=1) ** 2) / (n - 1)
         terms = (n - 1) * (n - 2) * trace_of_square + np.trace(covariance) ** 2 - n * fourth_moment
-        without_noise.append((n - 1) / (n * (n - 2) * (n - 3)) * terms)
-    of_all_pairs = np.sum(sum_of_covariances * sum_of_covariances.T)
-    between_fits = (of_all_pairs - np.sum(with_itself)) / (n_fits * (n_fits - 1))
-    if_independent = np.mean(without_noise)
-    by_chance = 2 * if_independent / np.mean([len(replicas) - 3 for replicas in fits]) / np.sqrt(n_fits - 1)
-    if between_fits - if_independent <= SIGNIFICANT * by_chance:
+        true_traces.append((n - 1) / (n * (n - 2) * (n - 3)) * terms)
+
+    # The square of the sum holds tr(S_l·S_m) for every l and m. Taking out l = m leaves the pairs of different fits.
+    trace_of_all_pairs = np.sum(sum_of_covariances * sum_of_covariances.T)
+    cross_trace = (trace_of_all_pairs - np.sum(sample_traces)) / (n_fits * (n_fits - 1))
+    true_trace = np.mean(true_traces)
+    error_if_independent = 2 * true_trace / np.mean([len(replicas) - 3 for replicas in fits]) / np.sqrt(n_fits - 1)
+    if cross_trace - true_trace <= SIGNIFICANT * error_if_independent:
         return 0.0
-    shared_share = (between_fits - if_independent) / (np.mean(with_itself) - if_independent)
-    return float(np.sqrt(min(shared_share, 1)))
+    rho_squared = (cross_trace - true_trace) / (np.mean(sample_traces) - true_trace)
+    return float(np.sqrt(min(rho_squared, 1)))
 
 
 def choose_folds(
@@ -96,13 +104,18 @@ def choose_folds(
 
 
 def _folds_of_one_seed(fits: Mapping[int, FloatArray], gram: FloatArray, generator: np.random.Generator) -> list[Fold]:
-    """Each fold is a replica of the largest fit, and the one that is most like it in each other fit."""
+    """Each fold is a replica of the largest fit, with the replica of each other fit that seems to have its seed.
+
+    That is the one whose deviation from its fit's mean points most nearly in the same direction.
+    """
     lengths = {fit: np.sqrt(np.sum(replicas @ gram * replicas, axis=1)) for fit, replicas in fits.items()}
     largest_fit = max(fits.values(), key=len)
     folds: list[Fold] = []
     for original in generator.permutation(largest_fit)[:FOLDS_OF_SHARED_SEEDS]:
-        weighed = gram @ original
-        folds.append({fit: int(np.argmax(replicas @ weighed / lengths[fit])) for fit, replicas in fits.items()})
+        gram_on_original = gram @ original
+        folds.append(
+            {fit: int(np.argmax(replicas @ gram_on_original / lengths[fit])) for fit, replicas in fits.items()}
+        )
     return folds
 
 
@@ -120,8 +133,9 @@ def _random_folds(fits: Mapping[int, FloatArray], generator: np.random.Generator
 def inflation(reduced: ReducedFits, folds: Sequence[Fold], explained_variance: float) -> tuple[float, float]:
     """The mean δ² of a new replica, and its relative error.
 
-    Along the components of all replicas, the mean δ² of all is exactly 1. Dividing by that of the ones held out
-    therefore cancels the luck of which were chosen.
+    The replicas of each fold are measured twice: as new ones, along the components of the rest, and as known ones,
+    along the components of all. Over all known replicas the mean δ² is 1 by construction. So the ratio of the two is
+    the δ² of a new replica, and in it the luck of which replicas were held out cancels.
 
     Args:
         reduced: The fits.

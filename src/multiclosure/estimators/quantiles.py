@@ -29,7 +29,9 @@ def shares(offsets: FloatArray, sigmas: FloatArray, ns: Sequence[int]) -> FloatA
 
 
 def expected(n: int, ratio: float) -> float:
-    """ξ_nσ if the errors are `ratio` times the uncertainty in every direction. Eq. (128) prints the ratio inverted.
+    """ξ_nσ if the true errors are `ratio` times the uncertainty in every direction.
+
+    This is Eq. (128) of arXiv:2111.05787, except that the paper prints the ratio upside down.
 
     >>> round(expected(1, ratio=1.0), 4), round(expected(2, ratio=2.0), 4)
     (0.6827, 0.6827)

@@ -2,6 +2,9 @@
 
 Thousands of points move in some two hundred directions. In the coordinates along those, resampling the fits costs
 milliseconds, and only one fit's predictions need be in memory at a time.
+
+Here and in the modules that build on this one, an *offset* is a fit's central prediction minus the truth, and a
+*spread* is a covariance matrix of replicas, and not a standard deviation.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -110,6 +113,9 @@ def reduce(
         groups: By name, the positions of a group's points, and whether to standardise them.
         tolerance: The directions that are dropped hold less than this share of a group's variance.
 
+    Returns:
+        The reduced fits of each group, by its name.
+
     Raises:
         NoSpreadError: If all replicas predict the same for some group.
     """
@@ -146,8 +152,9 @@ def _leading_directions(covariance: FloatArray, standardise: bool, tolerance: fl
     covariance /= scale
     covariance /= scale.T
     # A pivoted Cholesky factor stops at the rank, which makes it far cheaper than diagonalising.
+    # The transpose is the same matrix in Fortran's order, which LAPACK can overwrite without making a copy.
     factor, pivots, rank, _ = lapack.dpstrf(covariance.T, lower=True, overwrite_a=True)
-    root = np.tril(factor[:, :rank])[np.argsort(pivots)]
+    root = np.tril(factor[:, :rank])[np.argsort(pivots)]  # with the points back in their own order
     vectors, singular_values, _ = np.linalg.svd(root, full_matrices=False)
     variance_from_here_on = np.cumsum(singular_values[::-1] ** 2)[::-1]
     vectors = vectors[:, variance_from_here_on > tolerance * variance_from_here_on[0]]

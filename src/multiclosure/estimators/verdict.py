@@ -121,17 +121,20 @@ def _judge_together(checks: Sequence[Check], *, is_overall: bool) -> list[Judged
             for_too_small[:, column] = np.maximum(for_too_large[:, column], of_common_bias)
     highest_of_exact = for_too_small[1:].max(axis=1)
     lowest_of_exact = for_too_large[1:].min(axis=1)
-    n_studies = len(for_too_small)
-    return [
-        Judged(
-            check,
-            significance=high if low > 0 else low,
-            p_too_small=(1 + np.sum(highest_of_exact >= high)) / n_studies,
-            p_too_large=(1 + np.sum(lowest_of_exact <= low)) / n_studies,
-            is_overall=is_overall,
+    n_studies = len(for_too_small)  # the observed study counts as one more of them
+    judged = []
+    for check, too_large_score, too_small_score in zip(checks, for_too_large[0], for_too_small[0], strict=True):
+        is_above_exact = too_large_score > 0
+        judged.append(
+            Judged(
+                check,
+                significance=too_small_score if is_above_exact else too_large_score,
+                p_too_small=(1 + np.sum(highest_of_exact >= too_small_score)) / n_studies,
+                p_too_large=(1 + np.sum(lowest_of_exact <= too_large_score)) / n_studies,
+                is_overall=is_overall,
+            )
         )
-        for check, low, high in zip(checks, for_too_large[0], for_too_small[0], strict=True)
-    ]
+    return judged
 
 
 def _standardised(observed: float, exact: Sequence[FloatArray]) -> FloatArray:

@@ -20,7 +20,8 @@ def posteriors(parameters: FloatArray, simulated: FloatArray, observed: FloatArr
 
     Args:
         parameters: (simulated universes,). The parameter of each, drawn from the prior.
-        simulated: (simulated universes, directions). The residuals of their fits, where the parameter moves them.
+        simulated: (simulated universes, directions). The residuals of their fits, along the directions in which
+            the parameter moves them.
         observed: (observed universes, directions). The same for the universes whose posterior is wanted.
         keep: The share of the simulated universes that make a posterior.
 
@@ -36,6 +37,7 @@ def posteriors(parameters: FloatArray, simulated: FloatArray, observed: FloatArr
         sums = (residuals @ axes.T) ** 2 @ weights
         return np.column_stack([np.ones(len(sums)), sums, np.sqrt(sums), np.log(sums)])
 
+    # The regression predicts the root of the parameter, and universes are near if it predicts the same for them.
     simulated_features = features(simulated)
     coefficients = np.linalg.lstsq(simulated_features, np.sqrt(parameters), rcond=1e-9)[0]
     distances = np.abs(np.subtract.outer(features(observed) @ coefficients, simulated_features @ coefficients))

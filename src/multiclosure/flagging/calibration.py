@@ -1,6 +1,6 @@
 """p-values and thresholds from null universes.
 
-They are exact for any number of those, since under the null hypothesis the observed universe is one more of the kind.
+They are exact for any number of null universes, because under the null hypothesis the observed one is just one more.
 """
 
 import math
@@ -46,6 +46,7 @@ def threshold(null: FloatArray, alpha: float) -> float:
     >>> threshold(np.arange(19.0), alpha=0.1), threshold(np.arange(18.0), alpha=0.05)
     (17.0, inf)
     """
+    # The rounding keeps a product such as 0.29 × 100, which comes out just below 29, from losing a rank.
     rank_from_top = math.floor(round(alpha * (len(null) + 1), 9))
     return float(np.sort(null)[-rank_from_top]) if rank_from_top else math.inf
 

@@ -90,7 +90,8 @@ class Likelihood:
 
     Args:
         form: The form.
-        z: (universes, directions). The nodes reach well beyond any θ that explains the largest of these.
+        z: (universes, directions). The whitened residuals that are to be judged. They only set the length of the
+            grid, which reaches well beyond any θ that explains the largest of them.
 
     Attributes:
         positions: (nodes,). Evenly spaced values of ln(1 + θ/unit), where a θ of one unit just begins to show.
@@ -103,7 +104,10 @@ class Likelihood:
 
     def __init__(self, form: Form, z: FloatArray) -> None:
         self.form = form
+        # θ begins to show where θ·A reaches its Fisher error, at θ = √2/|A|, or where θ²·B is of order 1.
         unit = 1 / (np.linalg.norm(form.first) / np.sqrt(2) + np.sqrt(np.linalg.norm(form.second)))
+        # The largest θ is the one at which the highest power of θ in tr Σ would explain the largest |z|² by itself.
+        # The grid goes on to `margin` times that θ, which in either form is about 1000 times its variance.
         largest_square = (z**2).sum(axis=1).max()
         if form.second.any():
             largest_theta = np.sqrt(largest_square / np.trace(form.second))
@@ -118,13 +122,17 @@ class Likelihood:
         self.nodes = unit * np.expm1(self.positions)
         self.fine_positions = last_position * np.linspace(0, 1, FINE) ** 2
         self.theta = unit * np.expm1(self.fine_positions)
+        # A spline is linear in the values at its nodes, so the spline of the identity is the matrix that applies it.
         self.spline = CubicSpline(self.positions, np.eye(len(self.nodes)))(self.fine_positions).T
         self.roots = np.array([np.linalg.cholesky(form.covariance(theta)) for theta in self.nodes])
         self._whiteners = np.array([solve_triangular(root, np.eye(len(root)), lower=True) for root in self.roots])
         self._log_determinants = 2 * np.log(self.roots.diagonal(axis1=1, axis2=2)).sum(axis=1)
 
     def curves(self, z: NDArray[np.floating]) -> FloatArray:
-        """The curves (universes, nodes) of `z` (universes, directions). Its squares are summed in its own precision."""
+        """−2 ln L = ln det Σ + zᵀ·Σ⁻¹·z at each node (universes, nodes), for the residuals `z` (universes, directions).
+
+        The second term is computed in the precision of `z`, so that toys can use single precision.
+        """
         squares = []
         for whitener in self._whiteners:
             white = z @ whitener.T.astype(z.dtype)
@@ -159,7 +167,10 @@ class Likelihood:
         return low, np.where(accepted[:, -1], np.inf, high)
 
     def fisher_errors(self, theta: FloatArray) -> FloatArray:
-        """How far the parameter rises if `theta` (universes,) does by 1/√I, with the information I = ½ tr(Σ⁻¹Σ')²."""
+        """The Fisher error (universes,) of the reported parameter, at each `theta` (universes,).
+
+        It is how far the parameter rises if θ rises by 1/√I, with the information I = ½ tr[(Σ⁻¹·dΣ/dθ)²].
+        """
         slopes = self.form.first + 2 * self.nodes[:, None, None] * self.form.second
         white_slopes = self._whiteners @ slopes @ self._whiteners.swapaxes(1, 2)
         information = (white_slopes**2).sum(axis=(1, 2)) / 2
@@ -168,9 +179,9 @@ class Likelihood:
         return self.form.parameter(theta + errors) - self.form.parameter(theta)
 
     def summary(self, ratios: FloatArray) -> dict[str, FloatArray]:
-        """What needs no toys, for each universe of the `ratios` (universes, fine).
+        """The results (universes,) that follow from the likelihood `ratios` (universes, fine) without toys, by name.
 
-        That is the best `estimate` and its `fisher_error`, the interval from `low` to `high` in which Δln L < ½, and
+        They are the best `estimate` and its `fisher_error`, the interval from `low` to `high` in which Δln L < ½, and
         `q0` with its p-value `p_asymptotic`.
         """
         best_theta = self.theta[ratios.argmin(axis=1)]

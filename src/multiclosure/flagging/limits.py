@@ -17,10 +17,13 @@ CLS = 0.05
 """A parameter is excluded where CLs is below this."""
 
 BANDS = np.arange(-2, 3)
-"""The median, and its bands at one and two standard deviations."""
+"""The quantiles at which an expected result is given, in standard deviations from the median."""
 
 NEAR_THE_BOUNDARY = 1.6
-"""Up to this position the distributions change fastest, and every node gets toys. Beyond it, every fourth does."""
+"""Nodes whose `Likelihood.positions` are below this all get toys, because the distributions change fastest near θ = 0.
+
+Of the other nodes, only every fourth and the last do.
+"""
 
 COARSE_STEP = 5
 """The maximum of a toy's likelihood is looked for at only every fifth θ of the fine grid, which saves time."""
@@ -45,19 +48,21 @@ class Toys:
         null_curves = likelihood.curves(normals)
         self.null_ratios = likelihood.ratios(null_curves)
         last_node = len(likelihood.positions) - 1
-        self._nodes = [
+        self._simulated_nodes = [
             node
             for node, position in enumerate(likelihood.positions)
             if position < NEAR_THE_BOUNDARY or node % 4 == 0 or node == last_node
         ]
+        # For each of those nodes, these are its toys' likelihood ratios at its own θ, and the q̃ that excludes that θ.
         self._statistics = []
-        self._exclusions = []
-        for node in self._nodes:
-            curves = likelihood.curves(normals[:count] @ likelihood.roots[node].T.astype(np.float32))
+        self._critical_q_tildes = []
+        for node in self._simulated_nodes:
+            toy_z = normals[:count] @ likelihood.roots[node].T.astype(np.float32)
+            curves = likelihood.curves(toy_z)
             statistic, q_tilde = self._statistics_at(node, curves)
             _, q_tilde_of_null = self._statistics_at(node, null_curves[:count])
             self._statistics.append(self.null_ratios[:, 0] if node == 0 else statistic)
-            self._exclusions.append(_exclusion(q_tilde, q_tilde_of_null))
+            self._critical_q_tildes.append(_critical_q_tilde(q_tilde, q_tilde_of_null))
 
     def _statistics_at(self, node: int, curves: FloatArray) -> tuple[FloatArray, FloatArray]:
         """For each curve, −2 ln L(θ)/L(θ̂) at this node's θ, and q̃, which is that for θ̂ ≤ θ and zero otherwise."""
@@ -67,7 +72,8 @@ class Toys:
         return statistic, np.where(best_theta <= self.likelihood.nodes[node], statistic, 0)
 
     def _on_fine_grid(self, at_nodes: list[float]) -> FloatArray:
-        return np.interp(self.likelihood.fine_positions, self.likelihood.positions[self._nodes], at_nodes)
+        """Interpolate a value for each simulated node to the fine grid (fine,)."""
+        return np.interp(self.likelihood.fine_positions, self.likelihood.positions[self._simulated_nodes], at_nodes)
 
     def neyman(self, ratios: FloatArray, level: float) -> tuple[FloatArray, FloatArray]:
         """The ends (universes,) of the intervals with Feldman and Cousins's ordering by likelihood ratio.
@@ -82,7 +88,7 @@ class Toys:
     def upper_limits(self, ratios: FloatArray) -> FloatArray:
         """The largest parameter (universes,) that CLs does not exclude at 95%, from the `ratios` (universes, fine)."""
         is_below_best = np.arange(ratios.shape[1]) <= ratios.argmin(axis=1, keepdims=True)
-        is_allowed = is_below_best | (ratios < self._on_fine_grid(self._exclusions))
+        is_allowed = is_below_best | (ratios < self._on_fine_grid(self._critical_q_tildes))
         _, highest = self.likelihood.interval(is_allowed)
         return highest
 
@@ -91,10 +97,10 @@ class Toys:
         return np.quantile(self.upper_limits(self.null_ratios[:TOYS]), ndtr(BANDS), method="inverted_cdf")
 
 
-def _exclusion(q_tilde: FloatArray, q_tilde_of_null: FloatArray) -> float:
-    """The q̃ from which CLs is below 5%, given the toys of one θ and those of θ = 0.
+def _critical_q_tilde(q_tilde: FloatArray, q_tilde_of_null: FloatArray) -> float:
+    """The smallest q̃ at which CLs is below 5%, from the q̃ (toys,) of the toys at one θ and of those at θ = 0.
 
-    With no sensitivity, CLs tends to exp(−q̃/2), which toys cannot resolve. That sets the largest value that is given.
+    With no sensitivity, CLs tends to exp(−q̃/2), which toys cannot resolve. So the result is at most −2 ln 0.05.
     """
     candidates = np.linspace(0, -2 * np.log(CLS), 300)
     excludes = count_reaching(q_tilde, candidates) < CLS * count_reaching(q_tilde_of_null, candidates)

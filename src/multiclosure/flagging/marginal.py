@@ -32,14 +32,15 @@ class Marginal:
             norms = np.linalg.norm(white_design, axis=0)
             white_design = white_design / np.where(norms > 0, norms, 1)
         self._directions, singular_values, _ = np.linalg.svd(white_design, full_matrices=False)
-        # This is the share of a whitened residual that the model takes up, along each of its directions.
+        # This is the share of a whitened residual that the model takes up, along each of its directions. Along one with
+        # the singular value d, S is 1 + d² in units of C, so whitening leaves 1/√(1 + d²). A flat prior has d = ∞.
         if flat:
             self._absorbed = np.where(singular_values > UNCONSTRAINED * singular_values[0], 1.0, 0.0)
         else:
             self._absorbed = 1 - 1 / np.hypot(1, singular_values)
 
     def whiten(self, vectors: FloatArray) -> FloatArray:
-        """L·G for the `vectors` G (points, n), where LᵀL = S⁻¹."""
+        """Whiten the `vectors` G (points, n) by S, which gives L·G (points, n) with LᵀL = S⁻¹."""
         white = self.metric.whiten(vectors)
         return white - self._directions * self._absorbed @ (self._directions.T @ white)
 

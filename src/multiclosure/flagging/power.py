@@ -32,7 +32,9 @@ def roc(p_values: FloatArray, alpha: float) -> list[dict[str, float]]:
 
 
 def neyman_pearson(given: Marginal, true: Marginal, shift: FloatArray, residuals: FloatArray) -> FloatArray:
-    """The most powerful statistic (universes,), for one who knows what the fit was denied.
+    """The statistic (universes,) of the oracle, the most powerful test, which knows the true covariance and shift.
+
+    Up to a constant, it is twice the logarithm of the true likelihood over the one that the fit was given.
 
     Args:
         given: The distribution of the residuals under the covariance that the fit was given.

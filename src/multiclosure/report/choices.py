@@ -24,6 +24,7 @@ TESTS = {
 }
 """The labels of the tests that every study with flagging has. Any other test is shown under its own name."""
 
+# A figure shows at most this many panels, and this many parameters.
 MAX_PANELS = 20
 MAX_PARAMETERS = 30
 

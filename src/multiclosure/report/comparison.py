@@ -49,6 +49,7 @@ def render(table: pd.DataFrame, studies: Mapping[str, Tables]) -> dict[str, byte
         The content of the figure's files, by their suffix.
     """
     total = table[table["group"] == "total"].sort_values("lambda")
+    # Each of these draws one study's curve from the table that it is listed under, and returns the rows that it drew.
     painters = {"pdfs": _gluon_uncertainty, "history": _training}
     shared_tables = [name for name in painters if all(name in tables for tables in studies.values())]
     drawn = [total]
@@ -57,35 +58,38 @@ def render(table: pd.DataFrame, studies: Mapping[str, Tables]) -> dict[str, byte
         estimator_panels = axes[: len(DRAWN_ESTIMATORS)]
         other_panels = axes[len(DRAWN_ESTIMATORS) :]
         for position, (study, tables) in enumerate(studies.items()):
-            words = style.text(study, 60)
+            study_label = style.wrapped_label(study, 60)
             for panel, estimator in zip(estimator_panels, DRAWN_ESTIMATORS, strict=True):
-                _against_lambda(panel, total, estimator, position, words)
+                _against_lambda(panel, total, estimator, position, study_label)
             for panel, name in zip(other_panels, shared_tables, strict=True):
-                numbers = painters[name](panel, at_lambda(tables[name], total["lambda"].max()), position, words)
+                numbers = painters[name](panel, at_lambda(tables[name], total["lambda"].max()), position, study_label)
                 drawn.append(numbers.assign(study=SIDES[position], of=name))
         style.legend(figure)
     return style.Drawing(figure, pd.concat(drawn)).files()
 
 
-def _against_lambda(panel: Axes, total: pd.DataFrame, estimator: Estimator, position: int, words: str) -> None:
+def _against_lambda(panel: Axes, total: pd.DataFrame, estimator: Estimator, position: int, study_label: str) -> None:
+    """Draw one estimator of all the data, for the first study if `position` is 0 and for the second if it is 1."""
     rows = total[total["estimator"] == estimator.name]
     side = SIDES[position]
     nudged = rows["lambda"] - 0.01 * position
     marker = style.marker(position)
-    panel.errorbar(nudged, rows[side], rows[f"{side}_error"], marker=marker, label=words, **style.styled(position))
+    panel.errorbar(
+        nudged, rows[side], rows[f"{side}_error"], marker=marker, label=study_label, **style.line_style(position)
+    )
     faithful_line(panel, estimator, "exact")
     panel.set(xlabel="λ", ylabel=estimator.axis_label, xlim=(total["lambda"].max() + 0.1, total["lambda"].min() - 0.1))
 
 
-def _gluon_uncertainty(panel: Axes, pdfs: pd.DataFrame, position: int, words: str) -> pd.DataFrame:
+def _gluon_uncertainty(panel: Axes, pdfs: pd.DataFrame, position: int, study_label: str) -> pd.DataFrame:
     rows = figure_pdfs.mean_uncertainty(style.within_x_range(pdfs[pdfs["flavour"] == "g"]))
-    panel.plot(rows["x"], rows["std"], **style.styled(position))
+    panel.plot(rows["x"], rows["std"], **style.line_style(position))
     panel.set(yscale="log", ylabel="uncertainty of $xg$ at 1.65 GeV")
     style.along_x(panel, "")
     return rows
 
 
-def _training(panel: Axes, history: pd.DataFrame, position: int, words: str) -> pd.DataFrame:
+def _training(panel: Axes, history: pd.DataFrame, position: int, study_label: str) -> pd.DataFrame:
     rows = history[history["level"] == history["level"].max()]
-    descent(panel, rows, position, words)
+    descent(panel, rows, position, study_label)
     return rows

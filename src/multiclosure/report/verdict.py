@@ -34,6 +34,7 @@ POOR_FIT = 3.0
 """A dataset is said to be fitted badly if its mean n_σ is above this."""
 
 MAX_LISTED = 6
+"""A sentence lists at most this many names, and counts the rest."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,9 @@ def sentence(lam: float, tables: Tables) -> str:
         raise StudyError(f"There is no verdict at λ = {lam:g}. The study has one at λ = {judged}.")
     verdict = verdicts[0]
     if _fails_only_in_places(verdict, at_lambda(tables["checks"], lam)):
-        return f"The uncertainties are {verdict['verdict']} in places, although in total {_total_size(verdict)}."
+        return (
+            f"The uncertainties are {verdict['verdict']} in places, although in total {_total_ratio_clause(verdict)}."
+        )
     return _overall_verdict(verdict)
 
 
@@ -95,7 +98,7 @@ def _opening(card: Card, tables: Tables, verdict: Record) -> Opening:
         lam=lam,
         kind=verdict["verdict"],
         situation=_situation(card, lam, at_lambda(tables["faults"], lam)),
-        words=_words(verdict, checks),
+        words=_headline(verdict, checks),
         details=[
             *_worst_checks(verdict, checks, card.fits),
             *_other_failures(verdict, checks),
@@ -107,6 +110,7 @@ def _opening(card: Card, tables: Tables, verdict: Record) -> Opening:
 
 
 def _situation(card: Card, lam: float, faults: pd.DataFrame) -> str:
+    """A sentence on what the fits at this λ were given, from the rows of the table `faults` at that λ."""
     lambda_has_an_effect = card.sets or (faults["role"] == "inconsistent").any()
     if lam == 1 or not lambda_has_an_effect:
         words = "systematics as published"
@@ -120,11 +124,12 @@ def _situation(card: Card, lam: float, faults: pd.DataFrame) -> str:
     return f"λ = {lam:g}, {words}."
 
 
-def _words(verdict: Record, checks: pd.DataFrame) -> str:
+def _headline(verdict: Record, checks: pd.DataFrame) -> str:
+    """The verdict as the page words it. Unlike `sentence`, it says so if the total R_b hides a failure."""
     if _fails_only_in_places(verdict, checks):
         return (
             f"The uncertainties are {verdict['verdict']} in places. "
-            f"The total normalised bias hides that: by it, {_total_size(verdict)}."
+            f"The total normalised bias hides that: by it, {_total_ratio_clause(verdict)}."
         )
     return _overall_verdict(verdict)
 
@@ -143,14 +148,15 @@ def _overall_verdict(verdict: Record) -> str:
         "faithful": "The uncertainties are faithful, within the precision of this study",
         "undecided": "The study has too few fits and replicas to judge the uncertainties",
     }[verdict["verdict"]]
-    return f"{finding}: {_total_size(verdict)}."
+    return f"{finding}: {_total_ratio_clause(verdict)}."
 
 
-def _total_size(verdict: Record) -> str:
+def _total_ratio_clause(verdict: Record) -> str:
     return f"the true errors are {_ratio_with_error(verdict)} times as large"
 
 
 def _factor_too_large(verdict: Record) -> str:
+    """The words that complete "too large, by a factor …". A ratio that is compatible with zero has no inverse."""
     ratio = verdict["ratio"]
     if ratio > 2 * verdict["ratio_error"]:
         factor, error = inverse_ratio(ratio, verdict["ratio_error"])
@@ -166,18 +172,19 @@ def _worst_checks(verdict: Record, checks: pd.DataFrame, n_fits: int) -> list[st
         matches = checks[(checks["kind"] == kind) & is_worst].to_dict("records")
         if matches:
             check = matches[0]
-            words = f"The worst {_noun(check)} is {name_of(check)}. {_size(check)} {_side(check, n_fits)}"
+            introduction = f"The worst {_kind_in_words(check)} is {name_of(check)}."
+            words = f"{introduction} {_ratio_sentence(check)} {_direction_sentence(check, n_fits)}"
             sentences.append(words.strip())
     return sentences
 
 
-def _noun(check: Record) -> str:
+def _kind_in_words(check: Record) -> str:
     if check["kind"] == "dataset":
         return "dataset"
     return "region" if pd.isna(check["parameter"]) else "parameter"
 
 
-def _size(check: Record) -> str:
+def _ratio_sentence(check: Record) -> str:
     if np.isinf(check["ratio"]):
         return "The model gives it no uncertainty, and misses its true value."
     size = f"Its true errors are {_ratio_with_error(check)} times its uncertainty"
@@ -186,7 +193,7 @@ def _size(check: Record) -> str:
     return f"{size}." if check["failure"] in FAILURES else f"{size}, which the verdict allows."
 
 
-def _side(check: Record, n_fits: int) -> str:
+def _direction_sentence(check: Record, n_fits: int) -> str:
     """Where a place fails, a sentence on which side of the truth the fits lie."""
     if check["failure"] != "too small" or not np.isfinite(check["pull"]):
         return ""
@@ -197,7 +204,7 @@ def _side(check: Record, n_fits: int) -> str:
 
 
 def _other_failures(verdict: Record, checks: pd.DataFrame) -> list[str]:
-    """Sentences that name each of the other checks that fail once, from the farthest off."""
+    """Sentences that list what fails besides the worst dataset and place. Each is named once, the worst first."""
     sentences = []
     for failure in FAILURES:
         failed = checks[checks["failure"] == failure].sort_values("ratio", ascending=failure == "too large")
@@ -215,6 +222,7 @@ def _other_failures(verdict: Record, checks: pd.DataFrame) -> list[str]:
 
 
 def _poor_fit(universes: pd.DataFrame) -> list[str]:
+    """A sentence on the dataset that is fitted worst, or none if even that one is fitted well."""
     name, chi2, n_sigma = worst_fitted(universes)
     if n_sigma <= POOR_FIT:
         return []

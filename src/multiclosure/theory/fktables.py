@@ -36,6 +36,11 @@ OPERATIONS = {
     "SMN": Operation([1, 1, 0, 0], [0, 0, 1, 1]),
     "COM": Operation([1.0] * 10 + [0.0] * 10, [0.0] * 10 + [1.0] * 10),
 }
+"""The operations by their names in the metadata.
+
+For operands a, b, …, NULL is a, ADD is a + b, RATIO is a/b, ASY is (a − b)/(a + b), and SMN is (a + b)/(c + d). SMT is
+the sum of ten operands, and COM is such a sum over the sum of ten more.
+"""
 
 Sum = list[tuple[float, FkTable]]
 """A sum of FK tables, each with its coefficient."""

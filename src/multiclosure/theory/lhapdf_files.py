@@ -62,10 +62,10 @@ class Knots:
     codes: list[int]
     rows: list[list[str]]
 
-    def values(self, scale: int) -> FloatArray:
-        """Return x·f (x, partons) on the Q² knot with the index `scale`."""
-        where = f"{self.path}, at Q = {self.q2[scale] ** 0.5:.6g} GeV,"
-        values = _numbers(self.rows[scale], where)
+    def values(self, q2_index: int) -> FloatArray:
+        """Return x·f (x, partons) on the Q² knot `self.q2[q2_index]`."""
+        where = f"{self.path}, at Q = {self.q2[q2_index] ** 0.5:.6g} GeV,"
+        values = _numbers(self.rows[q2_index], where)
         if values.shape[1] != len(self.codes):
             raise StudyError(f"{where} has {values.shape[1]} values in a row, and lists {len(self.codes)} partons.")
         # A later subgrid may stop at a smaller x than the first. It is zero from there on.
@@ -79,7 +79,7 @@ def info_file(member: Path) -> Path:
 
 def read_info(path: Path) -> dict[str, Key]:
     """Return the USED_KEYS that an `.info` file has. As in LHAPDF, a line of three dashes ends them."""
-    # These keys and their values are ASCII, which is what any encoding leaves without its zeros and other bytes.
+    # The keys and their values are ASCII. Dropping other bytes, and the zeros of UTF-16, reads them in any encoding.
     text = path.read_text(encoding="ascii", errors="ignore").replace("\0", "")
     return _keys(_sections(text)[0], path)
 
@@ -162,8 +162,8 @@ def _subgrid(lines: list[str], number: int, path: Path) -> Knots:
         )
     if not all(code.is_integer() for code in codes):
         raise StudyError(f"{where} should list the PDG codes of its partons in its third line.")
-    by_scale = [rows[scale :: len(q)] for scale in range(len(q))]
-    return Knots(path, x, q * q, [int(code) for code in codes], by_scale)
+    rows_by_q = [rows[q_index :: len(q)] for q_index in range(len(q))]  # in the file, Q varies faster than x
+    return Knots(path, x, q * q, [int(code) for code in codes], rows_by_q)
 
 
 def _joined(subgrids: list[Knots], path: Path) -> Knots:

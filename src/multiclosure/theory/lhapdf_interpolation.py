@@ -29,7 +29,7 @@ class Interpolator:
         # In a subgrid of only two Q knots, 'logcubic' falls back to 'log', in x as well as in Q².
         cubic = self.is_cubic and not (self.name == "logcubic" and len(around) == 2)
         variable = np.log if self.name.startswith("log") else np.asarray
-        on_knots = np.stack([self.knots.values(scale) for scale in around], axis=1)
+        on_knots = np.stack([self.knots.values(q2_index) for q2_index in around], axis=1)
         at_x = _interpolate(variable(self.knots.x), on_knots, variable(x), cubic=cubic)
         q2_knots = self.knots.q2[around]
         return _interpolate(variable(q2_knots), at_x.swapaxes(0, 1), variable(np.array([q2])), cubic=cubic)[0]
@@ -108,9 +108,10 @@ def _interpolate(knots: FloatArray, values: FloatArray, at: FloatArray, *, cubic
 
 
 def _continue(edge: FloatArray, inner: FloatArray, steps: FloatArray) -> FloatArray:
-    """Go from the value on the edge by so many `steps` towards that on the next knot, so outwards if they are negative.
+    """Extrapolate from the values on the grid's `edge` and on the `inner` knot beside it.
 
-    The continuation is a power law where both values exceed 1e-3, and otherwise a straight line in the logarithm.
+    `steps` is the distance from the edge in ln x or ln Q², in units of the distance to the inner knot. It is negative
+    outside the grid. Where both values exceed 1e-3 the result is a power law, and elsewhere it is linear in `steps`.
     """
     is_power_law = (edge > 1e-3) & (inner > 1e-3)
     growth = np.divide(inner, edge, out=np.ones_like(edge), where=is_power_law)

@@ -84,7 +84,7 @@ def read(path: Path, cfactors: Sequence[Path], first_row: int, factor: float) ->
 
     corrections = np.prod([_read_cfactor(cfactor, len(values)) for cfactor in cfactors], axis=0)
     bin_factors = factor / content.bin_normalizations() * corrections
-    values = (values.T * bin_factors).T
+    values = (values.T * bin_factors).T  # the bins are the first axis, and broadcasting needs them last
     values = values / (x if len(hadrons) == 1 else np.outer(x, x))  # PineAPPL's weights multiply f, and not x·f
     if not np.isfinite(values).all():
         raise StudyError(f"{path}, or a C-factor of it, has values that are not finite.")

@@ -22,7 +22,8 @@ class Filters:
         conditions: What NNPDF's cuts depend on in the card that is being written.
         theories: The theories whose cuts a row must all pass. There are several if the runcard intersects them.
         rules: The runcard's filter rules.
-        lifted: The sets to which NNPDF's internal rules do not apply. None stands for all sets.
+        lifted: The sets that are exempt from the cuts that validphys makes by itself, which it calls its internal
+            rules. If this is None, all sets are exempt.
         constants: The names, other than a row's variables, that a rule may use.
     """
 
@@ -48,6 +49,7 @@ class Filters:
         kept_by_default = kept_with({})
         if np.array_equal(kept_by_default, wanted):
             return {}
+        # Lift NNPDF's cuts if they remove a wanted row. Then say what bounds can say, and drop the rest row by row.
         keys: Settings = {}
         if (wanted & ~kept_by_default).any():
             keys["nnpdf_cuts"] = False
@@ -69,7 +71,7 @@ class Filters:
         name = entry.dataset
         if self.lifted is None or catalogue.is_constraint(name):  # validphys has no internal rule for positivity
             has_internal_rules = False
-        else:  # it cuts charm by its process, so naming that dataset lifts nothing
+        else:  # validphys's rules for charm name a process and not the dataset, so naming the dataset lifts nothing
             has_internal_rules = name not in self.lifted or name == cuts.CHARM
         entry = entry.model_copy(update={"nnpdf_cuts": has_internal_rules})
         dis_cuts = Cuts(q2min=self.conditions.q2min, w2min=self.conditions.w2min)

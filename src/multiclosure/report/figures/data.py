@@ -56,7 +56,7 @@ def points(card: Card, tables: Tables) -> Drawing:
     for panel, name in zip(axes, names, strict=True):
         rows = table[table["dataset"] == name]
         panel.scatter(rows["x"], rows["Q2"], c=rows["R_b"], norm=scale, s=24)
-        panel.set_title(f"{style.text(name, 40)}, λ = {min(card.lambdas):g}")
+        panel.set_title(f"{style.wrapped_label(name, 40)}, λ = {min(card.lambdas):g}")
         if rows.empty:  # a logarithmic axis needs a point
             continue
         panel.set(**KINEMATIC_PLANE)
@@ -78,7 +78,7 @@ def ellipses(card: Card, tables: Tables) -> Drawing:
         outline = table[table["kind"] == kind]
         panel.plot(universes["a"], universes["b"], ".", color=style.BLUE, label="universes")
         panel.plot(outline["a"], outline["b"], color=style.RED, label="should hold 68%")
-        panel.set_title(f"{style.text(about['dataset'], 40)}:\n{title}")
+        panel.set_title(f"{style.wrapped_label(about['dataset'], 40)}:\n{title}")
         panel.set_xlabel(f"data − truth, point {about['index_a']}")
     axes[0].set_ylabel(f"data − truth, point {about['index_b']}")
     style.legend(figure)
@@ -86,7 +86,10 @@ def ellipses(card: Card, tables: Tables) -> Drawing:
 
 
 def correlations(card: Card, tables: Tables) -> Drawing:
-    """The correlation of predictions with each flavour. A dataset has a row for single points, and one for its bins."""
+    """The correlation of predictions with each flavour, in two rows of panels for each dataset.
+
+    One row has a curve for each point of one bin, and the other a curve for each bin.
+    """
     table = tables["correlations"]
     cases = [case for _, case in table.groupby(["dataset", "kind"], sort=False)]
     flavours = distinct(table["flavour"])
@@ -115,7 +118,7 @@ def _row_of_correlations(figure: Figure, axes: list[Axes], flavours: list[str], 
             panel.plot(curve["x"], curve["rho"], lw=0.9, color=scale.to_rgba(coloured_by[curve.index[0]]))
         style.along_x(panel, style.flavour(flavour))
         panel.set(ylim=(-1, 1), xticks=[1e-4, 1e-2, 1])
-    axes[0].set_ylabel(f"ρ, {style.text(about['dataset'], 24)}\n{subtitle}", fontsize=9)
+    axes[0].set_ylabel(f"ρ, {style.wrapped_label(about['dataset'], 24)}\n{subtitle}", fontsize=9)
     bar = figure.colorbar(scale, ax=axes, label=colour_label, aspect=10, pad=0.01)
     ticks = np.unique([coloured_by.min(), coloured_by.max()]).tolist()
     bar.set_ticks(ticks, labels=[f"{tick:.3g}" for tick in ticks])

@@ -56,8 +56,10 @@ def bias_variance(card: Card, tables: Tables) -> Drawing:
             colour = style.COLOURS[position]
             bins = style.histogram(panel, values, edges, color=colour, alpha=0.55, fill=True, label=label)
             drawn.append(bins.assign(**{"lambda": lam, "group": group, "of": label}))
-            panel.axvline(values.mean(), **style.styled(position))
-        panel.set(title=f"{style.text(group)}, λ = {lam:g}", xlabel="squared distance per point, in units of C")
+            panel.axvline(values.mean(), **style.line_style(position))
+        panel.set(
+            title=f"{style.wrapped_label(group)}, λ = {lam:g}", xlabel="squared distance per point, in units of C"
+        )
     style.label_rows(axes, 3, "probability density")
     style.legend(figure)
     return Drawing(figure, pd.concat(drawn))
@@ -107,6 +109,6 @@ def n_sigma(card: Card, tables: Tables) -> Drawing:
         drawn.append(bins.assign(dataset=name))
         style.unit_normal(panel, low, high)
         panel.axvline(figure_histograms.NORMAL_95_PERCENT, color=style.GREY, ls=":", label="its 95% quantile")
-        panel.set(title=style.text(name), xlabel=rf"$n_\sigma$ at λ = {lam:g}")
+        panel.set(title=style.wrapped_label(name), xlabel=rf"$n_\sigma$ at λ = {lam:g}")
     style.legend(figure)
     return Drawing(figure, pd.concat(drawn))

@@ -19,6 +19,7 @@ BAND_PADDING = 0.04
 """How far the band of exact uncertainties reaches beyond the first and last λ, so that a single λ has a band too."""
 
 SMALLEST_DROPPED_SHARE = 1e-6
+"""The share of dropped variance at which the axis of the figure `conditioning` ends."""
 
 
 def estimators(card: Card, tables: Tables) -> Drawing:
@@ -46,7 +47,7 @@ def datasets(card: Card, tables: Tables) -> Drawing:
     drawn = []
     for panel, name, role in zip(axes, chosen["group"], chosen["role"], strict=True):
         drawn.append(_against_lambda(panel, tables, R_B, {name: "this study"}))
-        panel.set_title(f"{style.text(name)}\n({ROLES[role]})")
+        panel.set_title(f"{style.wrapped_label(name)}\n({ROLES[role]})")
     style.label_rows(axes, 4, R_B.mathtext)
     style.legend(figure)
     return Drawing(figure, pd.concat(drawn))
@@ -114,7 +115,13 @@ def conditioning(card: Card, tables: Tables) -> Drawing:
     figure, (panel,) = style.panels(1, columns=1, height=3.2)
     for position, (group, rows) in enumerate(table.groupby("group", sort=False)):
         dropped = 1 - rows["explained_variance"]
-        panel.plot(dropped, rows["condition_number"], marker=".", label=style.text(group, 40), **style.styled(position))
+        panel.plot(
+            dropped,
+            rows["condition_number"],
+            marker=".",
+            label=style.wrapped_label(group, 40),
+            **style.line_style(position),
+        )
     panel.axvline(1 - card.estimators.explained_variance, color=style.GREY, ls=":", label="the cut")
     panel.set(xlim=(1, SMALLEST_DROPPED_SHARE), ylim=(0.8, 1e7), xscale="log", yscale="log")
     panel.set(xlabel="share of the variance that is dropped", ylabel="condition number")

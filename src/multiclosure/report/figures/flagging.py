@@ -32,7 +32,9 @@ def flag_rates(card: Card, tables: Tables) -> Drawing:
             if criterion == "C3":
                 panel.fill_between(rows["threshold"], rows["low"], rows["high"], color=look["color"], alpha=0.15, lw=0)
         outcomes = "true positives" if case["kind"].iloc[0] == "true_positive" else "true negatives"
-        panel.set(title=f"{style.text(name)}\nλ = {lam:g}, {outcomes}", xlabel="threshold Z", ylim=RANGE_OF_RATES)
+        panel.set(
+            title=f"{style.wrapped_label(name)}\nλ = {lam:g}, {outcomes}", xlabel="threshold Z", ylim=RANGE_OF_RATES
+        )
     style.label_rows(axes, 4, "share of fits")
     style.legend(figure)
     return Drawing(figure, pd.concat(case for _, case in cases))
@@ -81,9 +83,9 @@ def _rates(table: pd.DataFrame, along: str) -> Drawing:
         for position, test in enumerate(tests):
             of_test = rows[rows["test"] == test].sort_values(along)
             if len(of_test):
-                _curve_of_rates(panel, of_test, along, position, style.literal(label_of_test(test)))
+                _curve_of_rates(panel, of_test, along, position, style.without_mathtext(label_of_test(test)))
         made = "made inconsistent" if group in inconsistent else "consistent"
-        panel.set(title=f"{style.text(group)}\n{made}", ylim=RANGE_OF_RATES)
+        panel.set(title=f"{style.wrapped_label(group)}\n{made}", ylim=RANGE_OF_RATES)
     style.label_rows(axes, 4, "share with p ≤ α")
     return Drawing(figure, pd.concat([*drawn, oracle]))
 
@@ -97,5 +99,5 @@ def _curve_of_rates(panel: Axes, rows: pd.DataFrame, along: str, position: int, 
         ms=4,
         elinewidth=0.7,
         label=label,
-        **style.styled(position),
+        **style.line_style(position),
     )

@@ -10,6 +10,7 @@ from multiclosure.report.figures import style
 from multiclosure.report.figures.style import Drawing, StyledFigure
 
 FORMS = {"scale": "factor s on the systematics", "missing_source": "size τ of a missing systematic"}
+"""The axis label of each form, which is a way in which an uncertainty may be underestimated."""
 
 STATISTICS = {
     "statistic": "C3's statistic",
@@ -31,22 +32,26 @@ def limits(card: Card, tables: Tables) -> Drawing:
     table = observed.loc[observed["fit"] == 0, columns].merge(expected)
     names = distinct(table["group"])[:MAX_DATASETS]
     table = table[table["group"].isin(names)]
-    figure, axes = _panels_with_a_line_for_each(names, len(FORMS))
+    figure, axes = _panels_with_names_along_y(names, len(FORMS))
     for panel, form in zip(axes, FORMS, strict=True):
         _limits_of_form(panel, form, table[table["form"] == form].replace(np.inf, np.nan), names)
-    _name_the_lines(axes[0], names)
+    _label_y_with_names(axes[0], names)
     style.legend(figure)
     return Drawing(figure, table)
 
 
 def _limits_of_form(panel: Axes, form: str, rows: pd.DataFrame, names: list[str]) -> None:
-    lines = [names.index(name) for name in rows["group"]]
-    for low, high, colour, level in ("minus2", "plus2", style.ORANGE, "95%"), ("minus1", "plus1", style.GREEN, "68%"):
+    """Draw one form's expected and observed limits, each at the height of its dataset or group among the `names`."""
+    y_positions = [names.index(name) for name in rows["group"]]
+    bands = [("minus2", "plus2", style.ORANGE, "95%"), ("minus1", "plus1", style.GREEN, "68%")]
+    for low, high, colour, level in bands:
         label = f"expected limit, {level}"
-        panel.barh(lines, rows[high] - rows[low], height=0.7, left=rows[low], color=colour, alpha=0.5, label=label)
-    panel.plot(rows["upper_limit"], lines, "<", color="black", label="95% CLs limit")
-    panel.hlines(lines, rows["low68"], rows["high68"], color=style.BLUE)
-    panel.plot(rows["estimate"], lines, "o", ms=4, color=style.BLUE, label="maximum, 68% interval")
+        panel.barh(
+            y_positions, rows[high] - rows[low], height=0.7, left=rows[low], color=colour, alpha=0.5, label=label
+        )
+    panel.plot(rows["upper_limit"], y_positions, "<", color="black", label="95% CLs limit")
+    panel.hlines(y_positions, rows["low68"], rows["high68"], color=style.BLUE)
+    panel.plot(rows["estimate"], y_positions, "o", ms=4, color=style.BLUE, label="maximum, 68% interval")
     panel.set_xlabel(FORMS[form])
     left_edge = 0.9 if form == "scale" else rows["minus2"].min() / 5
     if len(rows) and left_edge > 0:
@@ -70,7 +75,7 @@ def abc(card: Card, tables: Tables) -> Drawing:
             colour = style.COLOURS[position]
             panel.vlines(nudged, low, high, color=colour)
             panel.plot(nudged, best, style.marker(position), ms=4, color=colour, label=label)
-        panel.set_title(f"{style.text(name, 40)}, λ = {lam:g}")
+        panel.set_title(f"{style.wrapped_label(name, 40)}, λ = {lam:g}")
         panel.set(xlabel="universe", ylabel=FORMS[form], xlim=(-1, len(rows)))
     style.legend(figure)
     return Drawing(figure, table)
@@ -82,22 +87,23 @@ def significance(card: Card, tables: Tables) -> Drawing:
     table = pd.concat([tables["nulls"].assign(of="null"), tables["flags"].assign(of="measured")])
     table = table.loc[table["dataset"].isin(names), ["of", "fit", "dataset", *STATISTICS]]
     looks = {"null": ("null universes", "|", style.GREY), "measured": ("measured data", "o", style.RED)}
-    figure, axes = _panels_with_a_line_for_each(names, len(STATISTICS))
+    figure, axes = _panels_with_names_along_y(names, len(STATISTICS))
     for panel, (column, axis_label) in zip(axes, STATISTICS.items(), strict=True):
         for origin, (label, marker, colour) in looks.items():
             rows = table[table["of"] == origin]
-            lines = [names.index(name) for name in rows["dataset"]]
-            panel.plot(rows[column], lines, marker, color=colour, label=label)
+            y_positions = [names.index(name) for name in rows["dataset"]]
+            panel.plot(rows[column], y_positions, marker, color=colour, label=label)
         panel.set_xlabel(axis_label)
-    _name_the_lines(axes[0], names)
+    _label_y_with_names(axes[0], names)
     style.legend(figure)
     return Drawing(figure, table)
 
 
-def _panels_with_a_line_for_each(names: list[str], count: int) -> tuple[StyledFigure, list[Axes]]:
+def _panels_with_names_along_y(names: list[str], count: int) -> tuple[StyledFigure, list[Axes]]:
+    """A figure of `count` panels side by side, which are tall enough for all the `names` along their y axis."""
     return style.panels(count, columns=count, height=1.2 + 0.3 * len(names), sharey=True)
 
 
-def _name_the_lines(panel: Axes, names: list[str]) -> None:
-    panel.set_yticks(range(len(names)), [style.text(name, 45) for name in names])
-    panel.set_ylim(len(names) - 0.4, -0.6)
+def _label_y_with_names(panel: Axes, names: list[str]) -> None:
+    panel.set_yticks(range(len(names)), [style.wrapped_label(name, 45) for name in names])
+    panel.set_ylim(len(names) - 0.4, -0.6)  # reversed, so that the first name is at the top

@@ -43,7 +43,7 @@ def _ratios(tables: Tables, flavours: list[str]) -> Drawing:
             rows = at_lambda(table[table["flavour"] == flavour], lam)
             ratio, error = figure_pdfs.ratio_to_truth(rows)
             panel.fill_between(rows["x"], ratio - error, ratio + error, color=style.COLOURS[position], alpha=0.22, lw=0)
-            panel.plot(rows["x"], ratio, label=f"λ = {lam:g}", **style.styled(position))
+            panel.plot(rows["x"], ratio, label=f"λ = {lam:g}", **style.line_style(position))
             distances_from_one.extend(((ratio - 1).abs() + error).dropna())
             drawn.append(rows[["lambda", "flavour", "x"]].assign(ratio=ratio, error=error))
         # The bands flare where there are no data, so the axis is fitted to most of them and not to all.
@@ -109,7 +109,7 @@ def distances(card: Card, tables: Tables) -> Drawing:
     for panel, (lam, basis) in zip(axes, itertools.product(others, BASES), strict=True):
         for position, flavour in enumerate(BASES[basis]):
             rows = at_lambda(table[table["flavour"] == flavour], lam)
-            panel.plot(rows["x"], rows["distance"], label=style.flavour(flavour), **style.styled(position))
+            panel.plot(rows["x"], rows["distance"], label=style.flavour(flavour), **style.line_style(position))
         style.along_x(panel, f"λ = {lam:g} against {reference:g}, {basis} basis")
         panel.legend(ncols=4, loc="upper left", columnspacing=1)
     largest = table["distance"].max()

@@ -37,7 +37,7 @@ def parameters(card: Card, tables: Tables) -> Drawing:
             label=f"λ = {lam:g}",
         )
     panel.axvspan(-1, 1, color=style.GREY, alpha=0.15, lw=0)
-    panel.set_yticks(range(len(names)), [style.text(name) for name in names])
+    panel.set_yticks(range(len(names)), [style.wrapped_label(name) for name in names])
     panel.set(xlabel="(fit − truth)/uncertainty: mean and spread over fits", ylim=(len(names) - 0.5, -0.5))
     style.legend(figure)
     return Drawing(figure, pulls.reset_index())
@@ -83,7 +83,7 @@ def removals(card: Card, tables: Tables) -> Drawing:
             style.along_x(panel, "")
         else:
             _by_place(panel, rows, "shift", 0, label=None)
-        panel.set_title(f"without\n{style.text(name)}")
+        panel.set_title(f"without\n{style.wrapped_label(name)}")
     style.label_rows(axes, 4, "shift, in σ of the fit without it")
     style.legend(figure)
     return Drawing(figure, table)
@@ -96,10 +96,10 @@ def _is_of_pdfs(places: pd.DataFrame) -> bool:
 def _by_place(panel: Axes, rows: pd.DataFrame, column: str, position: int, label: str | None) -> None:
     """Draw a column as a curve along x, or as a marker for each parameter, in the style of this `position`."""
     if _is_of_pdfs(rows):
-        panel.plot(rows["x"], rows[column], label=label, **style.styled(position))
+        panel.plot(rows["x"], rows[column], label=label, **style.line_style(position))
         return
     rows = rows.head(MAX_PARAMETERS)
     ticks = range(len(rows))
-    colour = style.styled(position)["color"]
+    colour = style.line_style(position)["color"]
     panel.plot(ticks, rows[column], color=colour, marker=style.marker(position), ls="none", label=label)
-    panel.set_xticks(ticks, [style.text(name) for name in rows["parameter"]], rotation=90)
+    panel.set_xticks(ticks, [style.wrapped_label(name) for name in rows["parameter"]], rotation=90)

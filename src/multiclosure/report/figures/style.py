@@ -130,14 +130,14 @@ def legend(figure: Figure) -> None:
     figure.legend(handles.values(), handles.keys(), loc="outside upper center", ncols=math.ceil(len(handles) / rows))
 
 
-def literal(words: str) -> str:
-    """A user's words, such that matplotlib never reads them as mathematics."""
+def without_mathtext(words: str) -> str:
+    """Escape a user's words, so that matplotlib never reads them as mathematics."""
     return words.replace("$", r"\$")
 
 
-def text(name: Hashable, width: int = 28) -> str:
+def wrapped_label(name: Hashable, width: int = 28) -> str:
     """The label of a dataset, a total or a parameter, in lines of at most `width` characters."""
-    return literal("\n".join(textwrap.wrap(choices.label(name), width)))
+    return without_mathtext("\n".join(textwrap.wrap(choices.label(name), width)))
 
 
 def flavour(name: str) -> str:
@@ -149,18 +149,22 @@ def flavour(name: str) -> str:
     return SYMBOLS.get(name) or f"${name[0]}_{{{name[1:]}}}$"
 
 
-def styled(position: int) -> dict[str, Any]:
-    """The colour and the dashes of the curve at this position among others."""
+def line_style(position: int) -> dict[str, Any]:
+    """The keywords of `plot` for the colour and the dashes of a panel's curve number `position`, counted from 0."""
     return {"color": COLOURS[position % len(COLOURS)], "ls": LINES[position % len(LINES)]}
 
 
 def marker(position: int) -> str:
-    """The marker of the curve at this position among others."""
+    """The marker of a panel's curve number `position`, counted from 0."""
     return MARKERS[position % len(MARKERS)]
 
 
 def plain_ticks(axis: Axis) -> None:
-    """Label a logarithmic axis as 1, 2, 5; if it is long, at its powers of ten; and if it is short, evenly."""
+    """Label a logarithmic axis with plain numbers, such as 0.2 in place of 2 × 10⁻¹.
+
+    The ticks are evenly spaced on a short axis, at 1, 2 and 5 in each decade on a longer one, and at the powers of ten
+    on a very long one.
+    """
     low, high = sorted(axis.get_view_interval())
     if high < 5 * low:
         axis.set_major_locator(MaxNLocator(5))
@@ -183,7 +187,7 @@ def along_x(panel: Axes, title: str) -> None:
 
 
 def histogram(panel: Axes, values: pd.Series, edges: FloatArray, **style: Any) -> pd.DataFrame:
-    """Draw the density of `values` in bins with these `edges`, and give its numbers."""
+    """Draw the density of `values` in bins with these `edges`, and return those bins. `style` is passed to `stairs`."""
     bins = figure_histograms.density(values, edges)
     panel.stairs(bins["density"].to_numpy(), edges, **style)
     return bins

@@ -23,7 +23,7 @@ def stopping(card: Card, tables: Tables) -> Drawing:
         edges = np.histogram_bin_edges(replicas[column], 30)
         for position, lam in enumerate(some_lambdas(replicas, 3)):
             values = at_lambda(replicas, lam)[column]
-            bins = style.histogram(panel, values, edges, lw=1.5, label=f"λ = {lam:g}", **style.styled(position))
+            bins = style.histogram(panel, values, edges, lw=1.5, label=f"λ = {lam:g}", **style.line_style(position))
             drawn.append(bins.assign(**{"lambda": lam}, of=column))
         panel.set(xlabel=label, ylabel="probability density")
     style.legend(figure)
@@ -42,8 +42,15 @@ def history(card: Card, tables: Tables) -> Drawing:
 
 
 def descent(panel: Axes, rows: pd.DataFrame, position: int, label: str) -> None:
-    """Draw the median and the band in the `rows` of `history` for one λ and level, in the style of this `position`."""
-    line = style.styled(position)
+    """Draw how the training χ²/N falls with the epoch, as the median over replicas within its 68% band.
+
+    Args:
+        panel: The panel to draw in.
+        rows: The rows of the table `history` for one λ and level.
+        position: The curve's number among those of the panel, which sets its style.
+        label: Its label in the legend.
+    """
+    line = style.line_style(position)
     panel.fill_between(rows["epoch"], rows["low"], rows["high"], color=line["color"], alpha=0.2, lw=0)
     panel.plot(rows["epoch"], rows["median"], label=label, **line)
     panel.set(xscale="log", yscale="log", xlabel="epoch or generation", ylabel="training χ²/N")

@@ -63,6 +63,7 @@ def _what_is_wrong(card: Card, entry: DatasetInput, faults: pd.DataFrame) -> lis
         lambdas = lambdas_with(fault)
         if not lambdas:
             continue
+        # λ can overstate an uncertainty only if it is above 1, so at any other λ the theory covariance must do that.
         if fault == OVERSTATED and min(lambdas) <= 1:
             cause = ": it is given a theory covariance, and no random theory error is drawn"
         elif entry.role != "inconsistent":

@@ -174,7 +174,8 @@ def _heavy_quark(
     """Return charm's or bottom's part of the neutral current's F2, FL and xF3.
 
     As in the ACOT scheme, it is massive gluon fusion at order αs, plus scattering off the heavy quark, minus what the
-    two have in common. The scattering is here the massless NNLO result, rescaled.
+    two have in common. The scattering is here the massless NNLO result, rescaled. `code` is the quark's PDG code, and
+    `even` and `odd` are the couplings (points, partons) in F2 and FL, and in xF3.
     """
     mass = HEAVY_MASSES[code]
     coupling = even[:, grid.PARTONS.index(code), None]

@@ -12,6 +12,7 @@ from multiclosure.data.covariance import Covariance
 from multiclosure.data.measurement import Measurement
 from multiclosure.theory.builtin import bins
 from multiclosure.theory.builtin import parameters as sm
+from multiclosure.theory.builtin.phase_space import Region
 from multiclosure.theory.forward import Observable
 
 BOTTOM = "HERA_NC_318GEV_EAVG_BOTTOM-SIGMARED"
@@ -42,8 +43,7 @@ def prior(observable: Observable) -> Prior:
     """Return the prior of the missing orders at the points of a hadronic set."""
     all_bins = bins.of(observable.name)
     terms = [all_bins[row].numerator[0] for row in observable.index]
-    # A bin that is symmetric in rapidity, as those of ATLAS's dijets are, is told from the others by its angle.
-    y = np.abs([np.mean(term.region.rapidity) or np.mean(term.region.angle) for term in terms])
+    y = np.abs([_rapidity_or_angle(term.region) for term in terms])
     log_scale = np.log([term.scale for term in terms])
     near_in_rapidity = np.exp(-(np.subtract.outer(y, y) ** 2) / (2 * RAPIDITY_LENGTH**2))
     smooth = near_in_rapidity * np.exp(-(np.subtract.outer(log_scale, log_scale) ** 2) / 2)
@@ -57,6 +57,12 @@ def prior(observable: Observable) -> Prior:
         in_same_mass_window = np.equal.outer(log_scale, log_scale)
         level += np.where(in_same_mass_window, 0.3**2 * near_in_rapidity, 0)
     return Prior(level=level, shape=0.1**2 * smooth, scatter=0.02**2 * independent)
+
+
+def _rapidity_or_angle(region: Region) -> float:
+    """Return the centre of a bin in rapidity. If that is zero, as for all of ATLAS's dijets, return that in angle."""
+    rapidity = float(np.mean(region.rapidity))
+    return rapidity if rapidity != 0 else float(np.mean(region.angle))
 
 
 def is_asymmetry(observable: Observable) -> bool:

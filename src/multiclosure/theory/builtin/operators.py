@@ -21,6 +21,9 @@ PROGRESS = "Building the NNLO theory, once for all studies"
 Q_MAX = 2500.0
 """The highest scale of the built-in theory, in GeV."""
 
+DOWN_QUARK = 1
+"""The PDG code of the quark from whose structure functions the coefficient functions are solved."""
+
 _HoppetFunction = Callable[[float, float], list[float]]
 """A function of x and Q, such as a PDF. HOPPET's 13 partons run from antitop to top."""
 
@@ -119,7 +122,8 @@ def _compute() -> Operators:
         # only a d quark, and four flavours in the charged current, F2 and FL are
         #   W⁺ = same + 4 singlet,   W⁻ = opposite + 4 singlet,   EM = (same + opposite)/9 + Σe² singlet,
         # while xF3 is W⁺ = same and W⁻ = −opposite.
-        w_plus, w_minus, photon = _structure_functions(1, node)
+        # The first axis runs over F2, FL and xF3, so [:2] leaves the singlet of xF3 at zero.
+        w_plus, w_minus, photon = _structure_functions(DOWN_QUARK, node)
         singlet[:2, ..., node] = (photon - (w_plus + w_minus) / 9)[:2] / (squared_charges - 8 / 9)
         same[..., node] = w_plus - 4 * singlet[..., node]
         opposite[..., node] = (w_minus - 4 * singlet[..., node]) * np.array([1, 1, -1])[:, None, None]

@@ -102,6 +102,7 @@ class StructureFunctions:
         k2 = rescaling.f2[:, None]
         k1 = rescaling.f1[:, None]
         k3 = rescaling.f3[:, None]
+        # Each a_to_b holds the weights (points, nodes) with which a of a massless target enters b of the real one.
         f2_to_f2 = k2 * (leading / r**3 + 6 * mu * x**3 / r**4 * h + 12 * mu**2 * x**4 / r**5 * g)
         f2_to_2xf1 = k1 * leading / r + k2 * (2 * mu * x**3 / r**2 * h + 4 * mu**2 * x**4 / r**3 * g)
         fl_to_fl = k1 * leading / r
@@ -154,7 +155,7 @@ def _massless_by_quark(operators: Operators) -> FloatArray:
     by_quark = operators.same[:, :, None] @ partons + operators.opposite[:, :, None] @ antipartons
     by_quark += (operators.singlet @ singlet + operators.gluon @ gluon)[:, :, None]
     by_quark[:, :, gluon_position] = 0
-    is_absent = ~partons.any(axis=(2, 3))  # bottom is, below its threshold
+    is_absent = ~partons.any(axis=(2, 3))  # this is bottom, at the scales below its threshold
     by_quark[:, is_absent] = 0
     return by_quark
 

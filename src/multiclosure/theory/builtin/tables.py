@@ -71,7 +71,8 @@ class _Builder:
         all_bins = bins.of(name)
         numerators = [all_bins[row].numerator for row in index]
         denominators = [all_bins[row].denominator for row in index if all_bins[row].denominator]
-        if all(terms == denominators[0] for terms in denominators):  # the total of a normalised distribution
+        # Every row of a normalised distribution is divided by the same total, which is then computed only once.
+        if all(terms == denominators[0] for terms in denominators):
             denominators = denominators[:1]
         return bilinear.compress(name, index, map(self._matrix, numerators), map(self._matrix, denominators), TOLERANCE)
 

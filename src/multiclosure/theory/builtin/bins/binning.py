@@ -51,9 +51,12 @@ class Binning:
         self._edges = load_edges(entry)
 
     def ranges(self, *variables: str, start: float = 0) -> list[Range]:
-        """Return each row's bin in the first of these variables that the set has, with squared masses as masses.
+        """Return the lower and the upper edge of each row's bin. For a squared mass they are the edges in the mass.
 
-        Some sets list only centres. Their bins adjoin, and begin again at `start` wherever the centres fall.
+        Args:
+            variables: The names that the variable may have. The first one that the set has is used.
+            start: The lowest edge, for a set that lists only the centres of its bins. Its bins are taken to adjoin. A
+                repeated centre repeats the bin, and one below the previous centre begins a new run of bins at `start`.
         """
         variable = next(variable for variable in variables if variable in self.centres)
         power = 0.5 if variable in ("m_ll2", "m_Z2") else 1
