@@ -122,7 +122,7 @@ def test_benchmark_saves_inputs_that_the_selftest_runs_with_torch_and_numpy_alon
         "runpy.run_module('multiclosure.fit.selftest', run_name='__main__')"
     )
     output = study.call(sys.executable, "-c", script, "inputs.npz", "--device", "cpu", "--batches", 2)
-    assert output.count("ok: ") == 4
+    assert output.count("ok: ") == 9
 
 
 def test_a_job_that_cannot_use_its_gpu_fails_clearly(study):

@@ -3,10 +3,12 @@
 An effect is a difference in what the study does or gives, and never just in a hash. The cheapest is looked for first.
 """
 
+import copy
 import functools
 import hashlib
 import json
 import re
+from dataclasses import replace
 
 import in_process
 import numpy as np
@@ -24,6 +26,7 @@ from multiclosure.card.study import Study
 from multiclosure.closure.universe import draw_universes
 from multiclosure.data import catalogue, cuts
 from multiclosure.errors import StudyError
+from multiclosure.flagging.tests.interface import TESTS
 from multiclosure.models import MODELS
 from multiclosure.theory import pdfs
 
@@ -83,11 +86,11 @@ class Other(Free):
         return 2 * self.weights
 """
 
-LARGEST = """from multiclosure.flagging.tests import FlaggingTest
-class Largest(FlaggingTest):
-    name = "largest_residual"
+PLUGIN = """from multiclosure.flagging.tests import FlaggingTest
+class Residual(FlaggingTest):
+    name = "residual"
     def statistic(self, universe, dataset, residuals):
-        return abs(residuals).max()
+        return abs(residuals).{extreme}()
 """
 
 
@@ -118,7 +121,6 @@ def changes(card):
         "sets": {0.5: ["./set1", "./set0"]},
         "device": "cuda",
         "replicas_per_job": 1,
-        "plugins": ["largest.py"],
         "datasets.1.dataset": "renamed" if tables else "HERA_CC_318GEV_EM-SIGMARED",
         "datasets.1.variant": "legacy_dw",
         "datasets.1.role": "inconsistent",
@@ -215,7 +217,8 @@ def changes(card):
         "flagging.fits": (2, flagging | {"fits": 3}),
         "flagging.replicas": (3, flagging),
         "flagging.groups": ({"pair": [first, second]}, flagging),
-        "flagging.extra_tests": (["largest_residual"], flagging | {"plugins": ["largest.py"]}),
+        "flagging.extra_tests": (["residual"], flagging | {"plugins": ["max.py"]}),
+        "plugins": (["min.py"], flagging | {"plugins": ["max.py"], "flagging.extra_tests": ["residual"]}),
         "flagging.abc.max": (3, abc),
         "flagging.abc.form": ("scale", abc),
         "flagging.abc.datasets": ([second], abc),
@@ -251,7 +254,8 @@ def folder(tmp_path_factory, reference):
     for name, correlation in ("matrix", 0.2), ("wider", 0.4):
         np.savetxt(problem.folder / f"{name}.csv", np.where(np.eye(POINTS), 1, correlation), delimiter=",")
     (problem.folder / "errors.yaml").write_text(yaml.safe_dump(uncertainties(211)))
-    (problem.folder / "largest.py").write_text(LARGEST)
+    for extreme in "max", "min":
+        (problem.folder / f"{extreme}.py").write_text(PLUGIN.format(extreme=extreme))
     (problem.folder / "free.py").write_text(FREE)
     (problem.folder / "polynomial.py").write_text((ROOT / "config/polynomial.py").read_text())
     (problem.folder / "theory_sample").symlink_to(reference / "theory_sample")
@@ -261,45 +265,73 @@ def folder(tmp_path_factory, reference):
     return problem.folder
 
 
-FITTED_REPLICAS = {}
-
-
 def digest(*arrays):
     return hashlib.sha256(b"".join(np.asarray(each, dtype=float).tobytes() for each in arrays)).hexdigest()
 
 
-def jobs(layout):
-    return layout.root, layout.scenarios, layout.card.device, layout.card.replicas_per_job < 2
+class Outcome:
+    """What a card does and gives, from what is cheapest to find out to what is dearest. Each is worked out once."""
+
+    def __init__(self, layout, replicas):
+        self.layout = layout
+        self.study = layout.study
+        self.replicas = replicas
+        """As in the workflow, a replica is fitted once for each key. So a change that the key misses has no effect."""
+
+    @property
+    def jobs(self):
+        return self.layout.root, self.layout.scenarios, self.study.device, self.study.replicas_per_job < 2
+
+    @functools.cached_property
+    def problem(self):
+        check_files(self.study)
+        return self.study.load_problem()
+
+    @functools.cached_property
+    def problem_and_pseudodata(self):
+        study, problem = self.study, self.problem
+        forward = [each.numerator for each in (*problem.observables, *problem.positivity, *problem.integrability)]
+        found = [problem.truth, *forward, *problem.templates.values(), problem.prior.root, problem.prior.mean]
+        for scenario in self.layout.scenarios if not study.sets else ():
+            (universe,) = draw_universes(problem, scenario, [0])
+            found += universe.replica_data(0)
+        return digest(*found, problem.level1(study.seed, 0, study.level), problem.rescaled(study.lambdas[0]).matrix())
+
+    @property
+    def one_replica(self):
+        if not self.study.fitted_model.is_trained:
+            return None
+        key, scenario = self.layout.key, next(iter(self.layout.scenarios))
+        if (key, scenario) not in self.replicas:
+            ((replica,),) = self.study.fitted_model.fit(draw_universes(self.problem, scenario, [0]), range(1))
+            self.replicas[key, scenario] = replica.status, replica.stop_epoch, digest(replica.pdf)
+        return self.replicas[key, scenario]
+
+    @functools.cached_property
+    def tables(self):
+        return in_process.analyse_stored(replace(self.layout))  # a new layout runs this card's plug-ins again
+
+    @functools.cached_property
+    def page(self):
+        return in_process.report(self.layout, self.tables).partition('<h2 id="made">')[0]  # the rest repeats the card
+
+    def differs_from(self, other, first_tables=()):
+        """Nothing more is computed once a difference is found. `first_tables` are those likeliest to show one."""
+        for aspect in "jobs", "problem_and_pseudodata", "one_replica":
+            if getattr(self, aspect) != getattr(other, aspect):
+                return True
+        if list(self.tables) != list(other.tables):
+            return True
+        for name in (*first_tables, *self.tables):
+            if name in self.tables and not self.tables[name].equals(other.tables[name]):
+                return True
+        return self.page != other.page
 
 
-def problem_and_pseudodata(layout):
-    study = layout.study
-    check_files(study)
-    problem = study.load_problem()
-    forward = [each.numerator for each in (*problem.observables, *problem.positivity, *problem.integrability)]
-    found = [problem.truth, *forward, *problem.templates.values(), problem.prior.root, problem.prior.mean]
-    for scenario in layout.scenarios if not study.sets else ():
-        (universe,) = draw_universes(problem, scenario, [0])
-        found += universe.replica_data(0)
-    return digest(*found, problem.level1(study.seed, 0, study.level), problem.rescaled(study.lambdas[0]).matrix())
-
-
-def one_replica(layout):
-    """As in the workflow, a replica is fitted once for each key. So a change that the key misses has no effect."""
-    study, scenario = layout.study, next(iter(layout.scenarios))
-    if not study.fitted_model.is_trained:
-        return None
-    if (layout.key, scenario) not in FITTED_REPLICAS:
-        universes = draw_universes(study.load_problem(), scenario, [0])
-        ((replica,),) = study.fitted_model.fit(universes, range(1))
-        FITTED_REPLICAS[layout.key, scenario] = replica.status, replica.stop_epoch, digest(replica.pdf)
-    return FITTED_REPLICAS[layout.key, scenario]
-
-
-def tables_and_page(layout):
-    tables = in_process.analyse_stored(layout)
-    page = in_process.report(layout, tables).partition('<h2 id="made">')[0]  # the rest repeats the card
-    return page, {name: table.to_csv() for name, table in tables.items()}
+def likeliest_tables(key):
+    if key.startswith("flagging.abc"):
+        return ["abc"]
+    return ["flags", "likelihood"] if key.startswith(("flagging", "plugins")) else ["replicas"]
 
 
 @pytest.fixture
@@ -310,27 +342,24 @@ def shortcuts(monkeypatch):
     monkeypatch.setattr("multiclosure.estimators.exact.BATCHES", 2)
     monkeypatch.setattr("multiclosure.estimators.holdout.FOLDS", 2)
     monkeypatch.setattr("multiclosure.flagging.limits.NULL_TOYS", 2000)
+    monkeypatch.setattr(TESTS, "classes", dict(TESTS.classes))  # no other test is to see the plug-ins
 
 
 @pytest.mark.parametrize("mode", MODES)
 def test_every_key_acts_or_is_refused(folder, mode, shortcuts):
-    study, seen = Workspace(folder).write(MODES[mode]), {}
+    study, outcomes, replicas = Workspace(folder).write(MODES[mode]), {}, {}
 
-    def observe(look, overrides):
-        if (label := (look, json.dumps(overrides))) not in seen:
-            try:
-                seen[label] = look(study.layout(**json.loads(label[1])))
-            except StudyError as error:
-                seen[label] = error
-        return seen[label]
+    def outcome(overrides):
+        if (label := json.dumps(overrides)) not in outcomes:
+            outcomes[label] = Outcome(study.layout(**copy.deepcopy(overrides)), replicas)
+        return outcomes[label]
 
     def has_an_answer(key, value, others):
-        for look in jobs, problem_and_pseudodata, one_replica, tables_and_page:
-            after = observe(look, others | {key: value})
-            if isinstance(after, StudyError) or after != observe(look, others):
-                return True
-        return False
+        try:
+            changed = Outcome(study.layout(**copy.deepcopy(others | {key: value})), replicas)
+            return changed.differs_from(outcome(others), likeliest_tables(key))
+        except StudyError:
+            return True
 
-    assert not isinstance(observe(tables_and_page, {}), StudyError), seen
-    assert tables_and_page(study.layout()) == observe(tables_and_page, {})  # so a difference is the key's doing
+    assert not Outcome(study.layout(), {}).differs_from(outcome({}))  # so a difference is the key's doing
     assert [key for key, change in changes(MODES[mode]).items() if not has_an_answer(key, *change)] == []

@@ -100,6 +100,7 @@ def test_a_comparison_on_the_same_universes_has_smaller_errors(problem, tmp_path
         other = Problem(tmp_path / str(seed)).describe(
             name="B", fits=100, replicas=50, seed=seed, estimators={"bootstrap": 2}
         )
+        other.draws = False
         other.multiclosure("run")
         problem.call("multiclosure", "compare", problem.root, other.root, "--out", other.folder)
         tables[seed] = pd.read_csv(other.folder / "comparison.csv").query("group == 'total' and estimator == 'R_b'")
