@@ -37,6 +37,13 @@ def test_the_distance_is_the_rms_over_fits_in_errors_of_the_means():
     assert (row["distance_fit_0"], row["distance"]) == pytest.approx((figure_pdfs.distance_of_one_sigma(50), 25))
 
 
+def test_the_distance_of_fit_0_is_never_that_of_another_fit():
+    reference = pd.DataFrame(
+        {"lambda": 1.0, "fit": [0, 1], "flavour": "g", "x": 0.1, "mean": 1.0, "std": [0.0, 1.0], "n_replicas": 2}
+    )
+    assert figure_pdfs.distances(reference.assign(mean=[1.0, 2.0]), reference)["distance_fit_0"].isna().all()
+
+
 def test_medians_of_training_leave_out_vetoed_replicas():
     replicas = pd.DataFrame({"status": ["ok", "ok", "chi2"], "best_epoch": [10, 20, 900], "chi2_validation": np.nan})
     medians = figure_fits.training_medians(replicas.assign(chi2_training=[1.0, 2.0, 50.0], chi2_level1=1.0))

@@ -76,6 +76,12 @@ def test_a_damaged_download_leaves_nothing(server, tmp_path, damage):
     assert [path.name for path in (tmp_path / "downloads/theories").iterdir()] == [".theory_7.lock"]
 
 
+def test_an_index_that_is_no_list_of_files_is_named(server):
+    (server.root / "theorydata.json").write_text(json.dumps(["theory_7.tgz"]))
+    with pytest.raises(StudyError, match=r"theorydata\.json is no list of files"):
+        locations.theory_folder(7, download=True)
+
+
 def test_an_archive_cannot_write_outside_its_folder(server, tmp_path):
     with tarfile.open(server.root / "theory_7.tgz", "w:gz") as archive:
         archive.add(server.root / "pdfdata.json", "../../escaped")

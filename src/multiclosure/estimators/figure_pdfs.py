@@ -48,7 +48,8 @@ def distances(pdfs: pd.DataFrame, reference: pd.DataFrame) -> pd.DataFrame:
     variance_of_mean = pairs["std"] ** 2 / pairs["n_replicas"]
     variance_of_reference = pairs["std_reference"] ** 2 / pairs["n_replicas_reference"]
     pairs["square"] = (pairs["mean"] - pairs["mean_reference"]) ** 2 / (variance_of_mean + variance_of_reference)
-    squares = pairs.groupby(["lambda", "flavour", "x"])["square"].agg(distance="mean", distance_fit_0="first")
+    by_place = pairs.groupby(["lambda", "flavour", "x"])["square"]
+    squares = pd.DataFrame({"distance": by_place.mean(), "distance_fit_0": by_place.first(skipna=False)})
     return squares.pow(0.5).reset_index()
 
 

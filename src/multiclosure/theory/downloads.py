@@ -58,7 +58,10 @@ def _archive_on_server(name: str, url: str, index: str) -> str | None:
         return f"{name}.tar.gz"
     listing = requests.get(url + index, timeout=TIMEOUT)
     listing.raise_for_status()
-    matching = [file for file in listing.json()["files"] if _ARCHIVE_SUFFIX.sub("", file) == name]
+    try:
+        matching = [file for file in listing.json()["files"] if _ARCHIVE_SUFFIX.sub("", file) == name]
+    except TypeError:
+        raise requests.RequestException(f"{index} is no list of files") from None
     return matching[0] if matching else None
 
 
