@@ -1,4 +1,4 @@
-"""Refit replicas from a CPU study's fast trainer with the exact one, and compare the two.
+"""Refit replicas from a CPU study's kernel with the exact torch back end, and compare the two.
 
 python benchmarks/trainers.py results/jets/fits/KEY 1.0/plain 0.0/plain --fits 4 6
 """
@@ -6,75 +6,116 @@ python benchmarks/trainers.py results/jets/fits/KEY 1.0/plain 0.0/plain --fits 4
 import argparse
 import json
 import time
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
-from multiclosure.jobs import replicas
-from multiclosure.jobs.inputs import Inputs
-from multiclosure.jobs.replicas import Fitter
 
-from multiclosure.closure.scenarios import Scenario
+from multiclosure.arrays import BoolArray, FloatArray
 from multiclosure.fit import vetoes
-from multiclosure.storage import parquet
+from multiclosure.fit.inputs import FitInputs, ReplicaDraws
+from multiclosure.fit.network_fitter import NetworkFitter
+from multiclosure.fit.replica import Replica
+
+N_SWAPS = 200
 
 
-def survivors(rows: list[dict]) -> np.ndarray:
-    chi2, arcs, small_x = (
-        np.array([row[key] for row in rows]) for key in ("chi2_level1", "arc_lengths", "small_x_sums")
+@dataclass(frozen=True)
+class Stored:
+    """Stored replicas, with all that is needed to fit them again. Each list has an entry for each replica."""
+
+    fitter: NetworkFitter
+    inputs: FitInputs
+    fits: list[int]
+    replicas: list[Replica]
+    draws: list[ReplicaDraws]
+    level1: list[FloatArray]
+
+
+def read(folder: Path, arm_name: str, chosen_fits: list[int]) -> Stored:
+    """Read some fits of one arm. Nothing else in this script knows how a study is stored."""
+    from multiclosure.jobs.inputs import Inputs
+    from multiclosure.jobs.replicas import Fitter
+    from multiclosure.plan import Arm
+    from multiclosure.storage import parquet
+
+    arm = Arm.parse(arm_name)
+    paths = sorted((folder / str(arm)).glob("*.parquet"))
+    rows = [row for path in paths for row in parquet.rows(parquet.read(path)) if row["fit"] in chosen_fits]
+    job = Fitter(json.loads((folder / "spec.json").read_text()), Inputs.read(folder / "inputs.parquet"), arm)
+    draws, level1 = job.draw((row["fit"], row["replica"]) for row in rows)
+    replicas = [Replica(**{field.name: row[field.name] for field in fields(Replica)}) for row in rows]
+    return Stored(job.settings, job.fit_inputs(), [row["fit"] for row in rows], replicas, draws, level1)
+
+
+def survivors(replicas: list[Replica]) -> BoolArray:
+    """Say which replicas of one fit pass NNPDF4.0's vetoes."""
+    status = vetoes.apply(
+        [replica.status for replica in replicas],
+        np.array([replica.chi2_level1 for replica in replicas]),
+        np.array([replica.arc_lengths for replica in replicas]),
+        np.array([replica.small_x_sums for replica in replicas]),
+        vetoes.Thresholds(chi2_sigmas=4, arc_length_sigmas=4, integrability=vetoes.SMALL_X_LIMIT),
     )
-    return (
-        np.array(vetoes.apply([row["status"] for row in rows], chi2, arcs, small_x, vetoes.Thresholds(4, 4, 0.5)))
-        == "ok"
-    )
+    return np.array(status) == vetoes.OK
 
 
-def differences(fits: list[np.ndarray]) -> list[float]:
-    """For predictions (2, replicas, points) of each fit: the rms over fits and points of the distance between the
-    two means, and the 5%, 50% and 95% quantiles over points of the ratio of the pooled uncertainties."""
+def differences(fits: list[FloatArray]) -> list[float]:
+    """Compare the two back ends, given their predictions (2, replicas, points) in each fit.
+
+    Return the rms over fits and points of the distance between the two means, and then the 5%, 50% and 95% quantiles
+    over points of the ratio of the pooled uncertainties.
+    """
     variances = np.mean([fit.var(axis=1, ddof=1) for fit in fits], axis=0)
     squares = [np.diff(fit.mean(axis=1), axis=0) ** 2 * fit.shape[1] / variances.sum(axis=0) for fit in fits]
     return [np.sqrt(np.mean(squares)), *np.quantile(np.sqrt(variances[0] / variances[1]), [0.05, 0.5, 0.95])]
 
 
-def compare(folder: Path, arm: Scenario, device: str, chosen: list[int]) -> None:
-    paths = sorted((folder / str(arm)).glob("*.parquet"))
-    stored = [row for path in paths for row in parquet.rows(parquet.read(path)) if row["fit"] in chosen]
-    fitter = Fitter(json.loads((folder / "spec.json").read_text()), Inputs.read(folder / "inputs.parquet"), arm)
-    compression, start = fitter.compression(), time.perf_counter()
-    drawn = fitter.draw((row["fit"], row["replica"]) for row in stored)
-    with mock.patch("multiclosure.fit.engine.has_kernel", return_value=False):
-        again = replicas.fit(compression, *drawn, fitter.settings, device)
-    print(f"{arm}: {len(stored)} replicas, {time.perf_counter() - start:.0f} s on the {device}")
-    fits, lost = [], np.zeros(2, int)
-    for fit in chosen:
-        both = [[rows[k] for k, row in enumerate(stored) if row["fit"] == fit] for rows in (again, stored)]
-        alive = np.array(list(map(survivors, both)))
-        lost += (~alive).sum(axis=1)
-        pdfs = np.array([[row["pdf"] for row in rows] for rows in both], dtype=float)[:, alive.all(axis=0)]
-        fits.append(compression.problem.predict(pdfs))
-    print("  vetoed, exact and fast:", *lost)
-    for key in "chi2_training", "chi2_validation", "chi2_level1", "best_epoch":
-        print(f"  median {key}:", *(f"{np.median([row[key] or 0 for row in rows]):.5g}" for rows in (again, stored)))
+def print_differences(name: str, fits: list[FloatArray], generator: np.random.Generator) -> None:
+    """Print the `differences`, beside what chance gives if either back end could have made either of a pair."""
+    by_chance = []
+    for _ in range(N_SWAPS):
+        swapped = [np.where(generator.random((fit.shape[1], 1)) < 0.5, fit, fit[::-1]) for fit in fits]
+        by_chance.append(differences(swapped))
+    lows, highs = np.quantile(by_chance, [0.025, 0.975], axis=0)
+    labels = "rms distance", "σ ratio, 5%", "σ ratio, median", "σ ratio, 95%"
+    for label, value, low, high in zip(labels, differences(fits), lows, highs, strict=True):
+        print(f"  {name} points, {label}: {value:.3f} (by chance {low:.3f} to {high:.3f})", flush=True)
+
+
+def compare(stored: Stored, device: str) -> None:
+    start = time.perf_counter()
+    refitted = replace(stored.fitter, use_kernel=False).fit(stored.inputs, stored.draws, stored.level1, device)
+    print(f"  {len(refitted)} replicas, {time.perf_counter() - start:.0f} s on the {device}")
+    both = refitted, stored.replicas
+
+    predictions = []
+    n_vetoed = np.zeros(2, int)
+    for fit in sorted(set(stored.fits)):
+        positions = np.flatnonzero(np.equal(stored.fits, fit))
+        of_fit = [[replicas[k] for k in positions] for replicas in both]
+        survives = np.array([survivors(replicas) for replicas in of_fit])
+        n_vetoed += (~survives).sum(axis=1)
+        pdfs = np.array([[replica.pdf for replica in replicas] for replicas in of_fit], dtype=float)
+        predictions.append(stored.inputs.predict(pdfs[:, survives.all(axis=0)]))
+
+    print("  vetoed, exact and fast:", *n_vetoed)
+    for name in "chi2_training", "chi2_validation", "chi2_level1", "best_epoch":
+        medians = [np.median([getattr(replica, name) or 0 for replica in replicas]) for replicas in both]
+        print(f"  median {name}:", *(f"{median:.5g}" for median in medians))
     generator = np.random.default_rng(0)
-    for name, points in ("all", slice(None)), ("hadronic", compression.problem.hadronic_rows):
-        own = [fit[..., points] for fit in fits]
-        # By chance alone, either trainer could have given either fit of a pair.
-        swapped = (
-            [np.where(generator.random((fit.shape[1], 1)) < 0.5, fit, fit[::-1]) for fit in own] for _ in range(200)
-        )
-        low, high = np.quantile(list(map(differences, swapped)), [0.025, 0.975], axis=0)
-        labels = "rms distance", "σ ratio, 5%", "σ ratio, median", "σ ratio, 95%"
-        for label, value, a, b in zip(labels, differences(own), low, high, strict=True):
-            print(f"  {name} points, {label}: {value:.3f} (by chance {a:.3f} to {b:.3f})", flush=True)
+    print_differences("all", predictions, generator)
+    if stored.inputs.hadronic:
+        print_differences("hadronic", [fit[..., stored.inputs.hadronic_rows] for fit in predictions], generator)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("arms", type=Scenario.parse, nargs="+")
+    parser.add_argument("arms", nargs="+")
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cpu")
     parser.add_argument("--fits", type=int, nargs="+", required=True)
     options = parser.parse_args()
-    for each in options.arms:
-        compare(options.folder, each, options.device, options.fits)
+    for arm_name in options.arms:
+        print(f"{arm_name}:")
+        compare(read(options.folder, arm_name, options.fits), options.device)

@@ -16,11 +16,15 @@ KERNELS: dict[str, Callable[[FloatArray], FloatArray]] = {
     "exponential": lambda d: np.exp(-d),
     "white": lambda d: 1.0 * (d == 0),
 }
-"""Correlations, by the distance in correlation lengths."""
+"""The correlation of two points, as a function of their distance d in correlation lengths."""
 
 
 def process(t: FloatArray, sigma: FloatArray, kernel: str = "squared_exponential", length: float = 1.0) -> Gaussian:
-    """A Gaussian process of mean zero and standard deviation `sigma`, at the coordinates `t`."""
+    """Return a Gaussian process of mean zero at the coordinates `t` (nodes,).
+
+    `sigma` (nodes,) is its standard deviation. `kernel` is one of `KERNELS`, and `length` is its correlation length in
+    the units of `t`.
+    """
     correlation = KERNELS[kernel](np.abs(np.subtract.outer(t, t)) / length)
     # Unlike eigenvectors, a Cholesky factor is unique, so the same normals give the same function on any machine.
     return Gaussian(np.zeros(len(t)), sigma[:, None] * np.linalg.cholesky(correlation + 1e-10 * np.eye(len(t))))
@@ -29,38 +33,42 @@ def process(t: FloatArray, sigma: FloatArray, kernel: str = "squared_exponential
 def pdf_prior(
     x: FloatArray, quadrature: FloatArray, centre: FloatArray, kernel: str, length: float, amplitude: float
 ) -> Gaussian:
-    """An independent process for each flavour about `centre` (flavours, nodes), which obeys the sum rules.
+    """Return a prior for the flattened PDF: an independent process for each flavour, under the sum rules.
 
-    Its standard deviation is `amplitude` times the local rms of `centre`, which has none of that function's zeros.
+    `x` (nodes,) is the grid, `quadrature` (nodes,) integrates over ln x, and `centre` (flavours, nodes) is the mean.
+    `kernel` and `length` are as in `process`, for the coordinate −ln x + 5(1 − x). The standard deviation is
+    `amplitude` times the local rms of `centre`, which unlike `centre` itself has no zeros.
     """
     t = -np.log(x) + 5 * (1 - x)
     window = KERNELS["squared_exponential"](np.subtract.outer(t, t) / 0.5)
     envelopes = np.sqrt(centre**2 @ window / window.sum(axis=0))
-    flavours = np.eye(len(centre))
-    root = sum(
-        np.kron(np.diag(one), process(t, amplitude * each, kernel, length).root)
-        for one, each in zip(flavours, envelopes, strict=True)
-    )
+    root = np.zeros((centre.size, centre.size))
+    for flavour, envelope in enumerate(envelopes):
+        columns = slice(flavour * len(x), (flavour + 1) * len(x))
+        root[columns, columns] = process(t, amplitude * envelope, kernel, length).root
     rules = sum_rules.as_matrix(x, quadrature)
-    return Gaussian(centre.ravel(), np.asarray(root)).constrained(rules, np.array(sum_rules.TOTALS))
+    return Gaussian(centre.ravel(), root).constrained(rules, np.array(sum_rules.TOTALS))
 
 
 @dataclass(frozen=True)
 class BackusGilbert:
-    """The estimate is `coefficients` (nodes, points) times the data, Eq. (84). It is the true function, smeared by
-    integrating it with `resolution` (nodes, nodes), Eq. (85)."""
+    """An estimate of a function that is linear in the data."""
 
     coefficients: FloatArray
+    """The matrix (nodes, points) that takes the data to the estimate, Eq. (84)."""
     resolution: FloatArray
+    """The estimate is the true function, smeared by integrating it with this kernel (nodes, nodes), Eq. (85)."""
 
     def estimate(self, data: FloatArray) -> FloatArray:
+        """Return the function (nodes,) that these `data` (points,) give."""
         return self.coefficients @ data
 
 
 def backus_gilbert(kernels: FloatArray, weights: FloatArray, noise: FloatArray | float = 0.0) -> BackusGilbert:
-    """For data ∫ kernels(x) u(x) dx, with `kernels` (points, nodes) and the quadrature's `weights` (nodes,).
+    """Return the Backus-Gilbert estimate of u(x) from data that are ∫ kernels(x) u(x) dx.
 
-    Adding a multiple of the data's covariance as `noise` trades resolution for stability.
+    `kernels` is (points, nodes), and `weights` (nodes,) are those of the quadrature. Giving a multiple of the data's
+    covariance (points, points) as `noise` trades resolution for stability.
     """
     coefficients = np.linalg.solve(kernels * weights @ kernels.T + noise, kernels).T.astype(float)
     return BackusGilbert(coefficients, coefficients @ kernels)

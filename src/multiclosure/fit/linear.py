@@ -16,14 +16,18 @@ UNDETERMINED = 1e-10
 
 @dataclass(frozen=True)
 class Gaussian:
-    """mean + root·a, for standard normal a. If it is `flat`, any a is as likely as any other."""
+    """The distribution of mean + root·a, where a is a vector of standard normal numbers."""
 
     mean: FloatArray
+    """(parameters,)."""
     root: FloatArray
+    """(parameters, directions)."""
     flat: bool = False
+    """If this is set, any a is as likely as any other."""
 
     @classmethod
     def of(cls, mean: ArrayLike, covariance: ArrayLike) -> Self:
+        """Make one from its `mean` (parameters,) and `covariance` (parameters, parameters), which may be singular."""
         variances, vectors = np.linalg.eigh(np.atleast_2d(covariance))
         return cls(np.atleast_1d(mean).astype(float), vectors * np.sqrt(np.maximum(variances, 0)))
 
@@ -32,11 +36,12 @@ class Gaussian:
         return self.root @ self.root.T
 
     def through(self, forward: ArrayLike) -> Self:
-        """The distribution of data, seen or unseen, that are `forward` times the model: Eqs. (54) and (55)."""
-        return replace(self, mean=np.atleast_2d(forward) @ self.mean, root=np.atleast_2d(forward) @ self.root)
+        """Return the distribution of `forward` (points, parameters) times the model: Eqs. (54) and (55)."""
+        matrix = np.atleast_2d(forward)
+        return replace(self, mean=matrix @ self.mean, root=matrix @ self.root)
 
     def constrained(self, rows: FloatArray, values: FloatArray) -> Self:
-        """Given that rows·u = values exactly."""
+        """Return the distribution given that `rows` (constraints, parameters) times the model are exactly `values`."""
         seen = rows @ self.root
         inverse = np.linalg.pinv(seen)
         return replace(
@@ -57,35 +62,55 @@ class UnderdeterminedError(ValueError):
 class Solver:
     """The posterior for any data and any mean of the prior, Eqs. (47) to (50).
 
-    In the coordinates of `basis` (parameters, directions), prior and data are both diagonal. The data measure each
-    along a column of `left`, with the precision `singular`². With the prior's, that makes `precision`.
+    `forward` (points, parameters) takes the model to the data. `whiten` multiplies an array (points, ...) by the
+    inverse of a root of the data's covariance, as `Metric.whiten` does.
     """
 
+    basis: FloatArray
+    """The directions (parameters, directions) in which both the prior and the data are diagonal."""
+    left: FloatArray
+    """The whitened data (points, directions) that measure each direction."""
+    singular: FloatArray
+    """The root of the precision (directions,) with which they measure it."""
+    precision: FloatArray
+    """The precision (directions,) of the data and the prior together."""
+
     def __init__(self, forward: FloatArray, whiten: Callable[[FloatArray], FloatArray], prior: Gaussian) -> None:
-        self.forward, self.whiten = forward, whiten
-        white = whiten(forward @ prior.root)
-        norms = np.linalg.norm(white, axis=0) * prior.flat  # so that parameters may be in any units
-        scale = np.where(norms > 0, norms, 1)
-        padded = np.pad(white / scale, [(0, max(white.shape[1] - len(white), 0)), (0, 0)])
+        self.forward = forward
+        self.whiten = whiten
+        whitened = whiten(forward @ prior.root)
+        n_points, n_directions = whitened.shape
+        scale = np.ones(n_directions)
+        if prior.flat:  # Each direction is measured by its effect on the data, so that its units do not matter.
+            norms = np.linalg.norm(whitened, axis=0)
+            scale = np.where(norms > 0, norms, 1)
+        # With fewer points than directions, rows of zeros make the decomposition give all the directions.
+        padded = np.pad(whitened / scale, [(0, max(n_directions - n_points, 0)), (0, 0)])
         left, self.singular, right = np.linalg.svd(padded, full_matrices=False)
         if prior.flat and self.singular[-1] <= UNDETERMINED * self.singular[0]:
             raise UnderdeterminedError(int(np.abs(prior.root @ right[-1]).argmax()))
-        self.left, self.basis = left[: len(white)], prior.root / scale @ right.T
-        self.precision = self.singular**2 + (not prior.flat)
+        self.left = left[:n_points]
+        self.basis = prior.root / scale @ right.T
+        prior_precision = 0 if prior.flat else 1
+        self.precision = self.singular**2 + prior_precision
 
     @property
     def root(self) -> FloatArray:
-        """Of the posterior's covariance."""
+        """A root (parameters, directions) of the posterior's covariance."""
         return self.basis / np.sqrt(self.precision)
 
     def solve(self, data: FloatArray, means: FloatArray) -> FloatArray:
-        """The most probable models (..., parameters), for data (..., points) and prior means (..., parameters)."""
-        pulls = self.whiten((data - means @ self.forward.T).T).T @ self.left
+        """Return the most probable models (..., parameters) for `data` (..., points) and the prior's `means`."""
+        residuals = data - means @ self.forward.T
+        pulls = self.whiten(residuals.T).T @ self.left
         return means + pulls * (self.singular / self.precision) @ self.basis.T
 
 
 def posterior(forward: ArrayLike, data: ArrayLike, covariance: ArrayLike, prior: Gaussian | None = None) -> Gaussian:
-    """The model given data = forward·model + noise. No `prior` is a flat one. A posterior serves as the next prior.
+    """Return the distribution of the model, given that data = forward·model + noise.
+
+    `forward` is (points, parameters), `data` is (points,), and `covariance` (points, points) is that of the noise.
+    Without a `prior`, a flat one is used. The result can serve as the prior for further data.
 
     >>> found = posterior([[1.0], [1.0]], [1.0, 3.0], [[1.0, 0.0], [0.0, 1.0]])
     >>> found.mean.round(3), found.covariance.round(3)
@@ -105,9 +130,10 @@ def linearised_posterior(
     covariance: FloatArray,
     prior: Gaussian | None = None,
 ) -> Gaussian:
-    """The same for a `model` that gives predictions and their Jacobian, expanded about a fit: Eq. (67).
+    """Return the `posterior` of a nonlinear model that is expanded about the fit `about` (parameters,): Eq. (67).
 
-    Its mean is one Gauss-Newton step from `about`.
+    `model` takes parameters to the predictions (points,) and their Jacobian (points, parameters). The posterior's mean
+    is one Gauss-Newton step from `about`.
     """
     predictions, jacobian = model(about)
     return posterior(jacobian, data - predictions + jacobian @ about, covariance, prior)

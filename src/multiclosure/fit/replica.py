@@ -21,7 +21,7 @@ class Replica:
     chi2_training: float | None = None
     """χ² per point of the replica's own training data."""
     chi2_validation: float | None = None
-    """The same for its validation data."""
+    """χ² per point of its validation data."""
     training_sum: float | None = None
     """A checksum of the data that it was fitted to. See the function of this name."""
     best_epoch: int | None = None
@@ -37,11 +37,11 @@ class Replica:
     alpha: FloatArray | None = None
     """The preprocessing exponents (flavours,) at small x."""
     beta: FloatArray | None = None
-    """Those at large x."""
+    """The preprocessing exponents (flavours,) at large x."""
     parameters: np.typing.NDArray[np.float32] | None = None
     """The trained weights, flattened."""
 
 
 def training_sum(data: FloatArray, training: BoolArray) -> float:
-    """A number that any change to a replica's data or mask would alter, and that rounding would not."""
+    """Return a sum that any change to a replica's `data` or `training` mask (points,) alters, beyond rounding."""
     return float(abs(data[training]).sum())
