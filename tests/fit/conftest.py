@@ -1,99 +1,140 @@
+"""The inputs of the tests, each made once. Only this file knows of cards and of how a study draws its universes."""
+
+import functools
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import torch
-from multiclosure.fit.kernel import trainer as fused
-from multiclosure.fit.kernel.jit import Machine
-from multiclosure.fit.objective import single
-from multiclosure.jobs import replicas
-from multiclosure.jobs.replicas import Fitter
+from fit_checks import BACK_ENDS, MACHINES, NNPDF40, TORCH_BACK_ENDS, Example, Fitted, changed
 
-from multiclosure.closure.scenarios import Scenario
-from multiclosure.fit import quadratic, trainer
+from multiclosure import plan
+from multiclosure.card.study import Study
+from multiclosure.jobs import prepare, replicas
+from multiclosure.jobs.universes import Universes
 
 SPEC = {"seed": 1, "model": {}}
 
-
-class Torch:
-    """What the tests ask of each engine, for the second replica of a batch of two."""
-
-    def __init__(self, device):
-        self.device = torch.device(device)
-
-    def _trainer(self, compression, replica, settings):
-        return trainer.Trainer(compression, [replace(replica, data=2 * replica.data), replica], settings, self.device)
-
-    def evaluate(self, compression, replica, settings, epoch):
-        loss = self._trainer(compression, replica, settings).loss
-        found = loss(single([replica.parameters] * 2, self.device), torch.tensor([epoch], device=self.device))
-        parts = found.chi2_training, found.chi2_validation, found.positivity, torch.cat(found.gradients, dim=1)
-        return [part[1].cpu().numpy() for part in parts]
-
-    def steps(self, compression, replica, settings):
-        state = self._trainer(compression, replica, settings)
-        while True:
-            yield state.parameters[1].cpu().numpy().copy()
-            state.advance(1)
+MIXED_DATASETS = {
+    "HERA_NC_318GEV_EP-SIGMARED": "legacy",
+    "BCDMS_NC_NOTFIXED_P_EM-F2": "legacy_dw",
+    "NUTEV_CC_NOTFIXED_FE_NB-SIGMARED": "legacy_dw",  # It is linear, and shares nuclear systematics with E605.
+    "DYE605_Z0_38P8GEV_DW_PXSEC": "legacy",
+    "NMC_NC_NOTFIXED_EM-F2": "legacy_dw",  # This DIS ratio is given a systematic in common with E866.
+    "DYE866_Z0_800GEV_DW_RATIO_PDXSECRATIO": "legacy",
+    "DYE906_Z0_120GEV_DW_PDXSECRATIO": "legacy",
+    "D0_Z0_1P96TEV_ZRAP": "legacy",  # One denominator serves all its points.
+    "CMS_WPWM_7TEV_MUON_ASY": "legacy",
+    "CMS_TTBAR_7TEV_TOT_X-SEC": "legacy",
+    "CMS_2JET_7TEV_M12-Y": "legacy",
+}
 
 
-class Fused:
-    """The kernel, with vectors of this processor's width or of another's."""
+def example_of(universes):
+    level1 = functools.cache(universes.level1)
 
-    def __init__(self, **shape):
-        self.machine = replace(Machine.host(), **shape)
+    def replica(fit, number):
+        data, training = universes.replica(level1(fit), fit, number)
+        return data, training, universes.streams(fit, number).generator
 
-    def evaluate(self, compression, replica, settings, epoch):
-        kernel = fused.Kernel(compression, settings, self.machine)
-        kernel.load(replica)
-        step = kernel.step
-        kernel.stretch(0)
-        step.advance(epoch, 1)
-        chi2, penalties = kernel.validate(step.history[:1])
-        return kernel.training_chi2(), chi2[0], penalties[0], step.gradient[step.layers.places]
-
-    def steps(self, compression, replica, settings):
-        kernel = fused.Kernel(compression, settings, self.machine)
-        kernel.load(replica)
-        for epoch in range(settings.epochs):
-            yield kernel.parameters
-            kernel.advance(epoch, 1)
-
-
-ENGINES = {
-    "torch": Torch("cpu"),
-    "kernel-16": Fused(width=16, registers=32),
-    "kernel-8": Fused(width=8, registers=16),
-    "kernel-4": Fused(width=4, registers=32),
-} | ({"cuda": Torch("cuda")} if torch.cuda.is_available() else {})
-
-
-@pytest.fixture(params=ENGINES)
-def engine(request):
-    return ENGINES[request.param]
-
-
-@pytest.fixture(scope="session", params=[Scenario(1.0), Scenario(0.0, "NMC_NC_NOTFIXED_EM-F2")], ids=str)
-def fitted(request, dis_inputs):
-    """Four replicas of the DIS study, trained in full."""
-    fitter = Fitter(SPEC, dis_inputs, request.param)
-    compression, (drawn, level1) = fitter.compression(), fitter.draw([(0, 0), (0, 1), (1, 0), (2, 5)])
-    rows = replicas.fit(compression, drawn, level1, fitter.settings)
-    return SimpleNamespace(arm=request.param, compression=compression, drawn=drawn, rows=rows, settings=fitter.settings)
+    return Example(replicas.problem(universes.inputs, universes.covariance), universes.inputs.level0, level1, replica)
 
 
 @pytest.fixture(scope="session")
-def consistent(dis_inputs):
-    fitter = Fitter(SPEC, dis_inputs, Scenario(1.0))
-    return SimpleNamespace(fitter=fitter, compression=fitter.compression())
+def dis(dis_inputs):
+    """The DIS study at λ = 1."""
+    return example_of(Universes(SPEC, dis_inputs, plan.Arm(1.0)))
 
 
 @pytest.fixture(scope="session")
-def bare(consistent):
-    """A problem with no ratio and no constraint."""
-    problem = consistent.compression.problem
-    none = np.empty((0, problem.tables.shape[1]))
-    return quadratic.Compression(
-        replace(problem, ratios=np.empty(0, int), denominators=none, positivity=[], integrability=none)
-    )
+def weighted(dis_inputs):
+    """The DIS study at λ = 0, with a large weight on the NMC ratio."""
+    return example_of(Universes(SPEC, dis_inputs, plan.Arm(0.0, "NMC_NC_NOTFIXED_EM-F2")))
+
+
+@pytest.fixture(scope="session")
+def mixed():
+    """A small study at λ = 0.2 that has every kind of point."""
+    entries = [{"dataset": name, "variant": variant} for name, variant in MIXED_DATASETS.items()]
+    entries[-1] |= {"role": "inconsistent", "inconsistency": {"treatments": ["MULT"]}}
+    study = Study(name="mixed", datasets=entries)
+    universes = Universes(SPEC, prepare.assemble(study, study.datasets), plan.Arm(0.2))
+    nmc_and_e866 = list(MIXED_DATASETS)[4:6]
+    universes.covariance = universes.covariance.plus(nmc_and_e866, np.full((136, 136), 1e-4), "deuteron")
+    return example_of(universes)
+
+
+@pytest.fixture
+def default_fitter():
+    """The fitter of a card that says nothing of its model."""
+    return replicas.settings_of({})
+
+
+@pytest.fixture
+def method():
+    """The number that must rise whenever fitted values change."""
+    return plan.METHOD
+
+
+# Nothing below depends on how those are made.
+
+
+@pytest.fixture(scope="session")
+def bare(dis):
+    """The DIS study with no ratio and no constraint."""
+    none = np.empty((0, dis.inputs.n_columns))
+    inputs = replace(dis.inputs, ratios=np.empty(0, int), denominators=none, positivity=[], integrability=none)
+    return replace(dis, inputs=inputs)
+
+
+DIS_REPLICAS = (0, 0), (0, 1), (1, 0), (2, 5)
+
+
+@pytest.fixture(scope="session")
+def fitted_dis(dis):
+    return Fitted.of(dis, NNPDF40, DIS_REPLICAS)
+
+
+@pytest.fixture(scope="session")
+def fitted_weighted(weighted):
+    """A weighted refit is there to show a bad χ², so it has no threshold."""
+    return Fitted.of(weighted, changed(NNPDF40, chi2_threshold=np.inf), DIS_REPLICAS)
+
+
+@pytest.fixture(scope="session")
+def fitted_mixed(mixed):
+    return Fitted.of(mixed, NNPDF40, [(fit, 0) for fit in range(4)])
+
+
+@pytest.fixture(params=["fitted_dis", "fitted_weighted"])
+def fitted(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(params=BACK_ENDS)
+def back_end(request):
+    return BACK_ENDS[request.param]
+
+
+@pytest.fixture(params=TORCH_BACK_ENDS)
+def torch_back_end(request):
+    return TORCH_BACK_ENDS[request.param]
+
+
+@pytest.fixture(params=MACHINES)
+def machine(request):
+    return MACHINES[request.param]
+
+
+@pytest.fixture
+def record_every_epoch():
+    """A function that makes a shared kernel skip no epoch for its positivity, until the test ends."""
+    floors = []
+
+    def lower_the_floor(kernel):
+        floor = kernel.step.penalties.floor
+        floors.append((floor, floor[0]))
+        floor[0] = -np.inf
+
+    yield lower_the_floor
+    for floor, value in floors:
+        floor[0] = value

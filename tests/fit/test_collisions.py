@@ -1,12 +1,10 @@
 """The compiled hadronic predictions against those of each observable in double precision."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
-from multiclosure.fit.kernel.collisions import Collisions
-from multiclosure.fit.kernel.jit import Machine
+from multiclosure.fit.llvm.collisions import Collisions
+from multiclosure.fit.llvm.jit import Machine
 from multiclosure.theory.forward import Observable
 
 SIZE, COLUMNS = 45, np.r_[3:20, 25:45]
@@ -25,24 +23,23 @@ def observable(generator, kind):
     return Observable(kind, np.arange(points), above, None if kind == "plain" else below, basis)
 
 
-@pytest.mark.parametrize("width", [4, 8, 16])
 @pytest.mark.parametrize("seed", range(3))
-def test_values_and_derivatives_are_those_of_each_observable(seed, width):
+def test_values_and_derivatives_are_those_of_each_observable(seed, machine):
     generator = np.random.default_rng(seed)
     kinds = generator.permutation(2 * ["plain", "ratio", "normalised", "on the grid"])
     observables = [observable(generator, kind) for kind in kinds]
-    collisions = Collisions(observables, COLUMNS, replace(Machine.host(), width=width))
+    collisions = Collisions(observables, COLUMNS, machine)
     for pdf in generator.random((2, SIZE)):  # nothing of the first may stay
-        found = [(each, *each.linearise(pdf)) for each in observables]
+        found = [(one, *one.linearise(pdf)) for one in observables]
         values = np.concatenate([value for _, value, _ in found])
-        jacobian = np.vstack([each.on_grid(slope) for each, _, slope in found])[:, COLUMNS] / values[:, None]
+        jacobian = np.vstack([one.on_grid(slope) for one, _, slope in found])[:, COLUMNS] / values[:, None]
         weights = generator.normal(size=(2, len(values)))
         assert collisions.predict(pdf[COLUMNS]) == pytest.approx(values, rel=1e-5)
         assert collisions.jacobian() / values[:, None] == pytest.approx(jacobian, abs=1e-6)
         assert collisions.pull_back(weights / values) == pytest.approx(weights @ jacobian, abs=1e-5)
 
 
-def test_a_problem_may_have_only_ratios_that_the_kernel_divides():
+def test_inputs_may_have_only_ratios_that_the_kernel_divides():
     collisions = Collisions([], COLUMNS, Machine.host())
     assert collisions.predict(np.ones(len(COLUMNS))).shape == (0,)
     assert collisions.jacobian().shape == (0, len(COLUMNS))

@@ -1,155 +1,184 @@
-"""Hadronic data in the torch trainer, which is exact, and in the kernel, which expands them."""
-
-from dataclasses import replace
-from types import SimpleNamespace
+"""Hadronic data in the torch back end, which is exact, and in the kernel, which expands them."""
 
 import numpy as np
 import pytest
-from fit_checks import assert_exact_when_untrained, assert_same_tensors, exact
-from multiclosure.fit.kernel import surrogate
-from multiclosure.fit.kernel.trainer import Kernel
-from multiclosure.jobs import prepare, replicas
-from multiclosure.jobs.replicas import Fitter
+import torch
+from fit_checks import (
+    NNPDF40,
+    assert_exact_when_untrained,
+    assert_same_tensors,
+    changed,
+    compiled,
+    exact,
+    weights_of_each_epoch,
+)
+from scipy import linalg
 
-from multiclosure.card.study import Study
-from multiclosure.closure.scenarios import Scenario
-from multiclosure.fit import engine as engines
 from multiclosure.fit import portable, vetoes
+from multiclosure.fit.devices import training_arithmetic
+from multiclosure.fit.llvm import rollback, trainer
+from multiclosure.fit.llvm.arguments import is_fixed_target_ratio
+from multiclosure.fit.llvm.best_epoch import BestEpoch
+from multiclosure.fit.llvm.rollback import Rollback
+from multiclosure.fit.plain import PlainLoss
+from multiclosure.fit.stopping import StoppingRule
 
-DATASETS = {
-    "HERA_NC_318GEV_EP-SIGMARED": "legacy",
-    "BCDMS_NC_NOTFIXED_P_EM-F2": "legacy_dw",
-    "NUTEV_CC_NOTFIXED_FE_NB-SIGMARED": "legacy_dw",  # linear, and shares nuclear systematics with E605
-    "DYE605_Z0_38P8GEV_DW_PXSEC": "legacy",
-    "NMC_NC_NOTFIXED_EM-F2": "legacy_dw",  # a DIS ratio, which is given a systematic in common with E866
-    "DYE866_Z0_800GEV_DW_RATIO_PDXSECRATIO": "legacy",
-    "DYE906_Z0_120GEV_DW_PDXSECRATIO": "legacy",
-    "D0_Z0_1P96TEV_ZRAP": "legacy",  # one denominator for all points
-    "CMS_WPWM_7TEV_MUON_ASY": "legacy",
-    "CMS_TTBAR_7TEV_TOT_X-SEC": "legacy",
-    "CMS_2JET_7TEV_M12-Y": "legacy",
-}
+SHORT = changed(NNPDF40, epochs=200)
+ALWAYS_POSITIVE = changed(NNPDF40, epochs=2500, positivity_threshold=1e30)
 
 
-@pytest.fixture(scope="module")
-def mixed():
-    entries = [{"dataset": name, "variant": variant} for name, variant in DATASETS.items()]
-    entries[-1] |= {"role": "inconsistent", "inconsistency": {"treatments": ["MULT"]}}
-    study = Study(name="mixed", datasets=entries)
-    fitter = Fitter({"seed": 1, "model": {}}, prepare.assemble(study, study.datasets), Scenario(0.2))
-    fitter.universes.covariance = fitter.universes.covariance.plus(
-        list(DATASETS)[4:6], np.full((136, 136), 1e-4), "deuteron"
-    )
-    compression, (drawn, level1) = fitter.compression(), fitter.draw((fit, 0) for fit in range(4))
-    rows = replicas.fit(compression, drawn, level1, fitter.settings)
-    return SimpleNamespace(compression=compression, drawn=drawn, rows=rows, settings=fitter.settings)
+def exact_chi2(inputs, draw, all_weights, *, training):
+    """Return the exact training or validation χ² for each of many weights of one replica, all at once."""
+    plain = PlainLoss(inputs, draw, NNPDF40.settings)
+    pdfs = [plain.network_pdf(NNPDF40.architecture, torch.tensor(weights).double()).numpy() for weights in all_weights]
+    residuals = (inputs.predict(np.array(pdfs)) - draw.data).T
+    total = 0
+    for rows, covariance in inputs.covariance:
+        kept = draw.training[rows] == training
+        factor = np.linalg.cholesky(covariance[np.ix_(kept, kept)])
+        total += (linalg.solve_triangular(factor, residuals[rows[kept]], lower=True, check_finite=False) ** 2).sum(0)
+    return total
 
 
-def test_the_problem_has_every_kind_of_point(mixed):
-    problem = mixed.compression.problem
-    assert {each.observable.name[:6] for each in surrogate.divided(problem)} == {"NMC_NC", "DYE866", "DYE906"}
-    assert any(0 < np.isin(rows, problem.hadronic_rows).mean() < 1 for rows, _ in problem.covariance)
+def test_the_example_has_every_kind_of_point(mixed):
+    inputs = mixed.inputs
+    ratios = {dataset.observable.name[:6] for dataset in inputs.hadronic if is_fixed_target_ratio(inputs, dataset)}
+    assert ratios == {"NMC_NC", "DYE866", "DYE906"}
+    assert any(0 < np.isin(rows, inputs.hadronic_rows).mean() < 1 for rows, _ in inputs.covariance)
 
 
-def test_untrained_replicas_have_the_exact_loss_and_gradient(mixed, engine):
-    assert_exact_when_untrained(engine, mixed.compression, mixed.drawn[0], mixed.settings, 0)
+def test_untrained_replicas_have_the_exact_loss_and_gradient(mixed, back_end):
+    assert_exact_when_untrained(back_end, mixed.compression, NNPDF40, mixed.draw(), 0)
 
 
-def test_fitted_replicas_have_the_exact_loss_and_gradient(mixed, engine):
-    for drawn, row in zip(mixed.drawn, mixed.rows, strict=True):
-        assert row["status"] == vetoes.OK
-        case = mixed.compression, replace(drawn, parameters=row["parameters"]), mixed.settings, 8000
-        fast, slow = engine.evaluate(*case), exact(*case)
-        assert fast[:2] == pytest.approx(slow[:2], abs=0.1)
-        assert row["chi2_training"] * drawn.training.sum() == pytest.approx(slow[0], abs=1e-2)
-        assert_same_tensors(fast[3], slow[3], mixed.settings.layers, 1e-2)
+def test_fitted_replicas_have_the_exact_loss_and_gradient(mixed, fitted_mixed, back_end):
+    for draw, replica in fitted_mixed.at_their_best():
+        assert replica.status == vetoes.OK
+        found = back_end.evaluate(mixed.compression, NNPDF40, draw, 8000)
+        expected = exact(mixed.compression, NNPDF40, draw, 8000)
+        assert found.chi2 == pytest.approx(expected.chi2, abs=0.1)
+        assert replica.chi2_training * draw.training.sum() == pytest.approx(expected.chi2[0], abs=1e-2)
+        assert_same_tensors(found.gradient, expected.gradient, NNPDF40.layers, 1e-2)
 
 
-@engines.arithmetic()
-def test_the_expansion_holds_until_its_next_correction(mixed):
+@training_arithmetic()
+def test_the_expansion_holds_until_its_next_correction(mixed, record_every_epoch):
     """Its error in the validation χ² is far below the changes that decide the best epoch."""
-    kernel, errors, values = Kernel(mixed.compression, mixed.settings), [], []
-    for drawn in mixed.drawn:
-        kernel.load(drawn)
-        kernel.step.floor[0], epoch = -np.inf, 0
-        while epoch < 5000:
-            count = kernel.stretch(epoch)
-            kernel.advance(epoch, count - 1)
-            at_the_end = replace(drawn, parameters=kernel.parameters)
-            (expanded,) = kernel.advance((epoch := epoch + count) - 1, 1)[1]
-            if epoch > 3000:
-                values.append(exact(mixed.compression, at_the_end, mixed.settings, epoch)[1])
-                errors.append(expanded - values[-1])
-    assert np.median(np.abs(errors)) < 0.1 < np.reshape(values, (len(mixed.drawn), -1)).std(axis=1).min()
+    kernel = compiled(mixed.compression, NNPDF40)
+    record_every_epoch(kernel)
+    errors = []
+    spreads = []
+    for fit in range(4):
+        kernel.load(mixed.draw(fit))
+        stretch_length = Rollback(kernel, kernel.surrogate).stretch_length
+        believed = []
+        weights = []
+        first = 0
+        while first < 5000:
+            last = first + stretch_length(first) - 1
+            kernel.step.advance(first, last - first)
+            if last >= 3000:
+                weights.append(kernel.parameters)
+                believed.extend(kernel.run(last, 1).chi2_validation)
+            else:
+                kernel.step.advance(last, 1)
+            first = last + 1
+            kernel.correct(first)
+        chi2 = exact_chi2(mixed.inputs, kernel.draw, weights, training=False)
+        errors.extend(believed - chi2)
+        spreads.append(chi2.std())
+    assert np.median(np.abs(errors)) < 0.1 < min(spreads)
 
 
+@training_arithmetic()
 def test_the_best_parameters_are_those_that_were_judged(mixed, monkeypatch):
-    """They are found by repeating a stretch, which must have the expansion that it had the first time."""
-    kernel, seen, advance = (
-        Kernel(mixed.compression, replace(mixed.settings, epochs=2500, positivity_threshold=1e30)),
-        {},
-        Kernel.advance,
-    )
+    """They are found by replaying a stretch, which must have the expansion that it had the first time."""
+    kernel = compiled(mixed.compression, ALWAYS_POSITIVE)
+    run = kernel.run
+    seen = {}
 
-    def noting(self, first, count):
-        state = self.step.state.copy()
-        for epoch in range(first, first + count):
-            seen[epoch] = self.parameters
-            self.step.advance(epoch, 1)
-        self.step.state[:] = state
-        return advance(self, first, count)
+    def noting_run(first, count):
+        seen.update(weights_of_each_epoch(kernel, first, count))
+        return run(first, count)
 
-    monkeypatch.setattr(Kernel, "advance", noting)
-    kernel.load(mixed.drawn[0])
-    best, stop = kernel.train()
-    assert 0 < best < stop
-    assert np.array_equal(kernel.parameters, seen[best])
+    monkeypatch.setattr(kernel, "run", noting_run)
+    kernel.load(mixed.draw())
+    outcome = trainer.train_loaded(kernel, StoppingRule(ALWAYS_POSITIVE.settings))
+    assert 0 < outcome.best_epoch < outcome.stop_epoch
+    assert np.array_equal(kernel.parameters, seen[outcome.best_epoch])
 
 
-@engines.arithmetic()
+@training_arithmetic()
 @pytest.mark.parametrize("guarded", [True, False])
 def test_stretches_whose_expansion_fails_are_repeated_in_shorter_ones(mixed, monkeypatch, guarded):
     """The first forms do not hold to 1% for a hundred epochs."""
-    monkeypatch.setattr(surrogate, "INTERVALS", {0: 100})
-    monkeypatch.setattr(surrogate, "TOLERANCES", {0: 0.01})
+    monkeypatch.setattr(rollback, "INTERVALS", {0: 100})
+    monkeypatch.setattr(rollback, "TOLERANCES", {0: 0.01})
     if not guarded:
-        monkeypatch.setattr(surrogate.Surrogate, "bears_out", lambda *_, validation: True)
-    kernel, errors, advance = Kernel(mixed.compression, replace(mixed.settings, epochs=200)), {}, Kernel.advance
+        monkeypatch.setattr(Rollback, "bears_out", lambda *_, check_validation: True)
+    kernel = compiled(mixed.compression, SHORT)
+    run = kernel.run
+    ends = {}
 
-    def noting(self, first, count):
-        state = self.step.state.copy()
-        errors[k, first] = 0  # a single epoch is exact. A repeated stretch replaces its first attempt
-        if count > 1:
-            self.step.advance(first, count)
-            after = replace(drawn, parameters=self.parameters)
-            self.step.advance(first + count, 1)
-            errors[k, first] = self.training_chi2() / exact(mixed.compression, after, self.settings, 0)[0] - 1
-        self.step.state[:] = state
-        return advance(self, first, count)
+    def noting_run(first, count):
+        ends.pop(first, None)  # A repeated stretch replaces its first attempt.
+        if count > 1:  # A single epoch is exact.
+            state = kernel.snapshot()
+            kernel.step.advance(first, count)
+            weights = kernel.parameters
+            kernel.step.advance(first + count, 1)
+            ends[first] = weights, kernel.last_training_chi2()
+            kernel.restore(state)
+        return run(first, count)
 
-    monkeypatch.setattr(Kernel, "advance", noting)
-    for k in range(len(mixed.drawn)):
-        kernel.load(drawn := mixed.drawn[k])
+    monkeypatch.setattr(kernel, "run", noting_run)
+    errors = []
+    for fit in range(4):
+        ends.clear()
+        kernel.load(mixed.draw(fit))
         with np.errstate(all="ignore"):
-            kernel.train()
-    assert (np.abs(list(errors.values())).max() < 0.012) == guarded
+            trainer.train_loaded(kernel, StoppingRule(SHORT.settings))
+        weights, believed = zip(*ends.values(), strict=True)
+        errors.extend(believed / exact_chi2(mixed.inputs, kernel.draw, weights, training=True) - 1)
+    assert (np.abs(errors).max() < 0.012) == guarded
 
 
-@engines.arithmetic()
-def test_a_replica_is_given_up_only_while_it_is_far_from_the_data(mixed, monkeypatch):
-    monkeypatch.setattr(surrogate.Surrogate, "bears_out", lambda *_, validation: False)
-    monkeypatch.setattr(surrogate, "LOST", 5)
-    kernel, stops = Kernel(mixed.compression, replace(mixed.settings, epochs=100)), []
-    for parameters in mixed.drawn[0].parameters, mixed.rows[0]["parameters"]:
-        kernel.load(replace(mixed.drawn[0], parameters=parameters))
-        kernel.chi2_limit = 0  # so that no epoch is accepted
-        stops.append(kernel.train()[1])
-    assert stops[0] < 20
-    assert stops[1] == 100
+@training_arithmetic()
+@pytest.mark.parametrize(("tolerance", "restarts"), [(0, True), (1e30, False)])
+def test_a_training_whose_best_epoch_was_misjudged_starts_again(mixed, monkeypatch, tolerance, restarts):
+    monkeypatch.setattr(rollback, "TOLERANCES", {0: tolerance})
+    kernel = compiled(mixed.compression, ALWAYS_POSITIVE)
+    kernel.load(mixed.draw())
+    first_weights = kernel.parameters
+    checks = Rollback(kernel, kernel.surrogate)
+    rule = StoppingRule(changed(ALWAYS_POSITIVE, warmup=0, chi2_threshold=np.inf).settings)
+    best = BestEpoch(rule, kernel.draw.training)
+    best.consider(kernel.run(0, 100))
+    kernel.replay(best.stretch, best.epoch)
+    assert checks.restarts(best) == restarts
+    assert np.array_equal(kernel.parameters, first_weights) == restarts
+    assert checks.stretch_length(2000) == (25 if restarts else 100)
 
 
-def test_a_saved_problem_predicts_the_same(mixed, tmp_path):
-    portable.save(tmp_path / "inputs.npz", mixed.compression.problem, mixed.drawn)
-    pdf = mixed.rows[0]["pdf"]
-    loaded = portable.load(tmp_path / "inputs.npz")[0]
-    assert loaded.predict(pdf) == pytest.approx(mixed.compression.problem.predict(pdf), rel=1e-11)
+@training_arithmetic()
+def test_a_replica_is_given_up_only_while_it_is_far_from_the_data(mixed, fitted_mixed, monkeypatch):
+    monkeypatch.setattr(Rollback, "bears_out", lambda *_, check_validation: False)
+    monkeypatch.setattr(rollback, "MOST_FAILURES", 5)
+    kernel = compiled(mixed.compression, SHORT)
+    never_stops_early = StoppingRule(changed(SHORT, epochs=100, chi2_threshold=0).settings)
+    near, _ = next(fitted_mixed.at_their_best())
+    kernel.load(mixed.draw())
+    assert trainer.train_loaded(kernel, never_stops_early).stop_epoch < 20
+    kernel.load(near)
+    assert trainer.train_loaded(kernel, never_stops_early).stop_epoch == 100
+
+
+def test_saved_inputs_predict_the_same_and_keep_their_fitter(mixed, fitted_mixed, tmp_path):
+    fitter = changed(NNPDF40, chi2_threshold=np.inf)
+    portable.save(tmp_path / "inputs.npz", mixed.inputs, fitted_mixed.draws, fitter)
+    inputs, draws, loaded_fitter = portable.load(tmp_path / "inputs.npz")
+    pdf = fitted_mixed.replicas[0].pdf
+    assert inputs.predict(pdf) == pytest.approx(mixed.inputs.predict(pdf), rel=1e-11)
+    assert loaded_fitter == fitter
+    for field, values in vars(fitted_mixed.draws[3]).items():
+        assert np.array_equal(getattr(draws[3], field), values), field

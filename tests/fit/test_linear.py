@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import optimize
 
-from multiclosure.fit import functions, network
+from multiclosure.fit import functions
 from multiclosure.fit.linear import Gaussian, UnderdeterminedError, linearised_posterior, posterior
 from multiclosure.theory import grid, pdfs
 
@@ -127,6 +127,6 @@ def test_each_kernel_gives_a_prior_that_obeys_the_sum_rules(kernel, at_one):
     )
     prior = functions.pdf_prior(grid.X, grid.QUADRATURE, pdfs.builtin_truth(), kernel, 0.5, 0.3)
     sample = (prior.mean + prior.root @ np.random.default_rng(0).standard_normal(prior.root.shape[1])).reshape(8, -1)
-    singlet, gluon, *valence = (sample * network.sum_rule_weights(grid.X, grid.QUADRATURE)).sum(axis=1)[:5]
-    assert [singlet + gluon, *valence] == pytest.approx([1, 3, 1, 3])
+    momentum = (sample[0] + sample[1]) * grid.X @ grid.QUADRATURE
+    assert [momentum, *sample[2:5] @ grid.QUADRATURE] == pytest.approx([1, 3, 1, 3])
     assert np.sqrt(prior.covariance[20, 20]) == pytest.approx(0.3 * prior.mean[20], rel=0.03)
