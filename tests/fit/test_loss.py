@@ -129,9 +129,11 @@ def test_a_gradient_whose_square_overflows_still_moves_the_replica(dis, back_end
 
 
 def test_forms_set_up_together_equal_those_set_up_alone(dis):
-    """A GPU sets up many at once, and their validation sets need not be of one size."""
+    """A GPU sets up many at once, and their validation sets need not be of one size, or have any point."""
     draws = dis.draws(3)
     draws[1] = replace(draws[1], training=draws[1].training | (np.arange(2576) % 7 == 0))
+    rows, _ = dis.inputs.covariance[0]
+    draws = [replace(draw, training=draw.training | np.isin(np.arange(2576), rows)) for draw in draws]
     forms = Forms(dis.compression, CPU)
     alone = [torch.cat(part) for part in zip(*forms.of(draws), strict=True)]
     forms.chunk_size = 3

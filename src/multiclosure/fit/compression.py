@@ -5,7 +5,8 @@ all these as the columns of G (points, directions), the predictions are G·z. He
 and then the ratios. So χ² of any subset of these points is a quadratic form in z. Hadronic data are left out.
 
 The directions come from the forward map, the covariance and a fixed sample of random networks. No data enter. The
-sample is the same for every model, and `tests/fit/test_compression.py` checks that it serves them.
+sample is the same for every model. For smooth fitted PDFs, χ² is right to well within 0.1. The kinks of a relu network
+and the steps of a genetic fit put it off by up to a few tenths: see `tests/fit/test_compression.py`.
 """
 
 import numpy as np

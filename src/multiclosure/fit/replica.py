@@ -13,7 +13,7 @@ class Replica:
     """One fitted replica. A model leaves out whatever it does not have."""
 
     pdf: FloatArray | None = None
-    """x·f at Q0, flattened from (flavours, nodes), or the values of the problem's parameters."""
+    """x·f at Q0, flattened from (flavours, nodes), or the parameters of a fit that is not of PDFs."""
     status: str = vetoes.OK
     """`ok`, or why the replica does not count."""
     chi2_level1: float | None = None

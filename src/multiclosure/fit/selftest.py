@@ -1,6 +1,7 @@
 """Test and time the torch back end on a GPU, with only torch and numpy: python -m multiclosure.fit.selftest FILE
 
-`multiclosure benchmark STUDY --save FILE` writes the inputs, on any machine.
+`multiclosure benchmark STUDY --save FILE` writes the inputs, on any machine. With `--device cpu`, the comparisons of
+the device with the CPU show only that each fitter runs and gives finite numbers.
 """
 
 import argparse
@@ -100,16 +101,16 @@ def check_module(
 
 
 def check_least_squares(device: torch.device) -> Iterator[Check]:
-    """Fit positive parameters to made-up linear data. Only one replica has validation points."""
+    """Fit positive parameters to made-up linear data. Only one replica has validation points, in one submatrix."""
     generator = np.random.default_rng(0)
     n_points = 40
     forward = generator.random((n_points, _Exponentials.SIZE))
     none = np.zeros((0, _Exponentials.SIZE))
-    covariance = [(np.arange(n_points), 0.01 * np.eye(n_points) + 0.002)]
+    covariance = [(rows, 0.01 * np.eye(len(rows)) + 0.002) for rows in np.split(np.arange(n_points), 2)]
     inputs = FitInputs(np.zeros(0), np.zeros(0), forward, np.zeros(0, int), none, covariance, [], none)
     level1 = forward @ np.arange(1.0, _Exponentials.SIZE + 1)
     masks = np.ones((FEW_REPLICAS, n_points), dtype=bool)
-    masks[0, ::4] = False
+    masks[0, : n_points // 2 : 2] = False
 
     fitter = LeastSquaresFitter(_Exponentials, steps=100)
     draws = [fitter.draw(generator.normal(level1, 0.1), mask, lambda purpose: generator) for mask in masks]
