@@ -1,6 +1,7 @@
 """The inputs of the tests, each made once. Only this file knows of cards and of how a study draws its universes."""
 
 import functools
+import gc
 from dataclasses import replace
 
 import numpy as np
@@ -76,6 +77,14 @@ def method():
 
 
 # Nothing below depends on how those are made.
+
+
+@pytest.fixture(scope="session", autouse=True)
+def spare_the_garbage_collector():
+    """Writing a kernel makes so many objects that it would search all the imported libraries again and again."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
 
 
 @pytest.fixture(scope="session")

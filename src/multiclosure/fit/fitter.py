@@ -126,7 +126,8 @@ class Fitter(ABC):
         inputs = compression.inputs
         all_curves = self._curves(inputs, draws, trained.parameters)
         predictions = inputs.predict(np.array([curves.pdf for curves in all_curves]))
-        metric = Metric(inputs.covariance)
+        # The compression's metric leaves out only hadronic data.
+        metric = Metric(inputs.covariance) if inputs.hadronic else compression.metric
         split_chi2 = Forms(compression, device).exact_chi2(draws, predictions, metric)
         chi2_level1 = (metric.whiten((predictions - level1).T) ** 2).mean(axis=0)
 
