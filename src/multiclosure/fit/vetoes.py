@@ -88,7 +88,8 @@ def apply(
     while surviving().any():
         before = surviving()
         veto(beyond_chance & _is_outlier(chi2, before, thresholds.chi2_sigmas), CHI2)
-        veto(_is_outlier(arcs, before, thresholds.arc_length_sigmas).any(axis=1), ARC_LENGTH)
+        is_long = _is_outlier(arcs, before, thresholds.arc_length_sigmas)
+        veto(np.asarray(is_long.any(axis=1)), ARC_LENGTH)
         if np.array_equal(before, surviving()):
             break
     return result.tolist()
