@@ -1,10 +1,9 @@
 """Refit replicas from a CPU study's kernel with the exact torch back end, and compare the two.
 
-python benchmarks/trainers.py results/jets/fits/KEY 1.0/plain 0.0/plain --fits 4 6
+python benchmarks/trainers.py results/jets 1.0/plain 0.0/plain --fits 4 6
 """
 
 import argparse
-import json
 import time
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -12,10 +11,13 @@ from pathlib import Path
 import numpy as np
 
 from multiclosure.arrays import BoolArray, FloatArray
+from multiclosure.closure.scenarios import Scenario
 from multiclosure.fit import vetoes
 from multiclosure.fit.inputs import FitInputs, ReplicaDraws
 from multiclosure.fit.network_fitter import NetworkFitter
 from multiclosure.fit.replica import Replica
+from multiclosure.storage.layout import Layout
+from multiclosure.storage.results import StoredFits
 
 N_SWAPS = 200
 
@@ -32,20 +34,20 @@ class Stored:
     level1: list[FloatArray]
 
 
-def read(folder: Path, arm_name: str, chosen_fits: list[int]) -> Stored:
-    """Read some fits of one arm. Nothing else in this script knows how a study is stored."""
-    from multiclosure.jobs.inputs import Inputs
-    from multiclosure.jobs.replicas import Fitter
-    from multiclosure.plan import Arm
-    from multiclosure.storage import parquet
-
-    arm = Arm.parse(arm_name)
-    paths = sorted((folder / str(arm)).glob("*.parquet"))
-    rows = [row for path in paths for row in parquet.rows(parquet.read(path)) if row["fit"] in chosen_fits]
-    job = Fitter(json.loads((folder / "spec.json").read_text()), Inputs.read(folder / "inputs.parquet"), arm)
-    draws, level1 = job.draw((row["fit"], row["replica"]) for row in rows)
-    replicas = [Replica(**{field.name: row[field.name] for field in fields(Replica)}) for row in rows]
-    return Stored(job.settings, job.fit_inputs(), [row["fit"] for row in rows], replicas, draws, level1)
+def read(folder: Path, scenario_name: str, chosen_fits: list[int]) -> Stored:
+    """Read some fits of one scenario from a study's folder."""
+    layout = Layout.on_show(folder)
+    ensembles = [StoredFits(layout).fits(Scenario.parse(scenario_name))[fit] for fit in chosen_fits]
+    universes = [ensemble.universe for ensemble in ensembles]
+    numbers = range(len(ensembles[0].status))
+    fitter, inputs, draws = layout.study.model.set_up(universes, numbers)
+    replicas = [
+        Replica(**{field.name: ensemble.field_of(field.name, number) for field in fields(Replica)})
+        for ensemble in ensembles
+        for number in numbers
+    ]
+    fits = [universe.fit for universe in universes for _ in numbers]
+    return Stored(fitter, inputs, fits, replicas, draws, [universe.data for universe in universes for _ in numbers])
 
 
 def survivors(replicas: list[Replica]) -> BoolArray:

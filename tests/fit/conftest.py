@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 from fit_checks import BACK_ENDS, MACHINES, NNPDF40, TORCH_BACK_ENDS, Example, Fitted, changed
 
-from multiclosure import plan
+from multiclosure import Network
 from multiclosure.card.study import Study
-from multiclosure.jobs import prepare, replicas
-from multiclosure.jobs.universes import Universes
-
-SPEC = {"seed": 1, "model": {}}
+from multiclosure.closure.scenarios import Scenario
+from multiclosure.closure.universe import draw_universes
+from multiclosure.models.fit_inputs import fit_inputs
+from multiclosure.storage.keys import METHOD
 
 MIXED_DATASETS = {
     "HERA_NC_318GEV_EP-SIGMARED": "legacy",
@@ -30,26 +30,31 @@ MIXED_DATASETS = {
 }
 
 
-def example_of(universes):
-    level1 = functools.cache(universes.level1)
+def example_of(problem, scenario, change_covariance=lambda covariance: covariance):
+    @functools.cache
+    def universe(fit):
+        (drawn,) = draw_universes(problem, scenario, [fit])
+        return replace(drawn, covariance=change_covariance(drawn.covariance))
 
     def replica(fit, number):
-        data, training = universes.replica(level1(fit), fit, number)
-        return data, training, universes.streams(fit, number).generator
+        return *universe(fit).replica_data(number), universe(fit).streams_of(number).generator
 
-    return Example(replicas.problem(universes.inputs, universes.covariance), universes.inputs.level0, level1, replica)
+    first = universe(0)
+    return Example(
+        fit_inputs(first.problem, first.covariance), first.problem.level0, lambda fit: universe(fit).data, replica
+    )
 
 
 @pytest.fixture(scope="session")
 def dis(dis_inputs):
     """The DIS study at λ = 1."""
-    return example_of(Universes(SPEC, dis_inputs, plan.Arm(1.0)))
+    return example_of(dis_inputs, Scenario(1.0))
 
 
 @pytest.fixture(scope="session")
 def weighted(dis_inputs):
     """The DIS study at λ = 0, with a large weight on the NMC ratio."""
-    return example_of(Universes(SPEC, dis_inputs, plan.Arm(0.0, "NMC_NC_NOTFIXED_EM-F2")))
+    return example_of(dis_inputs, Scenario(0.0, "NMC_NC_NOTFIXED_EM-F2"))
 
 
 @pytest.fixture(scope="session")
@@ -58,22 +63,21 @@ def mixed():
     entries = [{"dataset": name, "variant": variant} for name, variant in MIXED_DATASETS.items()]
     entries[-1] |= {"role": "inconsistent", "inconsistency": {"treatments": ["MULT"]}}
     study = Study(name="mixed", datasets=entries)
-    universes = Universes(SPEC, prepare.assemble(study, study.datasets), plan.Arm(0.2))
     nmc_and_e866 = list(MIXED_DATASETS)[4:6]
-    universes.covariance = universes.covariance.plus(nmc_and_e866, np.full((136, 136), 1e-4), "deuteron")
-    return example_of(universes)
+    deuteron = np.full((136, 136), 1e-4)
+    return example_of(study.load_problem(), Scenario(0.2), lambda given: given.plus(nmc_and_e866, deuteron, "deuteron"))
 
 
 @pytest.fixture
 def default_fitter():
     """The fitter of a card that says nothing of its model."""
-    return replicas.settings_of({})
+    return Network().fitter(Network().settings())
 
 
 @pytest.fixture
 def method():
     """The number that must rise whenever fitted values change."""
-    return plan.METHOD
+    return METHOD
 
 
 # Nothing below depends on how those are made.

@@ -10,7 +10,6 @@ from fit_checks import GENETIC, NNPDF40, assert_close, changed
 from scipy import stats
 from studies import ROOT
 
-from multiclosure.closure.scenarios import Scenario
 from multiclosure.errors import StudyError
 from multiclosure.fit import network, vetoes
 from multiclosure.fit.devices import CPU

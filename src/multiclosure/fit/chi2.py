@@ -20,6 +20,10 @@ class Metric:
         """Return L⁻¹ times the `vectors` (points, ...). The squares of a whitened residual add up to its χ²."""
         return self._apply(self.whiteners, vectors)
 
+    def chi2_per_point(self, residuals: FloatArray) -> FloatArray:
+        """Return χ² over the number of points, (...), for `residuals` (points, ...)."""
+        return (self.whiten(residuals) ** 2).mean(axis=0)
+
     def weigh(self, vectors: FloatArray) -> FloatArray:
         """Return C⁻¹ times the `vectors` (points, ...)."""
         return self._apply(self.precisions, vectors)

@@ -129,7 +129,7 @@ class Fitter(ABC):
         # The compression's metric leaves out only hadronic data.
         metric = Metric(inputs.covariance) if inputs.hadronic else compression.metric
         split_chi2 = Forms(compression, device).exact_chi2(draws, predictions, metric)
-        chi2_level1 = (metric.whiten((predictions - level1).T) ** 2).mean(axis=0)
+        chi2_level1 = metric.chi2_per_point((predictions - level1).T)
 
         replicas = []
         for k, (draw, curves) in enumerate(zip(draws, all_curves, strict=True)):

@@ -45,7 +45,7 @@ class ExistingSets(Model):
             read = self._read(universe, replicas)
             for pdf in read:
                 residuals = universe.problem.predict(pdf) - universe.data
-                found.append(Replica(pdf.ravel(), chi2_level1=(metric.whiten(residuals) ** 2).mean()))
+                found.append(Replica(pdf.ravel(), chi2_level1=float(metric.chi2_per_point(residuals))))
             found += [Replica(status=ABSENT) for _ in replicas[len(read) :]]
             report(len(found))
         return found

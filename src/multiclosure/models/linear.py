@@ -126,8 +126,8 @@ def _solve(universe: Universe, replicas: range, expansion: _Expansion, metric: M
         solutions = expansion.solver.solve(targets, means)
 
     predictions = problem.predict(solutions[:, None])
-    against_level1 = (metric.whiten((predictions - universe.data).T) ** 2).mean(axis=0)
-    against_level2 = (metric.whiten((predictions - data).T) ** 2).mean(axis=0)
+    against_level1 = metric.chi2_per_point((predictions - universe.data).T)
+    against_level2 = metric.chi2_per_point((predictions - data).T)
     fitted = []
     for k, mask in enumerate(masks):
         training, validation = against_level2[k], None

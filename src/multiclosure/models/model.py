@@ -135,7 +135,7 @@ class Model(Section):
             if values.shape not in (shape, problem.truth.shape):
                 raise StudyError(f"The model {self.kind} gives the shape {values.shape}, and must give {shape}.")
             residuals = problem.predict(values.reshape(problem.truth.shape)) - universe.data
-            chi2 = float(np.mean(metric.whiten(residuals) ** 2))
+            chi2 = float(metric.chi2_per_point(residuals))
             status = vetoes.OK if np.isfinite(chi2) else vetoes.NOT_FINITE
             checksum = training_sum(*universe.replica_data(replica))
             fitted.append(Replica(values.ravel(), status, chi2_level1=chi2, training_sum=checksum))

@@ -110,7 +110,7 @@ def _require_stored_chi2(ensemble: Ensemble, blocks: Mapping[int, Block], metric
     universe = ensemble.universe
     one_of_each_job = list({blocks[replica]: replica for replica in ensemble.survivors}.values())
     residuals = universe.problem.predict(ensemble.pdfs(one_of_each_job)) - universe.data
-    found = np.mean(metric.whiten(residuals.T) ** 2, axis=0)
+    found = metric.chi2_per_point(residuals.T)
     stored = [ensemble.field_of("chi2_level1", replica) for replica in one_of_each_job]
     if not np.allclose(found, stored, rtol=CHI2_TOLERANCE, atol=CHI2_TOLERANCE**2):
         raise StudyError(
