@@ -114,10 +114,10 @@ def compare(stored: Stored, device: str) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("arms", nargs="+")
+    parser.add_argument("scenarios", nargs="+")
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cpu")
     parser.add_argument("--fits", type=int, nargs="+", required=True)
     options = parser.parse_args()
-    for arm_name in options.arms:
-        print(f"{arm_name}:")
-        compare(read(options.folder, arm_name, options.fits), options.device)
+    for name in options.scenarios:
+        print(f"{name}:")
+        compare(read(options.folder, name, options.fits), options.device)
