@@ -76,6 +76,8 @@ class Example:
     """A function from a fit's number to its data."""
     replica: Callable
     """A function from the numbers of a fit and of a replica to the arguments of `Fitter.draw`."""
+    rows: dict
+    """By dataset, the positions of its points."""
 
     @functools.cached_property
     def compression(self):

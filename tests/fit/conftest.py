@@ -41,7 +41,11 @@ def example_of(problem, scenario, change_covariance=lambda covariance: covarianc
 
     first = universe(0)
     return Example(
-        fit_inputs(first.problem, first.covariance), first.problem.level0, lambda fit: universe(fit).data, replica
+        fit_inputs(first.problem, first.covariance),
+        first.problem.level0,
+        lambda fit: universe(fit).data,
+        replica,
+        first.covariance.rows,
     )
 
 

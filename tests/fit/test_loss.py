@@ -47,21 +47,26 @@ def test_inputs_may_have_no_ratio_and_no_constraint(bare, back_end):
 
 
 @pytest.fixture(scope="module")
-def vague(bare):
+def few_points(dis):
+    return dis.rows["HERA_NC_318GEV_EP-SIGMARED"][-70:]
+
+
+@pytest.fixture(scope="module")
+def vague(bare, few_points):
     """The compression of a few points that say almost nothing."""
     covariance = [(np.arange(70), np.eye(70))]
-    return NNPDF40.compress(replace(bare.inputs, tables=bare.inputs.tables[-70:] * 1e-4, covariance=covariance))
+    return NNPDF40.compress(replace(bare.inputs, tables=bare.inputs.tables[few_points] * 1e-4, covariance=covariance))
 
 
 @pytest.mark.parametrize("kind", ["linear", "products", "integrability"])
-def test_each_penalty_has_the_exact_gradient_where_it_dominates(dis, vague, torch_back_end, kind):
+def test_each_penalty_has_the_exact_gradient_where_it_dominates(dis, vague, few_points, torch_back_end, kind):
     """`test_stages.py` does the same for the kernel."""
     constraints = with_one_penalty(dis.inputs, kind)
     compression = copy.copy(vague)
     compression.inputs = replace(
         vague.inputs, positivity=constraints.positivity, integrability=constraints.integrability
     )
-    draw = replace(dis.draw(), data=np.zeros(70), training=dis.draw().training[-70:])
+    draw = replace(dis.draw(), data=np.zeros(70), training=dis.draw().training[few_points])
     case = compression, NNPDF40, draw, 5000
     assert_same_tensors(torch_back_end.evaluate(*case).gradient, exact(*case).gradient, NNPDF40.layers, 1e-3)
 

@@ -2,6 +2,7 @@
 
 import math
 import sys
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
@@ -103,8 +104,11 @@ def _fit_blocks(
     else:
         in_parallel = joblib.Parallel(workers, return_as="generator", batch_size=1, max_nbytes=None)
         fitted = in_parallel(joblib.delayed(fit_block)(model, problem, *job, study.device) for job in jobs)
-    for (scenario, block), replicas in zip(jobs, fitted, strict=True):
-        done += len(block)
-        if done < total:
-            progress.update(done)
-        yield scenario, block, replicas
+    with warnings.catch_warnings():
+        # joblib replaces a worker whose memory has grown, as it does when torch is loaded. No work is lost.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs were given to the executor")
+        for (scenario, block), replicas in zip(jobs, fitted, strict=True):
+            done += len(block)
+            if done < total:
+                progress.update(done)
+            yield scenario, block, replicas
