@@ -28,7 +28,10 @@ PARAMETER_RANGE = 1e6
 
 
 class Compression:
-    """The directions of one set of inputs, for PDFs whose preprocessing is drawn from `exponents`."""
+    """The directions in which the predictions of these `inputs` can move.
+
+    `exponents` are the ranges from which the random networks draw their preprocessing.
+    """
 
     columns: IntArray
     """The columns of the PDF on which the data depend."""
@@ -54,7 +57,7 @@ class Compression:
         else:
             sample = np.diag(PARAMETER_RANGE / np.maximum(sensitivity, 1e-100))
 
-        self.columns = _needed_columns(inputs, sensitivity * np.linalg.norm(sample, axis=1))
+        self.columns = _needed_columns(inputs, effects=sensitivity * np.linalg.norm(sample, axis=1))
         triangle, pdf_directions = _principal_directions(whitened[:, self.columns], sample[self.columns])
         self.linear = np.zeros((len(triangle), inputs.n_columns))
         self.linear[:, self.columns] = triangle
@@ -70,9 +73,9 @@ class Compression:
         return len(self.gram)
 
 
-def _needed_columns(inputs: FitInputs, reach: FloatArray) -> IntArray:
+def _needed_columns(inputs: FitInputs, effects: FloatArray) -> IntArray:
     """Return the columns that matter, given how far (columns,) each moves the linear data, in standard deviations."""
-    is_needed = reach > THRESHOLD / 10
+    is_needed = effects > THRESHOLD / 10
     for dataset in inputs.hadronic:
         is_needed[dataset.observable.columns] = True
     return np.flatnonzero(is_needed)
@@ -82,7 +85,7 @@ def _principal_directions(whitened: FloatArray, sample: FloatArray) -> tuple[Flo
     """Find the singular vectors of the whitened predictions (points, columns) of a `sample` (columns, members).
 
     Return the triangular matrix (directions, columns) that takes a PDF to z, and the PDF (columns, directions) of each
-    unit z. Cutting a covariance down never raises a χ², so what is negligible for all the points is negligible for any
+    unit z. Leaving points out never raises a χ², so what is negligible for all the points is negligible for any
     training set.
     """
     root = np.linalg.qr(whitened, mode="r")
@@ -100,7 +103,7 @@ def _random_pdfs(x: FloatArray, exponents: network.Exponents) -> FloatArray:
         return generator.standard_normal((N_SAMPLES, n_out, n_in))
 
     first, second = SAMPLE_UNITS
-    # The first layer's sizes are in its inputs, of which the constant one stands for a bias.
+    # The first layer's weights are unit normals, so its inputs carry the scales. The constant input acts as a bias.
     scaled_inputs = np.array([2 * x, 1.2 * np.log(x), np.full_like(x, 2)])
     layers = [
         network.Layer(normal(first, len(scaled_inputs)), 0),

@@ -1,7 +1,8 @@
 """Each replica's χ² of the hadronic data, given the linear data with which they share systematics.
 
 For linear points L and hadronic points H, χ² is that of L alone, plus that of r_H − A·r_L with A = C_HL·C_LL⁻¹ under
-the covariance that is left. So the linear data stay compressed, and only shift the hadronic predictions.
+the conditional covariance C_HH − A·C_LH, where r are the residuals. So the linear data stay compressed, and only shift
+the hadronic predictions.
 """
 
 from collections.abc import Sequence
@@ -26,9 +27,9 @@ class Conditioned:
     whiteners: Tensor
     """(replicas, rows, rows). A whitener mixes no training point with a validation point, so it serves both."""
     data: Tensor
-    """(replicas, rows)."""
+    """The hadronic data less A times the linear data, as (replicas, rows)."""
     shifts: Tensor | None
-    """(replicas, rows, columns), or None if the submatrix has no linear points."""
+    """A times the FK table of the linear points, as (replicas, rows, columns), or None if there are no such points."""
 
 
 def condition(
@@ -47,7 +48,11 @@ def condition(
 def _condition_submatrix(
     inputs: FitInputs, rows: IntArray, matrix: FloatArray, all_data: Tensor, all_masks: Tensor, dtype: torch.dtype
 ) -> Conditioned:
-    """With the linear points first, the Cholesky factor of the covariance holds both A and the covariance left."""
+    """Condition the hadronic points among these `rows`, whose covariance is `matrix`, on the linear ones.
+
+    With the linear points first, let K be the Cholesky factor of the covariance. Then A = K_HL·K_LL⁻¹, and the
+    conditional covariance is K_HH·K_HHᵀ.
+    """
     device = all_data.device
     is_hadronic = np.isin(rows, inputs.hadronic_rows)
     order = np.argsort(is_hadronic, kind="stable")

@@ -67,6 +67,7 @@ class Fitter(ABC):
         return self.fit_compressed(self.compress(inputs), draws, level1, device, progress)
 
     def compress(self, inputs: FitInputs) -> Compression:
+        """Find the directions in which χ² is quadratic, for `fit_compressed`."""
         return Compression(inputs, self.exponents)
 
     def fit_compressed(

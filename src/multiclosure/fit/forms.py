@@ -23,6 +23,7 @@ TRAINING, VALIDATION = 0, 1
 """Their positions on any axis that holds both."""
 
 GPU_CHUNK = 32
+"""The number of replicas that a GPU sets up at once."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class _Submatrix:
     points: Tensor
     """The same rows, as a tensor."""
     n_directions: int
-    """The rows are zero in all directions after this many."""
+    """On these rows, only this many of the first columns of G can be other than zero."""
     covariance: Tensor
     precision: Tensor
 
@@ -56,8 +57,8 @@ class Forms:
         """Yield chunks of centres (replicas, directions) and matrices (replicas, 2, directions + 1, directions + 1).
 
         The training and validation χ² of all but the hadronic data are δᵀ·matrix·δ, where δ is z − centre followed by
-        a 1. The centre is the least-squares fit to all the replica's data. That keeps each term near the size of χ²
-        itself, so that single precision suffices afterwards.
+        a 1, and z is as in `compression.py`. The centre is the least-squares fit to all the replica's data. That keeps
+        each term near the size of χ² itself, so that single precision suffices afterwards.
         """
         for chunk in self._chunks(len(draws)):
             data = self._tensor(np.array([draw.data for draw in draws[chunk]]))
@@ -69,6 +70,7 @@ class Forms:
         """Return the training and validation χ² (replicas, 2) of `predictions` (replicas, points) under `metric`."""
         residuals = self._tensor(predictions - [draw.data for draw in draws])
         submatrices = self._submatrices(metric)
+        # With no directions, each Gram matrix has a single entry, which is the χ² of the residuals.
         chunks = [
             self._gram_matrices(draws[chunk], residuals[chunk], 0, submatrices) for chunk in self._chunks(len(draws))
         ]
@@ -120,6 +122,7 @@ class _ValidationPoints:
     def __init__(self, draws: Sequence[ReplicaDraws], submatrix: _Submatrix) -> None:
         training = np.array([draw.training[submatrix.rows] for draw in draws])
         most = (~training).sum(axis=1).max()
+        # False sorts first, so these are the validation points, followed by training points as padding.
         positions = np.argsort(training, axis=1, kind="stable")[:, :most]
         is_real = ~np.take_along_axis(training, positions, axis=1)
         self.positions = torch.tensor(positions, device=submatrix.points.device)

@@ -12,10 +12,11 @@ from multiclosure.theory.forward import Observable
 
 @dataclass(frozen=True)
 class Constraint:
-    """A set of points that must be positive."""
+    """A positivity set: points whose predictions must be positive."""
 
     tables: FloatArray
-    """FK tables (tables, points, columns). One table is its own value, and more give t0·t1 + t2·t3 + …."""
+    """FK tables (tables, points, columns). With tk for table k applied to the PDF, the prediction is t0 if there is
+    one table, and otherwise t0·t1 + t2·t3 + …."""
     strongest: float
     """The multiplier of the set's penalty at the last epoch."""
 

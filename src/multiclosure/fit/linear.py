@@ -19,9 +19,9 @@ class Gaussian:
     """The distribution of mean + root·a, where a is a vector of standard normal numbers."""
 
     mean: FloatArray
-    """(parameters,)."""
+    """The mean (parameters,)."""
     root: FloatArray
-    """(parameters, directions)."""
+    """A matrix (parameters, directions) with root·rootᵀ as the covariance."""
     flat: bool = False
     """If this is set, any a is as likely as any other."""
 

@@ -2,8 +2,8 @@
 
     loss = χ² of the training points + Σ ELU(−Λ y) over the positivity points + Σ (Λ y)² over the integrability points
 
-Here y is a point's prediction, and Λ a multiplier that rises during the training. `plain.py` computes the same loss
-directly, and the tests hold both back ends to it.
+Here y is a point's prediction, and Λ a multiplier that rises at each "multiplier stage" of 100 epochs. `plain.py`
+computes the same loss directly, and the tests compare both back ends with it. `docs/kernel.md` says how to add a term.
 """
 
 from dataclasses import dataclass
@@ -35,10 +35,11 @@ class Positivity:
     sets: FloatArray
     """The matrix (points, sets) that has a 1 where a point belongs to a set."""
     multipliers: FloatArray
-    """Each point's Λ in each stage of the training, as (stages, points)."""
+    """Each point's Λ in each multiplier stage, as (stages, points)."""
 
     @classmethod
     def of(cls, inputs: FitInputs, settings: Settings) -> Self:
+        """Join the sets of `inputs.positivity`. Their points are reordered, and `sets` says where each came from."""
         n_factors = [len(constraint.tables) for constraint in inputs.positivity]
         linear_sets = [k for k, count in enumerate(n_factors) if count == 1]
         product_sets = [k for k, count in enumerate(n_factors) if count > 1]
@@ -75,10 +76,11 @@ class LossPlan:
     integrability: FloatArray
     """The FK table (points, columns) of the integrability points."""
     integrability_multipliers: FloatArray
-    """Their Λ in each stage of the training, as (stages,)."""
+    """Their Λ in each multiplier stage, as (stages,)."""
 
     @classmethod
     def of(cls, compression: Compression, settings: Settings) -> Self:
+        """Gather the FK tables from the inputs of the `compression`, and the multipliers from the `settings`."""
         inputs = compression.inputs
         return cls(
             compression=compression,
@@ -119,7 +121,7 @@ def _stack(inputs: FitInputs, sets: list[int], n_factors: int) -> tuple[FloatArr
 def _by_first_node(fk_table: FloatArray, n_nodes: int) -> IntArray:
     """Return an order in which neighbouring rows have similar zeros, which the kernel can then skip together.
 
-    An observable at x needs the PDF only above x.
+    An observable at x needs the PDF only above x, so the rows are sorted by the first node that they use.
     """
     if not len(fk_table):
         return np.empty(0, int)

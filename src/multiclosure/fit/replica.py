@@ -29,7 +29,7 @@ class Replica:
     stop_epoch: int | None = None
     """The last epoch of the training."""
     history: FloatArray | None = None
-    """The training χ² per point at each checkpoint, and NaN after the stop."""
+    """The training χ² per point at each checkpoint. `Trained.history` says what it holds after the stop."""
     arc_lengths: FloatArray | None = None
     """For the vetoes: see `vetoes.arc_lengths`."""
     small_x_sums: FloatArray | None = None

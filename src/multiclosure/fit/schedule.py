@@ -12,7 +12,7 @@ DRELL_YAN_END = 1e10
 """NNPDF4.0's last multiplier for the Drell-Yan positivity sets."""
 
 RAISE_EVERY = 100
-"""The multipliers are constant for this many epochs, which make a "stage"."""
+"""The multipliers are constant for this many epochs, which make a "multiplier stage"."""
 
 MOST_CHECKPOINTS = 40
 
@@ -29,7 +29,11 @@ def multiplier(start: float, end: float | FloatArray, epoch: int, epochs: int) -
 
 
 def stages(start: float, end: float | FloatArray, epochs: int) -> FloatArray:
-    """Return the multipliers (stages, *end.shape) that hold from epoch 0, from epoch 100, and so on."""
+    """Return the multipliers (stages, *end.shape) that hold from epoch 0, from epoch 100, and so on.
+
+    `start` is the first multiplier, `end` the last one (or an array of them), and `epochs` the length of the training.
+    The row for an epoch is `epoch // RAISE_EVERY`.
+    """
     return np.array([multiplier(start, end, epoch, epochs) for epoch in range(0, epochs + 1, RAISE_EVERY)])
 
 
@@ -63,7 +67,7 @@ _MOMENTUM_RULES = {"nadam": _nadam, "adam": _adam}
 
 
 def checkpoints(epochs: int) -> IntArray:
-    """Return the epochs at which a training of this length records its χ². Each is the last of its stage.
+    """Return the epochs at which a training of this length records its χ². Each ends a multiplier stage.
 
     >>> checkpoints(400).tolist()
     [99, 199, 299, 399]

@@ -44,11 +44,19 @@ class StoppingRule:
         return (penalties < self.positivity_threshold).all(-1)
 
     def accepts(self, epoch: Number, loss: Number, is_positive: Number, best_loss: Number, stop: Number) -> Number:
-        """Say whether `epoch` becomes the best one, given the lowest loss before it and the `stop_epoch` of that."""
+        """Say whether `epoch` becomes the best one.
+
+        `loss` is its `validation_loss`, and `is_positive` whether it `obeys_positivity`. `best_loss` is the loss of the
+        best epoch so far, and `stop` is the `stop_epoch` that follows from that one.
+        """
         return is_positive & (loss < best_loss) & (epoch > self.warmup_epochs) & (epoch <= stop)
 
     def stop_epoch(self, best_epoch: Number, best_loss: Number, chi2_limit: Number) -> Number:
-        """Return the last epoch of the training, unless a better one comes before it."""
+        """Return the last epoch of the training, unless a better one comes before it.
+
+        That is `best_epoch` plus the patience if `best_loss` is below `chi2_limit`, and otherwise the full length. It
+        is never more than the full length.
+        """
         epochs_to_spare = self.epochs - self.patience_epochs - best_epoch
         stops_early = (best_loss < chi2_limit) & (epochs_to_spare > 0)
         return self.epochs - stops_early * epochs_to_spare

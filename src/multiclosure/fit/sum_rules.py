@@ -86,6 +86,7 @@ def normalisations(integrals: ByFlavour, totals: Sequence[Number] = TOTALS) -> d
 def pull_back(d_factors: ByFlavour, factors: ByFlavour, integrals: ByFlavour) -> dict[int, Number]:
     """Return minus the derivative of the loss by each integral, given its derivatives by the `normalisations`.
 
+    `d_factors` are those derivatives, and `factors` and `integrals` are the result and the argument of that function.
     A factor is (total − others) / integral, so it falls as any of these integrals grows.
     """
     minus_d_integrals = {}

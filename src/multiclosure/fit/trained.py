@@ -28,7 +28,8 @@ class Trained:
     stop_epoch: IntArray
     """Each replica's last epoch."""
     history: FloatArray
-    """The training χ² (replicas, checkpoints), and NaN after the stop."""
+    """The training χ² (replicas, checkpoints), and NaN at checkpoints that were not reached. A stop is noticed late, so
+    a checkpoint after it may still have a value. A least-squares fit repeats its last χ² to the end."""
 
     @classmethod
     def empty(cls, draws: Sequence[ReplicaDraws], n_checkpoints: int) -> Self:

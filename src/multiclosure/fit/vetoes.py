@@ -16,7 +16,7 @@ CHI2 = "chi2"
 ARC_LENGTH = "arc length"
 
 STUCK = 3
-"""A replica is stuck if its χ²/N is over this many times the sum of the median and 1."""
+"""A replica is stuck if its χ²/N is above STUCK × (the fit's median + 1)."""
 
 HOPELESS = 3.5
 """If every replica's χ²/N against level 1 is above this, the fault lies with the data and not with single replicas."""
@@ -96,7 +96,7 @@ def apply(
 
 
 def blame_the_data(status: Sequence[str], chi2: FloatArray) -> list[str]:
-    """Let in the replicas that never obeyed positivity, if no replica of the fit comes near the data.
+    """Return the statuses with `NEVER_ACCEPTED` changed to `OK`, if no replica of the fit comes near the data.
 
     Grossly wrong data can pull harder than the penalty does. Their fit must still come out, to show which they are.
     `status` is each replica's status after training, and `chi2` (replicas,) its χ² per point against level 1.

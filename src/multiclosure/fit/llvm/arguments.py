@@ -1,7 +1,8 @@
 """The stage from the PDF to u, the vector of arguments in which the kernel's χ² is quadratic.
 
 u holds the columns of the PDF that the data need, then the DIS ratios, then the fixed-target ratios. The first of
-these groups and the whole of u are padded with zeros to whole vectors.
+these groups and the whole of u are padded with zeros to whole vectors. A "fixed-target ratio" is a point of
+`inputs.hadronic` whose numerator and denominator are linearised separately: see `is_fixed_target_ratio`.
 """
 
 from collections.abc import Iterator
@@ -24,7 +25,8 @@ def is_fixed_target_ratio(inputs: FitInputs, dataset: Hadronic) -> bool:
     """Say whether the kernel must divide this dataset's numerator by its denominator in every epoch.
 
     Antiquarks at large x are nearly zero, so such a denominator can change by its own size in a few epochs. Only the
-    numerator and the denominator can be expanded, and not their ratio.
+    numerator and the denominator can be expanded, and not their ratio. A DIS ratio that is among the hadronic data,
+    because it shares a systematic with them, is treated in the same way.
     """
     observable = dataset.observable
     if observable.denominator is None:
@@ -77,6 +79,8 @@ class Arguments:
         self.denominators = memory.zeros(n_padded)
 
         self._fixed_target_rows = slice(len(plan.numerators), len(numerators))
+        # For each entry of the FK table, its flat index in the array that `load_fixed_target` passes to the updaters,
+        # or −1 if it never changes.
         sources = np.full((2, n_padded, plan.inputs.n_columns), -1)
         loaded = sources[:, self._fixed_target_rows]
         loaded[:] = np.arange(loaded.size).reshape(loaded.shape)
@@ -109,6 +113,7 @@ class Arguments:
 
     def backward(self, code: Function) -> None:
         """Emit the code that sets `pdf.gradient` from `u.gradient`."""
+        # With S = D − N, the ratio r = N / (N + S) has ∂r/∂N = (1 − r) / D and ∂r/∂S = −r / D.
         d_u = code.array(self.u.gradient)
         ratios = code.array(self.u.values) + self.layout.first_ratio
         d_ratios = d_u + self.layout.first_ratio

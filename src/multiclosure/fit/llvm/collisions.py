@@ -12,7 +12,7 @@ from multiclosure.fit.llvm.jit import Function, Machine, Variable
 from multiclosure.fit.llvm.memory import Memory, padded
 from multiclosure.theory.forward import Observable
 
-AHEAD = 4096
+PREFETCH_DISTANCE = 4096
 """The FK tables come from memory and not from a cache, so they are fetched this many entries before they are needed."""
 
 
@@ -22,8 +22,8 @@ class Collisions:
     `predict` moves to a PDF, and `pull_back` and `jacobian` are about the latest one.
 
     A "part" is the numerator or the denominator of one point: t0·t1 + t2·t3 + …. Its FK tables and its slope act on its
-    dataset's "coordinates", which are linear in the PDF and padded to whole vectors. A last part of value 1 divides the
-    points that are not ratios.
+    dataset's "coordinates", which are linear in the PDF and padded to whole vectors. An extra part, of value 1, is the
+    denominator of the points that are not ratios. `numerators` and `denominators` (points,) are indices of parts.
     """
 
     def __init__(self, observables: Sequence[Observable], columns: IntArray, machine: Machine) -> None:
@@ -96,7 +96,7 @@ class Collisions:
                 with code.loop(0, size, code.width) as at:
                     for total, fk_table in zip(sums, (first_table, second_table), strict=True):
                         total.value += fk_table.vector(at) * coordinates.vector(at)
-                        code.prefetch(fk_table + (at + AHEAD))
+                        code.prefetch(fk_table + (at + PREFETCH_DISTANCE))
                 first, second = (code.total(total.value) for total in sums)
                 with code.loop(0, size, code.width) as at:
                     slope[at] = slope.vector(at) + first_table.vector(at) * second + second_table.vector(at) * first
@@ -123,7 +123,7 @@ class Collisions:
             direction = code.array(self.padded_basis) + coordinate * n_columns
             factors = [code.array(d_coordinates)[coordinate] for d_coordinates in self.d_coordinates]
             with code.loop(0, n_columns, code.width) as at:
-                code.prefetch(direction + (at + AHEAD))
+                code.prefetch(direction + (at + PREFETCH_DISTANCE))
                 for d_columns, factor in zip(self.d_columns, factors, strict=True):
                     total = code.array(d_columns)
                     total[at] = total.vector(at) + direction.vector(at) * factor

@@ -33,9 +33,11 @@ def multiply(
 ) -> None:
     """Emit weights @ source + biases, and call `store` with the position and the value of each vector of the result.
 
+    For `weights` (rows, columns), `source` is (columns, nodes), `biases` is (rows,), and the result is (rows, nodes).
     It works in tiles of as many running sums as the registers hold.
     """
     registers = code.machine.registers
+    # A tile is some rows by `n_vectors` vectors of nodes. Each of its sums takes a register, as does each input vector.
     n_vectors = math.gcd(n_nodes // code.width, registers // 8)
     most_rows = (registers - n_vectors - SPARE_REGISTERS) // n_vectors
     n_tiles = math.ceil(weights.n_rows / most_rows)

@@ -6,7 +6,7 @@ from multiclosure.fit.llvm.memory import Link, Memory
 from multiclosure.fit.llvm.network import WeightLayout
 from multiclosure.fit.settings import Optimiser
 
-SHRINK = 2.0**-36
+OVERFLOW_GUARD = 2.0**-36
 """An untrained ratio can have a gradient whose square overflows single precision, unless it is first scaled by this."""
 
 
@@ -44,8 +44,8 @@ class Descent:
         """Emit the factor that brings this tensor's gradient down to the clipping norm."""
         squares = Variable(code.splat(0))
         with code.loop(tensor.start, tensor.stop, code.width) as at:
-            shrunk = code.array(self.weights.gradient).vector(at) * SHRINK
+            shrunk = code.array(self.weights.gradient).vector(at) * OVERFLOW_GUARD
             squares.value += shrunk * shrunk
         norm = code.call("sqrt", code.total(squares.value))
-        limit = self.optimiser.clip_norm * SHRINK
+        limit = self.optimiser.clip_norm * OVERFLOW_GUARD
         return code.where(norm < limit, 1, limit / norm)

@@ -20,7 +20,11 @@ JITTER = 1e-10
 
 @dataclass(frozen=True)
 class Form:
-    """χ² = |matrix·u + constants|² + 2 tilt·u + remainder."""
+    """χ² = |matrix·u + constants|² + 2 tilt·u + remainder.
+
+    `matrix` is (rows, arguments), `constants` is (rows,) and `tilt` is (arguments,). The tilt is zero unless there are
+    hadronic data, for which `surrogate.py` uses it to give the form the exact gradient.
+    """
 
     matrix: FloatArray
     constants: FloatArray
@@ -64,7 +68,7 @@ class NonHadronicForms:
         jitter = JITTER * (matrices[0, TRAINING].diag() + matrices[0, VALIDATION].diag() + 1)
         training = self._factorise(centres[0], matrices[0, TRAINING], jitter)
         validation = self._factorise(centres[0], matrices[0, VALIDATION], jitter)
-        # The row of a ratio that trains holds nothing but the jitter.
+        # In the validation form, the row of a ratio that is a training point holds only the jitter, so it is dropped.
         is_needed = np.concatenate([np.ones(len(self.linear), bool), ~draw.training[self.ratio_points]])
         validation = replace(validation, matrix=validation.matrix[is_needed], constants=validation.constants[is_needed])
         return training, validation

@@ -59,7 +59,11 @@ class Machine:
 
 
 class Value:
-    """An integer, a float or a vector of floats in the function being written. Scalars broadcast."""
+    """An integer, a float or a vector of floats in the function being written. Scalars broadcast.
+
+    It has +, −, × and /, where a division of integers drops the remainder. The only comparisons are < and >, between
+    floats. `==` emits nothing: it is Python's own test of identity.
+    """
 
     def __init__(self, function: "Function", raw: Raw) -> None:
         self.function = function
@@ -107,7 +111,7 @@ Index = Value | int
 
 
 class Variable:
-    """A value that a running loop carries from one turn to the next."""
+    """A value that a running loop carries from one turn to the next. Read it and assign to it through `value`."""
 
     def __init__(self, start: Value) -> None:
         self.function = start.function
@@ -150,7 +154,7 @@ class Array:
         lanes = width if lanes is None else lanes
         kind = ir.VectorType(FLOAT, lanes)
         loaded = self.function.builder.load((self + index).pointer, typ=kind, align=4)
-        if lanes < width:
+        if lanes < width:  # `kind(None)` is a vector of zeros, and the index `lanes` picks the first of them.
             loaded = self.function.shuffle(loaded, kind(None), [min(lane, lanes) for lane in range(width)])
         return Value(self.function, loaded)
 
@@ -281,7 +285,7 @@ class Function:
         """Cover range(count) with tiles of this size, and yield their start and their size.
 
         The body of the `for` statement is written at most twice: inside a loop over the whole tiles, and for the
-        smaller one that is left.
+        smaller one that is left. Do not `break` out of it, because that would leave the emitted loop unfinished.
         """
         left_over = count % size
         if count >= size:

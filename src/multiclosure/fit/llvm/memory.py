@@ -13,6 +13,7 @@ Buffer = NDArray[Any]
 CACHE_LINE = 64
 HUGE_PAGE = 2**21
 GAP = 2 * CACHE_LINE
+"""The least number of unused bytes after each buffer."""
 
 
 def padded(count: int, multiple: int) -> int:

@@ -78,6 +78,7 @@ class Network:
                 self._dot_rows(code, inputs, d_outputs, d_matrix)
             else:
                 self._dot_rows(code, d_outputs, inputs, d_matrix)
+            # The gradient by a bias is the sum over the nodes, which is a product with a row of ones.
             self._dot_rows(code, self.ones[None], d_outputs, self.weights.gradient[self.biases[depth]])
             if depth > 0:
                 self._back_to_hidden_layer(code, depth)

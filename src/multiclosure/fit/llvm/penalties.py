@@ -15,7 +15,15 @@ class Penalties:
     """The `points` of `plan.positivity` at a `pdf`, and the gradient of both penalties.
 
     One FK table gives all the "rows" that are linear in the PDF: the linear positivity points, each factor of the other
-    positivity points, and the integrability points. Each of these groups is padded to whole vectors.
+    positivity points, and the integrability points. Each of these groups is padded to whole vectors:
+
+        | linear points | factor 0 | factor 1 | … | integrability points |
+        0               first_factor_row          first_integrability_row
+
+    The two factors of a product are `factor_stride` rows apart. The compiled code never computes the penalties
+    themselves: training needs only their gradient, and `of_sets` gives the stopping rule their values afterwards.
+
+    `memory` allocates the buffers, `pdf` is the link from `Normalisation`, and `width` is the floats in one vector.
     """
 
     def __init__(self, memory: Memory, plan: LossPlan, pdf: Link, width: int) -> None:
@@ -36,15 +44,16 @@ class Penalties:
         self.rows = memory.zeros(len(fk_table))
         self.points = memory.zeros(self.n_points)
 
-        # A point fails its set below the floor, even if every other point's penalty is as low as it can be.
+        # A point below the floor puts its set over the threshold, even if every other point has the lowest possible
+        # penalty, −ELU_ALPHA.
         allowance = plan.settings.positivity_threshold + self.n_points * ELU_ALPHA
         self.floor = memory.copy([-allowance / self.first_multiplier])
-        # A point has a negligible slope above its reach.
+        # At y > 0 a penalty's slope has the size Λ·ELU_ALPHA·exp(−Λ y), which is below NEGLIGIBLE_SLOPE above a cutoff.
         multipliers = positivity.multipliers
-        self.reaches = memory.copy(np.log(np.maximum(multipliers * ELU_ALPHA / NEGLIGIBLE_SLOPE, 1)) / multipliers)
+        self.cutoffs = memory.copy(np.log(np.maximum(multipliers * ELU_ALPHA / NEGLIGIBLE_SLOPE, 1)) / multipliers)
         self.multipliers = memory.copy(multipliers)
         self.integrability_multipliers = memory.copy(plan.integrability_multipliers)
-        self.fk_table = memory.copy(fk_table)
+        self.fk_table = memory.copy(fk_table)  # A dense copy of `matrix`, from which `backward` reads single rows.
 
     def of_sets(self, points: Buffer) -> Buffer:
         """Return each set's penalty (epochs, sets) at the first multiplier, from recorded `points` (epochs, points)."""
@@ -75,19 +84,19 @@ class Penalties:
         return code.total(failing_lanes) < 1
 
     def backward(self, code: Function, multiplier_stage: Index) -> None:
-        """Emit the code that adds to `pdf.gradient`, with the multipliers of this hundred of epochs.
+        """Emit the code that adds to `pdf.gradient`, with the multipliers of this `multiplier_stage`.
 
-        Few points are negative or near zero, so those are taken one by one, and the others are skipped.
+        Few positivity points are below their cutoff, so those are taken one by one, and the others are skipped.
         """
         rows = code.array(self.rows)
         points = code.array(self.points)
-        reaches = code.array(self.reaches) + multiplier_stage * self.n_points
+        cutoffs = code.array(self.cutoffs) + multiplier_stage * self.n_points
         multipliers = code.array(self.multipliers) + multiplier_stage * self.n_points
 
-        with code.loop(0, self.n_linear) as point, code.when(points[point] < reaches[point]):
+        with code.loop(0, self.n_linear) as point, code.when(points[point] < cutoffs[point]):
             self._add_row(code, point, _penalty_slope(code, points[point], multipliers[point]))
 
-        with code.loop(self.n_linear, self.n_points) as point, code.when(points[point] < reaches[point]):
+        with code.loop(self.n_linear, self.n_points) as point, code.when(points[point] < cutoffs[point]):
             slope = _penalty_slope(code, points[point], multipliers[point])
             first_row = point + (self.first_factor_row - self.n_linear)
             with code.loop(first_row, self.first_integrability_row, 2 * self.factor_stride) as row:
@@ -100,6 +109,7 @@ class Penalties:
             self._add_row(code, row, 2 * multiplier * multiplier * rows[row])
 
     def _add_row(self, code: Function, row: Value, factor: Value) -> None:
+        """Emit pdf.gradient += factor × fk_table[row], where `factor` is the loss's derivative by that row's value."""
         d_pdf = code.array(self.pdf.gradient)
         n_columns = self.fk_table.shape[1]
         entries = code.array(self.fk_table) + row * n_columns

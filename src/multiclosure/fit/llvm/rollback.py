@@ -1,7 +1,8 @@
-"""Keep the surrogate of the hadronic χ² honest: correct it on time, check it, and undo the epochs for which it failed.
+"""Correct the surrogate of the hadronic χ² on time, check it, and undo the epochs for which it failed.
 
-A stretch whose expansion fails is repeated in shorter ones. If it is the best epoch that was misjudged, the whole
-training is. Stretches of one epoch are exact, so this always ends.
+An expansion "fails" if its χ² at the end of its stretch is too far from the exact one. That stretch is then repeated in
+shorter ones. If the χ² of the best epoch proves wrong at the end, the whole training is repeated with shorter
+stretches. Stretches of one epoch are exact, so this always ends.
 """
 
 from collections.abc import Mapping
@@ -19,19 +20,19 @@ INTERVALS = {0: 5, 60: 10, 200: 20, 600: 50, 1500: 100}
 divide `RAISE_EVERY`."""
 
 TOLERANCES = {0: 0.5, 600: 0.01}
-"""From each of these epochs on, a form may end its stretch off by this share of χ², plus 1. At first any form is rough.
-One that fails has slopes with too little curvature, and training would run away down them."""
+"""From each of these epochs on, a form passes if |its χ² − the exact χ²| ≤ 1 + this share of the exact χ². Early in the
+training every form is rough. One that fails has too little curvature, and training would run away down its slope."""
 
 FAR_CHI2 = 10
 """A replica is far from the data while its training χ² per point is above this."""
 
 MOST_FAILURES = 400
-"""A replica is given up after this many failures while it is far: it would need a correction in almost every epoch. One
-that recovers can take a hundred."""
+"""A replica is given up after this many failures while it is far from the data, because it would need a correction in
+almost every epoch. A replica that recovers in the end can have a hundred."""
 
 
 class NoRollback:
-    """What a training needs where the forms are exact: the longest stretches, all of which stand."""
+    """The interface of `Rollback`, as used without hadronic data: the forms are exact, so no stretch is ever undone."""
 
     has_given_up = False
 
@@ -69,6 +70,7 @@ class Rollback(NoRollback):
         lowest_chi2 = stretch.chi2_validation.min(initial=at_end.exact[VALIDATION])
         check_validation = best.could_be_changed_by(lowest_chi2, stretch.end)
         if stretch.count == 1 or self.bears_out(stretch, at_end, check_validation=check_validation):
+            # The stretches grow slowly after each success, and are halved after a failure.
             grown = self.trusted_length + 1 + self.trusted_length // 8
             self.trusted_length = min(grown, self.longest_stretch)
             return False

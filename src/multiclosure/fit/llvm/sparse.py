@@ -13,6 +13,7 @@ CHAINS = 4
 """The number of independent sums, which hide the latency of a multiply-add."""
 
 PADDING = -1
+"""The position that is given to a stored entry which only fills a tile up to a multiple of `CHAINS` columns."""
 
 
 def without_noise(matrix: FloatArray) -> FloatArray:

@@ -1,4 +1,8 @@
-"""Whole epochs as one compiled function: the stages of the loss forward and back, and then the optimiser's step."""
+"""Whole epochs as one compiled function: the stages of the loss forward and back, and then the optimiser's step.
+
+A "stage" is one of the classes that `Step` joins. A "multiplier stage" is unrelated: it is a run of `RAISE_EVERY`
+epochs in which the penalties' multipliers are constant.
+"""
 
 from typing import NamedTuple
 
@@ -22,7 +26,7 @@ class Candidates(NamedTuple):
     """The epochs that may obey positivity, with what is needed to judge them."""
 
     epochs: Buffer
-    """(candidates,)."""
+    """Their numbers (candidates,)."""
     u: Buffer
     """The arguments (candidates, arguments) of χ²."""
     points: Buffer
@@ -72,8 +76,8 @@ class Step:
         return Candidates(self._candidates.epochs[:found], self._candidates.u[:found], self._candidates.points[:found])
 
     def emit(self, code: Function, first: Value, count: Value) -> Value:
-        """Emit the loop over the epochs, and return the number of candidates that it finds."""
-        multiplier_stage = first / RAISE_EVERY
+        """Emit the loop over `count` epochs from `first` on, and return the number of `Candidates` that it finds."""
+        multiplier_stage = first / RAISE_EVERY  # Both are integers, so the emitted division drops the remainder.
         n_candidates = Variable(code.integer(0))
         with code.loop(first, first + count) as epoch:
             self.network.forward(code)

@@ -1,7 +1,8 @@
 """The quadratic forms that stand for χ² between two corrections, where there are hadronic data.
 
-At a correction they get the exact value and gradient at the replica's own PDF of the moment, and the Gauss-Newton
-curvature at a recent one. So they have the exact loss's minima, and know nothing of the truth.
+Hadronic χ² is not quadratic in u, so the kernel trains on an expansion of it. A "correction" makes that expansion anew,
+about the replica's present PDF. The forms get the exact value and gradient there, and the Gauss-Newton curvature at a
+recent PDF. So they have the exact loss's minima, and use nothing of the closure test's truth.
 """
 
 import functools
@@ -26,8 +27,8 @@ CURVATURE_LASTS = 1.4
 """The curvature is found anew when the epoch has grown by this factor."""
 
 DOUBTED_CURVATURE_LASTS = 1.03
-"""That factor once a form has failed. Finding it after every failure takes half as long again, and saves no more
-replicas."""
+"""That factor once a form has failed the check in `rollback.py`. Finding the curvature after every failure would take
+50% longer, and save no more replicas."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,9 @@ class Surrogate:
         fixed_target = self._linearise_fixed_target(pdf)
         fixed_target_ratios = _divide(fixed_target, pdf)
         predictions = np.concatenate([self.collisions.predict(pdf[layout.columns]), fixed_target_ratios])
-        if not self.curvature_epoch <= epoch < self.curvature_lasts * self.curvature_epoch:
+        # The epoch can also lie before that of the curvature, after a rollback.
+        curvature_is_recent = self.curvature_epoch <= epoch < self.curvature_lasts * self.curvature_epoch
+        if not curvature_is_recent:
             self.roots = self._curvature()
             self.curvature_epoch = epoch
             self.curvature_lasts = CURVATURE_LASTS
@@ -100,15 +103,16 @@ class Surrogate:
         residuals, weighed = self._residuals(predictions, pdf)
         by_columns = self._pull_back(weighed)
         exact = []
-        makers = []
-        for part in TRAINING, VALIDATION:
-            polynomial = self.non_hadronic[part]
+        makers = []  # The validation form is costly and often not needed, so each form is made by a later call.
+        for split in TRAINING, VALIDATION:
+            polynomial = self.non_hadronic[split]
             half_gradient = polynomial.gram @ u + polynomial.half_slope
-            chi2 = float(weighed[part] @ residuals + (half_gradient + polynomial.half_slope) @ u + polynomial.constant)
-            half_gradient[: len(layout.columns)] += by_columns[part]
-            half_gradient[layout.fixed_target_ratios] += weighed[part, self.fixed_target_points]
+            # The second and third terms are uᵀ·gram·u + 2 half_slope·u + constant, the χ² of the other data.
+            chi2 = float(weighed[split] @ residuals + (half_gradient + polynomial.half_slope) @ u + polynomial.constant)
+            half_gradient[: len(layout.columns)] += by_columns[split]
+            half_gradient[layout.fixed_target_ratios] += weighed[split, self.fixed_target_points]
             exact.append(chi2)
-            makers.append(functools.partial(_form_about, u, chi2, half_gradient, self.roots[part]))
+            makers.append(functools.partial(_form_about, u, chi2, half_gradient, self.roots[split]))
         return Correction(makers[TRAINING](), functools.cache(makers[VALIDATION]), fixed_target, pdf, u, exact)
 
     def arguments_under(self, earlier: Expansion, latest: Correction) -> FloatArray:

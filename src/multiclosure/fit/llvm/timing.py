@@ -33,7 +33,7 @@ def figures(
 
 
 def _multiply_adds(kernel: Kernel) -> int:
-    """Count those of one epoch. Each weight is used once forward and twice back, and the form once each way."""
+    """Count one epoch's multiply-adds. A weight is used once forward and twice back, and the form once each way."""
     step = kernel.step
     of_network = 3 * sum(network.sizes(kernel.architecture.layers)) * len(kernel.inputs.x)
     of_form = 2 * len(step.chi2.panels)

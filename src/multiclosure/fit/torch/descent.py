@@ -15,7 +15,8 @@ from multiclosure.fit.torch.loss import LossValues
 from multiclosure.fit.torch.trainer import Trainer
 
 Backward = Callable[[Tensor], list[Tensor]]
-"""A function from the gradient by the PDFs, which it may overwrite, to that (replicas, entries) by each tensor."""
+"""A function that takes the gradient by the PDFs, and may overwrite it. It returns the gradient (replicas, entries) by
+each of the model's tensors, such as one layer's biases. They are kept apart because each is clipped by itself."""
 
 
 class Parametrisation(ABC):
@@ -26,7 +27,7 @@ class Parametrisation(ABC):
 
     @abstractmethod
     def forward(self, parameters: Tensor) -> tuple[Tensor, Backward]:
-        """Return the PDFs (replicas, 1, columns) of `parameters` (replicas, parameters), and the way back."""
+        """Return the PDFs (replicas, 1, columns) of `parameters` (replicas, parameters), and their `Backward`."""
 
     @abstractmethod
     def keep(self, kept: Tensor) -> None:

@@ -91,7 +91,7 @@ class FlavourNetworks:
 class Breeder(Trainer):
     """A trainer in which an epoch is a generation.
 
-    The parent competes with its mutants, so the training loss never rises within a stage of the multipliers.
+    The parent competes with its mutants, so the training loss never rises within a multiplier stage.
     """
 
     def __init__(
@@ -109,7 +109,10 @@ class Breeder(Trainer):
         self.unit_of_parameter = torch.tensor(UNIT_OF_PARAMETER, device=device)
 
     def mutations(self) -> Tensor:
-        """Return this generation's changes (replicas, mutants, parameters), which shrink as a power of its number."""
+        """Return this generation's changes (replicas, mutants, parameters).
+
+        Each parameter of a unit that mutates moves by up to ±mutation_size / (epoch + 1)^p, with p uniform in (0, 1).
+        """
         counters = self.counters + self.epoch * self.counters.numel()
         numbers = uniform(self.seeds[:, None, None, None], counters)
         powers, chances, moves = torch.split(numbers, self.draw_sizes, dim=3)

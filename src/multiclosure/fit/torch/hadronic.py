@@ -1,8 +1,9 @@
 """The exact χ² of the hadronic data and its gradient, for a batch of replicas.
 
-A "part" is the numerator or the denominator of one point, and is a sum of products t0·t1 + t2·t3 + …. The products of
-all parts are in one list, so that only the matrix products are done dataset by dataset. A last part of value 1 divides
-the points that are not ratios.
+A "part" is the numerator or the denominator of one point, and is a sum of products t0·t1 + t2·t3 + …. Each "factor" tk
+is an FK table applied to its dataset's "coordinates", which are linear in the PDF. The products of all parts are in one
+list, so that only the matrix products are done dataset by dataset. An extra part, of value 1, is the denominator of the
+points that are not ratios.
 """
 
 from collections.abc import Sequence
@@ -56,6 +57,7 @@ class HadronicLoss:
         submatrices = condition(inputs, draws, device, torch.float32)
         rows = np.concatenate([submatrix.rows for submatrix in submatrices])
         self.submatrix_sizes = [len(submatrix.rows) for submatrix in submatrices]
+        # For each point, the indices of its two parts.
         self.numerators, self.denominators = integers(parts_of_point[:, rows])
         self.data = torch.cat([submatrix.data for submatrix in submatrices], dim=1)
         self.training = floats([draw.training[rows] for draw in draws])
@@ -123,7 +125,7 @@ class HadronicValues:
         self.factors.mul_(d_parts[loss.part_of_product, None])
         for k, partner_table in enumerate(loss.partner_tables):
             torch.mm(partner_table, self.factors_by_dataset[k], out=self.coordinates_by_dataset[k])
-        d_coordinates = self.coordinates
+        d_coordinates = self.coordinates  # The products above wrote into views of it.
         d_pdfs = (d_coordinates.T @ loss.basis).view(self.shape)
         by_submatrix = torch.split(d_residuals, loss.submatrix_sizes, dim=2)
         for k, shifts in loss.shifts.items():

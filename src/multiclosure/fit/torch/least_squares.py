@@ -33,6 +33,7 @@ EASING = 3.0
 validation points can choose how far to go."""
 
 NEGLIGIBLE_CURVATURE = 1e-14
+"""No step is taken along a direction in which the scaled JᵀJ is below this."""
 
 FALLBACK_DAMPINGS = np.geomspace(NEGLIGIBLE_CURVATURE, 1e12, 27)
 """Where a step fails, all of these are tried. If none helps, the replica is at a minimum in single precision."""
@@ -157,6 +158,7 @@ class _Minimiser:
         self.scales = torch.maximum(self.scales, jacobian.norm(dim=1))
         units = torch.where(self.scales > 0, self.scales, 1)
         left, singular, right = torch.linalg.svd(jacobian / units[:, None], full_matrices=False)
+        # The residuals along each singular direction. A full Gauss-Newton step lowers χ² by the sum of their squares.
         pulls = torch.einsum("rik,ri->rk", left, self.residuals[:, TRAINING]) * (singular**2 > NEGLIGIBLE_CURVATURE)
 
         def attempt(damping: Tensor, candidates: Tensor) -> Tensor:

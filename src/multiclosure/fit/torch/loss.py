@@ -31,7 +31,8 @@ class BatchLoss:
         self.integrability_multipliers = single(plan.integrability_multipliers, device)
         self.hadronic = HadronicLoss(plan.inputs, draws, device) if plan.inputs.hadronic else None
 
-        # One matrix product gives every linear function of the PDF that the loss needs.
+        # One matrix product gives every linear function of the PDF that the loss needs. `LossValues` relies on the
+        # order of these groups, both in its constructor and in `gradient`.
         groups = [
             plan.compression.linear,
             plan.numerators,
@@ -40,9 +41,10 @@ class BatchLoss:
             positivity.linear,
             positivity.products.reshape(-1, plan.inputs.n_columns),
         ]
-        self.weights = single(np.vstack(groups), device)
+        self.fk_table = single(np.vstack(groups), device)
         self.group_sizes = [len(group) for group in groups]
-        self.factor_shape = len(positivity.products) // 2, 2, positivity.products.shape[1]
+        n_factors, n_product_points, _ = positivity.products.shape
+        self.factor_shape = n_factors // 2, 2, n_product_points  # (pairs, the two factors of a pair, points)
 
         # A replica's training and validation matrices lie side by side, so that one product serves both.
         size = plan.compression.n_directions
@@ -77,15 +79,16 @@ class LossValues:
 
     def __init__(self, loss: BatchLoss, pdfs: Tensor, epoch: Tensor) -> None:
         self.loss = loss
-        groups = torch.split(pdfs @ loss.weights.T, loss.group_sizes, dim=2)
+        groups = torch.split(pdfs @ loss.fk_table.T, loss.group_sizes, dim=2)
         linear, numerators, denominators, integrability, linear_positivity, factors = groups
 
+        # χ² = δᵀ·matrix·δ, as in `Forms.of`, so matrix·δ is half of its gradient by δ.
         self.denominators = denominators
         self.ratios = numerators / denominators
         deltas = torch.cat([linear, self.ratios], dim=2).sub_(loss.centres)
         deltas = torch.nn.functional.pad(deltas, (0, 1), value=1)
-        self.half_slopes = torch.bmm(deltas, loss.matrices).view(*pdfs.shape[:2], 2, -1)
-        self.chi2 = (self.half_slopes * deltas[:, :, None]).sum(dim=3)
+        self.half_gradients = torch.bmm(deltas, loss.matrices).view(*pdfs.shape[:2], 2, -1)
+        self.chi2 = (self.half_gradients * deltas[:, :, None]).sum(dim=3)
         self.hadronic = loss.hadronic(pdfs) if loss.hadronic else None
         if self.hadronic:
             self.chi2 += self.hadronic.chi2
@@ -96,35 +99,41 @@ class LossValues:
         self.penalties = _elu(-loss.first_multiplier * self.positivity) @ loss.positivity_sets
         self.integrability = integrability
 
-        stage = epoch // schedule.RAISE_EVERY
-        self.minus_multipliers = -loss.positivity_multipliers.index_select(0, stage)
-        self.integrability_strength = loss.integrability_multipliers.index_select(0, stage) ** 2
+        multiplier_stage = epoch // schedule.RAISE_EVERY
+        self.minus_multipliers = -loss.positivity_multipliers.index_select(0, multiplier_stage)
+        self.integrability_multiplier_squared = loss.integrability_multipliers.index_select(0, multiplier_stage) ** 2
 
     def training(self) -> Tensor:
-        """Return the training loss (replicas, members)."""
+        """Return the training loss (replicas, members). The genetic fit needs this, and descent needs `gradient`."""
         positivity = _elu(self.minus_multipliers * self.positivity).sum(dim=2)
-        integrability = self.integrability_strength * (self.integrability**2).sum(dim=2)
+        integrability = self.integrability_multiplier_squared * (self.integrability**2).sum(dim=2)
         return self.chi2[..., TRAINING] + positivity + integrability
 
     def gradient(self) -> Tensor:
-        """Return its gradient (replicas, members, columns) by the PDFs. This can be called only once."""
+        """Return the gradient (replicas, members, columns) of the training loss by the PDFs.
+
+        Call it only once, because the hadronic part overwrites what its forward pass stored.
+        """
         n_linear, n_ratios, _, _, n_linear_positivity, _ = self.loss.group_sizes
-        d_linear, d_ratios = torch.split(2 * self.half_slopes[:, :, TRAINING, :-1], [n_linear, n_ratios], dim=2)
+        d_linear, d_ratios = torch.split(2 * self.half_gradients[:, :, TRAINING, :-1], [n_linear, n_ratios], dim=2)
         d_numerators = d_ratios / self.denominators
         d_denominators = -d_numerators * self.ratios
-        d_integrability = 2 * self.integrability_strength * self.integrability
+        d_integrability = 2 * self.integrability_multiplier_squared * self.integrability
 
+        # The slope of ELU(t) at t = −Λ y is 1 where y is negative, and ELU_ALPHA·exp(t) elsewhere.
         elu_slopes = (self.minus_multipliers * self.positivity).clamp_(LOWEST_EXPONENT, 0).exp_().mul_(ELU_ALPHA)
         elu_slopes.masked_fill_(self.positivity < 0, 1)
         d_positivity = elu_slopes.mul_(self.minus_multipliers)
         d_linear_positivity = d_positivity[:, :, :n_linear_positivity]
         d_products = d_positivity[:, :, n_linear_positivity:]
+        # The derivative of a product by one factor is the other, which `flip` puts in its place.
         d_factors = (self.factors.flip(3) * d_products[:, :, None, None]).flatten(2)
 
         d_groups = [d_linear, d_numerators, d_denominators, d_integrability, d_linear_positivity, d_factors]
-        d_pdfs = torch.cat(d_groups, dim=2) @ self.loss.weights
+        d_pdfs = torch.cat(d_groups, dim=2) @ self.loss.fk_table
         return d_pdfs + self.hadronic.gradient() if self.hadronic else d_pdfs
 
 
 def _elu(values: Tensor) -> Tensor:
+    """Return the ELU of `values`, which are clamped in place."""
     return torch.nn.functional.elu(values.clamp_(min=LOWEST_EXPONENT), ELU_ALPHA)

@@ -28,7 +28,7 @@ def seeded_module(make_module: MakeModule, seed: int) -> torch.nn.Module:
 
 
 def flat_weights(module: torch.nn.Module) -> FloatArray:
-    """Return all that a replica has of its own, as (parameters,)."""
+    """Return the module's parameters and floating-point buffers as one vector (parameters,)."""
     return torch.cat([tensor.detach().flatten() for tensor in _tensors(module).values()]).double().numpy()
 
 
@@ -38,7 +38,7 @@ def draw_weights(make_module: MakeModule, generator: np.random.Generator) -> Flo
 
 
 def _tensors(module: torch.nn.Module) -> dict[str, Tensor]:
-    """Include buffers and frozen parameters, which are drawn with a replica and then never trained."""
+    """Return the tensors by name, with the buffers and frozen parameters, which are drawn but never trained."""
     buffers = {name: buffer for name, buffer in module.named_buffers() if buffer.is_floating_point()}
     return dict(module.named_parameters()) | buffers
 

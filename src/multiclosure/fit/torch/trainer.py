@@ -16,7 +16,8 @@ from multiclosure.fit.torch.loss import BatchLoss, LossValues
 from multiclosure.fit.trained import Progress, Trained, ignore_progress
 
 LOOK_EVERY = 50
-"""The epochs between two looks at which replicas have stopped. Only those looks make the host wait for a GPU."""
+"""The epochs between two looks at which replicas have stopped. Only those looks make the host wait for a GPU. It must
+divide `schedule.RAISE_EVERY`, because checkpoints are recorded only at a look."""
 
 WORTH_A_NEW_GRAPH = 8
 """A smaller batch needs a new CUDA graph, so it is made only when more than one replica in this many has stopped."""
@@ -34,7 +35,7 @@ class Trainer(ABC):
         self.loss = BatchLoss(plan, draws, device)
         self.graph: torch.cuda.CUDAGraph | None = None
         self.epoch = torch.zeros(1, dtype=torch.int64, device=device)
-        self.positions = torch.arange(len(draws), device=device)  # Among the draws.
+        self.positions = torch.arange(len(draws), device=device)  # Each remaining replica's index in `draws`.
         self.parameters = single([draw.parameters for draw in draws], device)
         self.chi2_limit = single([self.rule.chi2_limit(draw.training) for draw in draws], device)
         self.chi2_training = torch.zeros(len(draws), device=device)
