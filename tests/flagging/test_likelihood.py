@@ -111,7 +111,7 @@ def test_asimov_medians_agree_with_monte_carlo(form):
 @pytest.mark.parametrize("form", FORMS)
 def test_monte_carlo_p_values_have_their_size_and_asymptotic_ones_are_cautious(form):
     likelihood, ratios = analyse(form, universes(form, NONE[form], 4000))
-    p_values = calibration.p_values(ratios[:, 0], limits.Toys(likelihood, np.random.default_rng(2)).null_ratios[:, 0])
+    p_values = calibration.p_values(ratios[:, 0], limits.Toys(likelihood, np.random.default_rng(2)).null_q0)
     assert np.mean(p_values <= 0.05) == pytest.approx(0.05, abs=3 * np.sqrt(0.0475 * (1 / 4000 + 1 / limits.NULL_TOYS)))
     assert 0.02 < np.mean(likelihood.summary(ratios)["p_asymptotic"] <= 0.05) < 0.055
 

@@ -20,6 +20,9 @@ from multiclosure.flagging.marginal import Marginal
 FINE = 1500
 """The number of values of θ in the fine grid."""
 
+CURVES_AT_A_TIME = 128
+"""So many curves on the fine grid fit in the processor's cache."""
+
 INVISIBLE = 1e-6
 """Systematics cannot be tested if the model absorbs all but this share of them."""
 
@@ -150,7 +153,17 @@ class Likelihood:
         The first column is q0, the statistic of the test against θ = 0.
         """
         fine_curves = curves @ self.spline
-        return fine_curves - fine_curves.min(axis=1, keepdims=True)
+        fine_curves -= fine_curves.min(axis=1, keepdims=True)
+        return fine_curves
+
+    def q0(self, curves: FloatArray) -> FloatArray:
+        """The first column (universes,) of `ratios`, which is all that most toys are needed for."""
+        q0 = np.empty(len(curves))
+        for start in range(0, len(curves), CURVES_AT_A_TIME):
+            some = slice(start, start + CURVES_AT_A_TIME)
+            fine_curves = curves[some] @ self.spline
+            q0[some] = fine_curves[:, 0] - fine_curves.min(axis=1)
+        return q0
 
     def interval(self, accepted: BoolArray) -> tuple[FloatArray, FloatArray]:
         """The lowest and the highest parameter (universes,) of those that are `accepted` (universes, fine).

@@ -38,7 +38,7 @@ class Toys:
         count: The number of toys at each of those other nodes.
 
     Attributes:
-        null_ratios: (toys, fine). The likelihood ratios of the toys at θ = 0.
+        null_q0: (toys,). The statistic q0 of the toys at θ = 0.
     """
 
     def __init__(self, likelihood: Likelihood, generator: np.random.Generator, count: int = TOYS) -> None:
@@ -46,7 +46,8 @@ class Toys:
         shape = (max(count, NULL_TOYS), likelihood.form.n_directions)
         normals = generator.standard_normal(shape, dtype=np.float32)
         null_curves = likelihood.curves(normals)
-        self.null_ratios = likelihood.ratios(null_curves)
+        self._null_curves = null_curves
+        self.null_q0 = likelihood.q0(null_curves)
         last_node = len(likelihood.positions) - 1
         self._simulated_nodes = [
             node
@@ -61,14 +62,15 @@ class Toys:
             curves = likelihood.curves(toy_z)
             statistic, q_tilde = self._statistics_at(node, curves)
             _, q_tilde_of_null = self._statistics_at(node, null_curves[:count])
-            self._statistics.append(self.null_ratios[:, 0] if node == 0 else statistic)
+            self._statistics.append(self.null_q0 if node == 0 else statistic)
             self._critical_q_tildes.append(_critical_q_tilde(q_tilde, q_tilde_of_null))
 
     def _statistics_at(self, node: int, curves: FloatArray) -> tuple[FloatArray, FloatArray]:
         """For each curve, −2 ln L(θ)/L(θ̂) at this node's θ, and q̃, which is that for θ̂ ≤ θ and zero otherwise."""
         coarse_curves = curves @ self.likelihood.spline[:, ::COARSE_STEP]
-        best_theta = self.likelihood.theta[::COARSE_STEP][coarse_curves.argmin(axis=1)]
-        statistic = np.maximum(curves[:, node] - coarse_curves.min(axis=1), 0)
+        best = coarse_curves.argmin(axis=1)
+        best_theta = self.likelihood.theta[::COARSE_STEP][best]
+        statistic = np.maximum(curves[:, node] - coarse_curves[np.arange(len(curves)), best], 0)
         return statistic, np.where(best_theta <= self.likelihood.nodes[node], statistic, 0)
 
     def _on_fine_grid(self, at_nodes: list[float]) -> FloatArray:
@@ -94,7 +96,8 @@ class Toys:
 
     def expected_limits(self) -> FloatArray:
         """The upper limit at each of the `BANDS`, if nothing is missing."""
-        return np.quantile(self.upper_limits(self.null_ratios[:TOYS]), ndtr(BANDS), method="inverted_cdf")
+        limits = self.upper_limits(self.likelihood.ratios(self._null_curves[:TOYS]))
+        return np.quantile(limits, ndtr(BANDS), method="inverted_cdf")
 
 
 def _critical_q_tilde(q_tilde: FloatArray, q_tilde_of_null: FloatArray) -> float:

@@ -91,7 +91,7 @@ class LikelihoodTest(FlaggingTest):
                 expectation = np.eye(len(plus)) + plus @ plus.T - minus @ minus.T
             q0 = _q0(likelihood, z_toys)
             tables["expected"] += [about | row for row in _expected(likelihood, simulated, expectation, q0)]
-            p_values = calibration.p_values(q0, simulated.null_ratios[:, 0])
+            p_values = calibration.p_values(q0, simulated.null_q0)
             tables["roc_of_toys"] += self._rates(p_values, group, name)
         if not problem.measured:
             tables["roc_of_toys"] += self._rates(linearised.oracle(toys), "total", "oracle")
@@ -129,7 +129,7 @@ def tested_groups(study: Study, covariance: Covariance) -> dict[str, list[str]]:
 
 
 def _q0(likelihood: Likelihood, z: FloatArray) -> FloatArray:
-    return likelihood.ratios(likelihood.curves(z))[:, 0]
+    return likelihood.q0(likelihood.curves(z))
 
 
 def _results(likelihood: Likelihood, simulated: limits.Toys, ratios: FloatArray) -> dict[str, object]:
@@ -138,7 +138,7 @@ def _results(likelihood: Likelihood, simulated: limits.Toys, ratios: FloatArray)
         **likelihood.summary(ratios),
         "fit": np.arange(len(ratios)),
         "upper_limit": simulated.upper_limits(ratios),
-        "p_value": calibration.p_values(ratios[:, 0], simulated.null_ratios[:, 0]),
+        "p_value": calibration.p_values(ratios[:, 0], simulated.null_q0),
     }
     for label, level in CONFIDENCE_LEVELS.items():
         columns[f"low{label}"], columns[f"high{label}"] = simulated.neyman(ratios, level)
