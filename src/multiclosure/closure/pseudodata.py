@@ -40,10 +40,13 @@ def training_mask(covariance: Covariance, fractions: Mapping[str, float], stream
 
 def _noise(covariance: Covariance, streams: Streams, purpose: str) -> FloatArray:
     """σ·z + Σ_k s_k z_k, with the same standard normals whatever σ and s are."""
-    return np.concatenate(
-        [
-            part.sigma * streams.generator(purpose, name).standard_normal(len(part.sigma))
-            + part.systematics @ streams.named_normals(purpose, part.labels)
-            for name, part in covariance.parts.items()
-        ]
-    )
+    parts = covariance.parts
+    of_systematics = streams.named_normals(purpose, [label for part in parts.values() for label in part.labels])
+    noise = []
+    start = 0
+    for name, part in parts.items():
+        stop = start + len(part.labels)
+        uncorrelated = part.sigma * streams.generator(purpose, name).standard_normal(len(part.sigma))
+        noise.append(uncorrelated + part.systematics @ of_systematics[start:stop])
+        start = stop
+    return np.concatenate(noise)
