@@ -179,19 +179,17 @@ def test_a_changed_copy_is_kept_and_copied_again(study, name):
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT], ids=lambda each: each.name)
 def test_an_interrupted_run_goes_on_and_a_second_run_is_refused(original, tmp_path, stop):
-    """The run that is interrupted has real processes, because a forked job would not get its signals."""
-    study = Workspace(tmp_path, forks=True).write(SETTINGS)
-    with Workspace(tmp_path).start("multiclosure", "run", study.card, "--cores", 1) as process:
+    study = Workspace(tmp_path).write(SETTINGS)  # with real processes: a forked job would not get the signals
+    fits = study.root / "fits"
+    with study.start("multiclosure", "run", study.card, "--cores", 1) as process:
         try:
-            wait_for(lambda: any(study.root.glob("fits/*/logs/0.0/plain/*.log")), process)
+            wait_for(lambda: any(fits.glob("*/logs/0.0/plain/*.log")), process)
             os.killpg(process.pid, signal.SIGSTOP)
             assert "is in use by another run" in study.snakemake(fails=True)
             assert "is in use by another run" in study.multiclosure("clean", "--delete", fails=True)
             assert "The study is running" in study.multiclosure("status")
             os.killpg(process.pid, signal.SIGCONT)
-            wait_for(
-                lambda: sum(bool(log.read_text()) for log in study.root.glob("fits/*/logs/0.0/*/*.log")) == 2, process
-            )
+            wait_for(lambda: sum(bool(log.read_text()) for log in fits.glob("*/logs/0.0/*/*.log")) == 2, process)
         finally:
             os.killpg(process.pid, stop)
             os.killpg(process.pid, signal.SIGCONT)
