@@ -5,7 +5,7 @@ import functools
 import hashlib
 import platform
 import re
-from importlib.metadata import PackageNotFoundError, version
+from importlib import metadata
 from pathlib import Path
 
 PACKAGES = ("multiclosure", "nnpdf-data", "hoppet", "torch", "llvmlite", "numpy", "scipy", "snakemake")
@@ -19,6 +19,12 @@ def code_hash(*parts: str) -> str:
         if not parts or path.relative_to(package).parts[0] in parts:
             digest.update(path.read_bytes())
     return digest.hexdigest()
+
+
+@functools.cache
+def version(package: str) -> str:
+    """The installed version of a package. Looking it up takes as long as writing a small Parquet file."""
+    return metadata.version(package)
 
 
 def processor() -> str:
@@ -35,6 +41,6 @@ def here(device: str = "cpu") -> dict[str, str]:
 
         about["hardware"] += f", {torch.cuda.get_device_name()}"
     for package in PACKAGES:
-        with contextlib.suppress(PackageNotFoundError):
+        with contextlib.suppress(metadata.PackageNotFoundError):
             about[package] = version(package)
     return about

@@ -1,5 +1,6 @@
 """The cache that studies share: parsed data and the built-in theory. Deleting it loses only time."""
 
+import contextlib
 import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -25,12 +26,13 @@ def fetch(
     before = files.states(reads)
     digest = hashing.digest([depends_on, list(map(hashing.file_hash, reads)), provenance.code_hash(*BUILDERS)])
     path = hashing.cache_folder() / f"{name}-{digest}.parquet"
-    if not parquet.is_sound(path):
-        with files.lock(path.with_suffix(".lock"), wait=True):
-            if not parquet.is_sound(path):
-                if path.exists():
-                    log.warning("%s is damaged, and is made again.", path)
-                rows = build()
-                files.require_unchanged(before)
-                parquet.write(path, rows, schema, made_from=digest)
+    with contextlib.suppress(FileNotFoundError, parquet.DamagedFileError):
+        return parquet.read(path)
+    with files.lock(path.with_suffix(".lock"), wait=True):
+        if not parquet.is_sound(path):
+            if path.exists():
+                log.warning("%s is damaged, and is made again.", path)
+            rows = build()
+            files.require_unchanged(before)
+            parquet.write(path, rows, schema, made_from=digest)
     return parquet.read(path)

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable, Mapping
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +37,7 @@ def fit_spec(study: Study, *, planning_only: bool = False) -> dict[str, Any]:
     spec: dict[str, Any] = {
         "method": METHOD,
         "seed": study.seed,
-        "nnpdf-data": version("nnpdf-data"),
+        "nnpdf-data": provenance.version("nnpdf-data"),
         "theory": _if_here(lambda: theory.fingerprint(fitted, with_constraints=True), planning_only),
         "truth": _if_here(lambda: theory.truth_fingerprint(fitted), planning_only),
         "theory_covariance": _hash(study.theory_covariance),

@@ -1,7 +1,6 @@
 """Write and read Parquet files, atomically and with checksums."""
 
 from collections.abc import Mapping, Sequence
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from multiclosure import files
+from multiclosure import files, provenance
 from multiclosure.errors import StudyError
 from multiclosure.rows import Row
 
@@ -31,7 +30,7 @@ def write(path: Path, content: Any, schema: pa.Schema, *, made_from: str, **note
         table = content
     else:
         table = pa.Table.from_pandas(content, schema, preserve_index=False)
-    about = {"format": str(FORMAT), "version": version("multiclosure"), "made_from": made_from, **notes}
+    about = {"format": str(FORMAT), "version": provenance.version("multiclosure"), "made_from": made_from, **notes}
     with files.atomic(path) as stream:
         pq.write_table(
             table.replace_schema_metadata({f"multiclosure.{key}": value for key, value in about.items()}),

@@ -44,10 +44,17 @@ def resolve(study: Study, results: Path, where: devices.Where = "here", *, plann
     jobs = sum(size.fits * size.replicas for size in layout.scenarios.values()) // (study.replicas_per_job or 1)
     if jobs > MAX_JOBS:
         raise StudyError(f"The study needs {jobs:,} jobs, and the limit is {MAX_JOBS:,}. Raise replicas_per_job.")
-    published = {(layout.root / name).resolve() for name in products.files_of_any_study()}
-    if clash := published.intersection(keys.named_files(study)):
-        raise StudyError(f"{min(clash)} is an input, and the results would be written over it. Use another --results.")
+    _refuse_to_overwrite(keys.named_files(study), layout.root)
     return layout
+
+
+def _refuse_to_overwrite(inputs: list[Path], root: Path) -> None:
+    """Resolving a path is slow. Only a link, or a file that has an input's name, can turn out to be an input."""
+    names = {path.name for path in inputs}
+    published = [root / name for name in products.files_of_any_study()] if inputs else []
+    suspects = {path.resolve() for path in published if path.name in names or path.is_symlink()}
+    if clash := suspects.intersection(inputs):
+        raise StudyError(f"{min(clash)} is an input, and the results would be written over it. Use another --results.")
 
 
 def plan_of(layout: Layout) -> Plan:
