@@ -35,15 +35,14 @@ class Toys:
     Args:
         likelihood: The likelihood.
         generator: The source of the toys.
-        count: The number of toys at each of those other nodes.
 
     Attributes:
         null_q0: (toys,). The statistic q0 of the toys at θ = 0.
     """
 
-    def __init__(self, likelihood: Likelihood, generator: np.random.Generator, count: int = TOYS) -> None:
+    def __init__(self, likelihood: Likelihood, generator: np.random.Generator) -> None:
         self.likelihood = likelihood
-        shape = (max(count, NULL_TOYS), likelihood.form.n_directions)
+        shape = (max(TOYS, NULL_TOYS), likelihood.form.n_directions)
         normals = generator.standard_normal(shape, dtype=np.float32)
         null_curves = likelihood.curves(normals)
         self._null_curves = null_curves
@@ -58,10 +57,10 @@ class Toys:
         self._statistics = []
         self._critical_q_tildes = []
         for node in self._simulated_nodes:
-            toy_z = normals[:count] @ likelihood.roots[node].T.astype(np.float32)
+            toy_z = normals[:TOYS] @ likelihood.roots[node].T.astype(np.float32)
             curves = likelihood.curves(toy_z)
             statistic, q_tilde = self._statistics_at(node, curves)
-            _, q_tilde_of_null = self._statistics_at(node, null_curves[:count])
+            _, q_tilde_of_null = self._statistics_at(node, null_curves[:TOYS])
             self._statistics.append(self.null_q0 if node == 0 else statistic)
             self._critical_q_tildes.append(_critical_q_tilde(q_tilde, q_tilde_of_null))
 
