@@ -26,9 +26,10 @@ def report(layout, tables):
 
 
 def fit(layout):
-    """Do the workflow's jobs up to the summaries, and write their files. Finished blocks are not fitted again."""
+    """Do the workflow's jobs up to the summaries, and write their files. What is under the key is not made again."""
     layout.freeze()
-    steps.prepare_fit_inputs(layout)
+    if not layout.fit_problem.exists():
+        steps.prepare_fit_inputs(layout)
     steps.prepare_analysis_inputs(layout)
     for scenario in layout.scenarios:
         for block in layout.blocks(scenario)[1]:

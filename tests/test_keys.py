@@ -26,9 +26,10 @@ from multiclosure.card.study import Study
 from multiclosure.closure.universe import draw_universes
 from multiclosure.data import catalogue, cuts
 from multiclosure.errors import StudyError
+from multiclosure.fit import compression
 from multiclosure.flagging.tests.interface import TESTS
 from multiclosure.models import MODELS
-from multiclosure.theory import pdfs
+from multiclosure.theory import grid, pdfs
 
 POSITIVITY, INTEGRABILITY = "NNPDF_POS_2P24GEV_F2S", catalogue.INTEGRABILITY[0]
 GLUON = "NNPDF_POS_2P24GEV_XGL"
@@ -334,6 +335,12 @@ def likeliest_tables(key):
     return ["flags", "likelihood"] if key.startswith(("flagging", "plugins")) else ["replicas"]
 
 
+@functools.cache
+def random_pdfs(exponents, draw=compression._random_pdfs):
+    """Every fit draws the same ones."""
+    return draw(grid.X, exponents)
+
+
 @pytest.fixture
 def shortcuts(monkeypatch):
     """Only whether two results differ matters here, and not how precise they are."""
@@ -341,7 +348,9 @@ def shortcuts(monkeypatch):
     monkeypatch.setattr("multiclosure.fit.network_fitter.has_kernel", lambda *_: False)  # compiling outlasts the fit
     monkeypatch.setattr("multiclosure.estimators.exact.BATCHES", 2)
     monkeypatch.setattr("multiclosure.estimators.holdout.FOLDS", 2)
-    monkeypatch.setattr("multiclosure.flagging.limits.NULL_TOYS", 2000)
+    monkeypatch.setattr("multiclosure.flagging.limits.NULL_TOYS", 200)
+    monkeypatch.setattr("multiclosure.flagging.limits.TOYS", 200)
+    monkeypatch.setattr(compression, "_random_pdfs", lambda _, exponents: random_pdfs(exponents))
     monkeypatch.setattr(TESTS, "classes", dict(TESTS.classes))  # no other test is to see the plug-ins
 
 
