@@ -1,6 +1,7 @@
 """Run one job of the workflow: python -m multiclosure.workflow RULE VIEW [SCENARIO [BLOCK]]."""
 
 import contextlib
+import gc
 import os
 import sys
 import traceback
@@ -68,4 +69,6 @@ def main(rule: str, view: str, *where: str) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    status = main(*sys.argv[1:])
+    gc.freeze()  # collecting the libraries' objects on the way out would take a fifth of a second
+    sys.exit(status)
