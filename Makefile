@@ -10,8 +10,10 @@ demo: $(INSTALLED)
 
 install: $(INSTALLED)
 
+# Compiled first, or with PYTHONDONTWRITEBYTECODE set every job would compile the package again.
 test: $(INSTALLED)
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/python -m compileall -q src
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 # As root, with Debian's slurm-wlm and munge installed, on a machine that is not part of a cluster.
 test-cluster: $(INSTALLED)

@@ -9,6 +9,25 @@ from multiclosure.card.study import read_study
 from multiclosure.theory.sources import theory_of
 
 ROOT = Path(__file__).parents[1]
+SLOWEST = [
+    "tests/test_keys.py",
+    "tests/tables/test_closure.py",  # it needs no theory, and so does not wait while the other worker builds that
+    "tests/test_reruns.py",
+    "tests/test_manual.py",
+    "tests/theory/test_builtin.py",
+    "tests/data/test_nnpdf_data.py",
+    "tests/test_workflow.py",
+    "tests/test_cli.py",
+    "tests/tables/test_models.py",
+    "tests/tables/test_verdicts.py",
+    "tests/test_exchange.py",
+]
+
+
+def pytest_collection_modifyitems(items):
+    """Workers take whole files in this order. With the slowest first, they finish at about the same time."""
+    places = {ROOT / name: place for place, name in enumerate(SLOWEST)}
+    items.sort(key=lambda item: places.get(item.path, len(places)))
 
 
 @pytest.fixture(scope="session", autouse=True)

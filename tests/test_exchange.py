@@ -18,7 +18,8 @@ from multiclosure.closure.universe import draw_universes
 from multiclosure.data import catalogue
 from multiclosure.fit.devices import CPU
 from multiclosure.fit.forms import TRAINING
-from multiclosure.fit.llvm.trainer import Kernel
+from multiclosure.fit.llvm.jit import Machine
+from multiclosure.fit.llvm.kernel import Kernel
 from multiclosure.fit.loss import LossPlan
 from multiclosure.fit.plain import PlainLoss
 from multiclosure.storage import problems
@@ -85,11 +86,12 @@ def test_hadronic_data_and_positivity_have_the_exact_loss(study):
     weightless = [(every_row, 1e12 * np.eye(len(every_row)))]
     only_positivity = replace(inputs, hadronic=(), positivity=products, covariance=weightless)
     _, gradient = exact(only_positivity)
-    kernel = Kernel(plan(only_positivity), fitter.architecture, fitter.optimiser)
+    kernel = Kernel(plan(only_positivity), fitter.architecture, fitter.optimiser, Machine.host())
     kernel.load(draw)
     kernel.step.advance(epoch, 1)
+    compiled = kernel.step.descent.weights.gradient[kernel.step.weight_layout.positions]
     assert np.linalg.norm(gradient) > 1e3
-    assert np.linalg.norm(kernel.step.gradient[kernel.step.layers.places] - gradient) < 1e-3 * np.linalg.norm(gradient)
+    assert np.linalg.norm(compiled - gradient) < 1e-3 * np.linalg.norm(gradient)
 
 
 def test_exported_data_are_the_universes(study):

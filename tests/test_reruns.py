@@ -207,7 +207,7 @@ def test_an_interrupted_run_goes_on_and_a_second_run_is_refused(original, tmp_pa
 
 def test_two_studies_fill_an_empty_cache_at_once(tmp_path):
     datasets = [{"dataset": SLAC, "variant": "legacy"}]
-    studies = [Workspace(tmp_path / name).write(QUICK, datasets=datasets) for name in "ab"]
+    studies = [Workspace(tmp_path / name, forks=True).write(QUICK, datasets=datasets) for name in "ab"]
     options = "--cores", 1, "--", "--until", "prepare_fit_inputs"
     env = {"MULTICLOSURE_CACHE": str(tmp_path / "cache")}
     processes = [each.start("multiclosure", "run", each.card, *options, env=env) for each in studies]
