@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import os
+import signal
 import sys
 import traceback
 from collections.abc import Callable
@@ -69,6 +70,9 @@ def main(rule: str, view: str, *where: str) -> int:
 
 
 if __name__ == "__main__":
+    # Ctrl-C ends the job at once. As an exception it can be swallowed by an import, and the job would go on or fail.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
     status = main(*sys.argv[1:])
     gc.freeze()  # collecting the libraries' objects on the way out would take a fifth of a second
     sys.exit(status)
