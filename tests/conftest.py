@@ -20,7 +20,9 @@ SLOWEST = [
     "tests/test_cli.py",
     "tests/tables/test_models.py",
     "tests/tables/test_verdicts.py",
+    "tests/test_library.py",
     "tests/test_exchange.py",
+    "tests/test_plugins.py",
 ]
 
 

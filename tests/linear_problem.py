@@ -14,7 +14,7 @@ class Problem(Workspace):
     """`forward` and `covariance` are those of the fitted points, and `values` their measured values."""
 
     def __init__(self, folder, names=NAMES):
-        super().__init__(folder, draws=True, forks=True)
+        super().__init__(folder, draws=True)
         folder.mkdir(parents=True, exist_ok=True)
         generator, x = np.random.default_rng(0), np.linspace(-1, 1, POINTS)
         self.truth, self.frames = np.concatenate([[50], generator.normal(0, 0.3, len(NAMES) - 1)]), {}

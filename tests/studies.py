@@ -53,7 +53,7 @@ class Workspace:
     folder: Path
     draws: bool = False
     """Whether figures are rendered. They are composed in any case."""
-    forks: bool = False
+    forks: bool = True
     """Whether commands and jobs are forked from a process that has done the imports. See fork_server.py."""
 
     @property

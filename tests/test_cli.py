@@ -18,7 +18,7 @@ from multiclosure.theory import pdfs
 
 @pytest.fixture
 def study(tmp_path):
-    return Workspace(tmp_path, forks=True).write(CARD)
+    return Workspace(tmp_path).write(CARD)
 
 
 def test_check_shows_the_study_and_writes_nothing(study):
@@ -70,7 +70,7 @@ def test_predict(study, reference, theory, suffix, read):
 
 def test_an_lhapdf_truth_is_what_the_study_fits(tmp_path, reference):
     truth = {"lhapdf": str(reference / "NNPDF40_nnlo_as_01180"), "member": 2}
-    study = Workspace(tmp_path, forks=True).write(QUICK, truth=truth)
+    study = Workspace(tmp_path).write(QUICK, truth=truth)
     study.multiclosure("run")
     expected = pdfs.load_truth(Truth(**truth))
     assert study.table("pdfs").query("fit == 0")["truth"].tolist()[: expected.size] == expected.ravel().tolist()
@@ -78,7 +78,7 @@ def test_an_lhapdf_truth_is_what_the_study_fits(tmp_path, reference):
 
 
 def test_a_fit_with_too_few_survivors_fails_the_study_and_says_why(tmp_path):
-    study = Workspace(tmp_path, forks=True).write(QUICK)
+    study = Workspace(tmp_path).write(QUICK)
     output = study.multiclosure("run", "--set", "model.chi2_threshold=0.01", fails=True)
     assert "In fit 0 at λ = 0, 0 of 8 replicas pass the vetoes, and 4 must. The vetoes: never accepted (8)." in output
     assert study.blocks()

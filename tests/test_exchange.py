@@ -42,7 +42,7 @@ def card(reference):
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory, card):
-    workspace = Workspace(tmp_path_factory.mktemp("exchange"), forks=True).write(card)
+    workspace = Workspace(tmp_path_factory.mktemp("exchange")).write(card)
     workspace.multiclosure("run")
     for fit in 0, 1:
         workspace.multiclosure("export", "--fit", fit, "--out", f"sets/fit{fit}", "--data", f"data{fit}.csv")

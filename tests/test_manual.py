@@ -39,7 +39,7 @@ def small(text):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("manual")
-    Workspace(folder, forks=True).call("multiclosure", "init", ".")
+    Workspace(folder).call("multiclosure", "init", ".")
     for card in folder.glob("config/*.yaml"):
         card.write_text(small(card.read_text()))
     return folder
@@ -62,7 +62,7 @@ def test_a_pages_examples_run(page, folder, request, monkeypatch):
         elif language != "text":
             command = {"sh": ["bash", "-ec", SHELL + text], "python": [sys.executable, "-c", text]}[language]
             done = subprocess.run(
-                command, cwd=folder, env=Workspace(folder, forks=True).environment, capture_output=True, text=True
+                command, cwd=folder, env=Workspace(folder).environment, capture_output=True, text=True
             )
             assert done.returncode == 0, f"{text}\n{done.stdout}\n{done.stderr}"
 

@@ -26,7 +26,7 @@ FITS = {
 def released(tmp_path):
     with tarfile.open(Path(__file__).parent / "released/format1.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
-    return Workspace(tmp_path, forks=True)
+    return Workspace(tmp_path)
 
 
 @pytest.mark.parametrize("name", FITS)

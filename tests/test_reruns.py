@@ -19,7 +19,7 @@ SETTINGS = QUICK | {"replicas_per_job": 8}
 
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
-    workspace = Workspace(tmp_path_factory.mktemp("reruns"), forks=True).write(SETTINGS)
+    workspace = Workspace(tmp_path_factory.mktemp("reruns")).write(SETTINGS)
     workspace.multiclosure("run")
     return workspace
 
@@ -27,7 +27,7 @@ def original(tmp_path_factory):
 @pytest.fixture
 def study(original, tmp_path):
     """A finished 2 × 8 study in two blocks, copied elsewhere."""
-    return Workspace(shutil.copytree(original.folder, tmp_path / "copied here"), forks=True)
+    return Workspace(shutil.copytree(original.folder, tmp_path / "copied here"))
 
 
 def to_fit(study, **overrides):
@@ -179,7 +179,7 @@ def test_a_changed_copy_is_kept_and_copied_again(study, name):
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT], ids=lambda each: each.name)
 def test_an_interrupted_run_goes_on_and_a_second_run_is_refused(original, tmp_path, stop):
-    study = Workspace(tmp_path).write(SETTINGS)  # with real processes: a forked job would not get the signals
+    study = Workspace(tmp_path, forks=False).write(SETTINGS)  # a forked job would not get the signals
     fits = study.root / "fits"
     with study.start("multiclosure", "run", study.card, "--cores", 1) as process:
         try:
@@ -207,7 +207,7 @@ def test_an_interrupted_run_goes_on_and_a_second_run_is_refused(original, tmp_pa
 
 def test_two_studies_fill_an_empty_cache_at_once(tmp_path):
     datasets = [{"dataset": SLAC, "variant": "legacy"}]
-    studies = [Workspace(tmp_path / name, forks=True).write(QUICK, datasets=datasets) for name in "ab"]
+    studies = [Workspace(tmp_path / name).write(QUICK, datasets=datasets) for name in "ab"]
     options = "--cores", 1, "--", "--until", "prepare_fit_inputs"
     env = {"MULTICLOSURE_CACHE": str(tmp_path / "cache")}
     processes = [each.start("multiclosure", "run", each.card, *options, env=env) for each in studies]

@@ -1,4 +1,4 @@
-"""One small study, trained in full, from card to report."""
+"""One small study, trained in full, from card to report, with a real process for every job."""
 
 import re
 import sys
@@ -19,7 +19,7 @@ from multiclosure.estimators import normalised_bias
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
-    workspace = Workspace(tmp_path_factory.mktemp("workflow") / "a folder", draws=True).write(CARD)
+    workspace = Workspace(tmp_path_factory.mktemp("workflow") / "a folder", draws=True, forks=False).write(CARD)
     workspace.multiclosure("run", "--cores", 2)
     return workspace
 

@@ -20,8 +20,8 @@ def slurm():
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cluster")
-    Workspace(folder).call("multiclosure", "init", "a working folder")
-    workspace = Workspace(folder / "a working folder").write(CARD)
+    Workspace(folder, forks=False).call("multiclosure", "init", "a working folder")
+    workspace = Workspace(folder / "a working folder", forks=False).write(CARD)
     (workspace.folder / "profiles/cluster.yaml").write_text("partition: cpus\ngpu_partition: gpus\n")
     return workspace
 
@@ -52,7 +52,7 @@ def test_a_study_survives_scancel_and_equals_a_local_run(study, tmp_path):
     assert {job["Partition"] for job in jobs()} == {"cpus"}
     assert not any("gpu" in job["TRES"] or "TresPerJob" in job for job in jobs())
 
-    local = Workspace(tmp_path).write(CARD)
+    local = Workspace(tmp_path, forks=False).write(CARD)
     local.multiclosure("run")
     assert "flags.csv" in study.tables()
     assert study.tables() == local.tables()

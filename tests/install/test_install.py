@@ -18,7 +18,7 @@ def test_a_study_runs_after_a_plain_install(tmp_path, source):
         (package,) = tmp_path.glob("*.whl")
     subprocess.run([*pip, "install", "--no-compile", "-c", ROOT / "constraints.txt", package], check=True)
 
-    study = Workspace(tmp_path / "my work", draws=True).write(CARD, lambdas=[0.0], replicas=4)
+    study = Workspace(tmp_path / "my work", draws=True, forks=False).write(CARD, lambdas=[0.0], replicas=4)
     command, snakemake = environment / "bin/multiclosure", environment / "bin/snakemake"
     if source == "wheel":
         assert "2576 in sample" in study.call(command, "check", "dis")

@@ -36,7 +36,7 @@ def original(tmp_path_factory):
 
 @pytest.fixture
 def study(original, tmp_path, monkeypatch):
-    moved = Workspace(shutil.copytree(original.folder, tmp_path / "moved"), forks=True)
+    moved = Workspace(shutil.copytree(original.folder, tmp_path / "moved"))
     monkeypatch.chdir(moved.folder)
     return moved
 
