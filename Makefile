@@ -29,8 +29,10 @@ test-tutorial: $(INSTALLED)
 
 # The CUDA tests and benchmark. Where only torch and numpy are installed, bring the file and use the second line.
 test-cuda: $(INSTALLED)
-	$(BIN)/multiclosure benchmark dis --save results/cuda-inputs.npz
-	PYTHONPATH=src $(BIN)/python -m multiclosure.fit.selftest results/cuda-inputs.npz
+	for study in dis jets; do \
+		$(BIN)/multiclosure benchmark $$study --save results/cuda-$$study.npz && \
+		PYTHONPATH=src $(BIN)/python -m multiclosure.fit.selftest results/cuda-$$study.npz || exit; \
+	done
 
 # These two install n3fit into .peer/, with micromamba, mamba or conda.
 benchmark: $(INSTALLED)

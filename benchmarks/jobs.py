@@ -14,7 +14,7 @@ from multiclosure.closure.scenarios import Scenario
 from multiclosure.storage import parquet
 from multiclosure.storage.blocks import Block
 from multiclosure.storage.layout import Layout
-from multiclosure.workflow import steps
+from multiclosure.workflow import jobs
 from multiclosure.workflow.planning import resolve
 
 ONE_THREAD = os.environ | dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
@@ -23,7 +23,7 @@ ONE_THREAD = os.environ | dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREAD
 def prepared(folder: str) -> Layout:
     layout = resolve(read_study(find_card("dis"), {"device": "cpu"}), Path(folder))
     layout.freeze()
-    steps.prepare_fit_inputs(layout)
+    jobs.prepare_fit_inputs(layout)
     return layout
 
 

@@ -37,12 +37,12 @@ class Stored:
 def read(folder: Path, scenario_name: str, chosen_fits: list[int]) -> Stored:
     """Read some fits of one scenario from a study's folder."""
     layout = Layout.on_show(folder)
-    ensembles = [StoredFits(layout).fits(Scenario.parse(scenario_name))[fit] for fit in chosen_fits]
+    ensembles = [StoredFits(layout).ensembles_of(Scenario.parse(scenario_name))[fit] for fit in chosen_fits]
     universes = [ensemble.universe for ensemble in ensembles]
     numbers = range(len(ensembles[0].status))
     fitter, inputs, draws = layout.study.model.set_up(universes, numbers)
     replicas = [
-        Replica(**{field.name: ensemble.field_of(field.name, number) for field in fields(Replica)})
+        Replica(**{field.name: ensemble.replica_field(field.name, number) for field in fields(Replica)})
         for ensemble in ensembles
         for number in numbers
     ]

@@ -2,14 +2,14 @@
 
 from multiclosure.api import products
 from multiclosure.api.analysis import Analysis
-from multiclosure.api.checks import check_files
 from multiclosure.api.descriptions import descriptions_of
 from multiclosure.api.fitting import fit_study
+from multiclosure.api.preflight import check_files
 from multiclosure.api.results import Tables
 from multiclosure.closure import scenarios
 from multiclosure.report import page
 from multiclosure.storage.results import StoredAnalysis
-from multiclosure.workflow import steps
+from multiclosure.workflow import jobs
 
 
 def analyse(study):
@@ -29,14 +29,14 @@ def fit(layout):
     """Do the workflow's jobs up to the summaries, and write their files. What is under the key is not made again."""
     layout.freeze()
     if not layout.fit_problem.exists():
-        steps.prepare_fit_inputs(layout)
-    steps.prepare_analysis_inputs(layout)
+        jobs.prepare_fit_inputs(layout)
+    jobs.prepare_analysis_inputs(layout)
     for scenario in layout.scenarios:
         for block in layout.blocks(scenario)[1]:
-            steps.fit_block(layout, scenario, block)
+            jobs.fit_block(layout, scenario, block)
         if scenario in scenarios.t0_iterations(layout.card):
-            steps.write_anchor(layout, scenario)
-        steps.summarise_arm(layout, scenario)
+            jobs.write_anchor(layout, scenario)
+        jobs.summarise_arm(layout, scenario)
 
 
 class AnalysisOnDemand(StoredAnalysis):

@@ -25,7 +25,7 @@ from multiclosure.fit.plain import PlainLoss
 from multiclosure.storage import problems
 from multiclosure.storage.blocks import Block
 from multiclosure.theory import evolution, grid, lhapdf, pdfs
-from multiclosure.workflow.steps import fit_block, prepare_fit_inputs
+from multiclosure.workflow.jobs import fit_block, prepare_fit_inputs
 
 HADRONIC = [
     {"dataset": "LHCB_Z0_8TEV_DIELECTRON_Y"},

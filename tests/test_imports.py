@@ -8,7 +8,7 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "src/multiclosure"
 LAYERS = [
-    "errors arrays rows files text layout progress provenance hashing processes kinds plugins",
+    "errors arrays rows files text layout progress provenance hashing processes registry plugins",
     "storage.parquet storage.schemas storage.cache storage.blocks",
     "card",
     "data",
@@ -64,7 +64,7 @@ def layer(module):
 
 def test_each_layer_imports_only_from_those_before_it(imports):
     pairs = [(module, other) for module, others in imports.items() for other in others]
-    assert ("workflow.steps", "storage.parquet") in pairs
+    assert ("workflow.jobs", "storage.parquet") in pairs
     assert [(module, other) for module, other in pairs if layer(other) > layer(module)] == []
 
 
@@ -89,8 +89,8 @@ KINDS = {
     "levenberg-marquardt": "models.custom",
     "builtin": "theory.sources.builtin",
     "tables": "theory.sources.tables",
-    "refits": "flagging.tests.refits",
-    "likelihood": "flagging.tests.likelihood",
+    "refits": "flagging.methods.refits",
+    "likelihood": "flagging.methods.likelihood",
 }
 
 

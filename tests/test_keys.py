@@ -20,14 +20,14 @@ from linear_problem import NAMES, POINTS, Problem
 from own_data import uncertainties
 from studies import HERA, OUT, ROOT, SLAC, Workspace
 
-from multiclosure.api.checks import check_files
+from multiclosure.api.preflight import check_files
 from multiclosure.card.sections import sections_in
 from multiclosure.card.study import Study
 from multiclosure.closure.universe import draw_universes
 from multiclosure.data import catalogue, cuts
 from multiclosure.errors import StudyError
 from multiclosure.fit import compression
-from multiclosure.flagging.tests.interface import TESTS
+from multiclosure.flagging.methods.interface import TESTS
 from multiclosure.models import MODELS
 from multiclosure.theory import grid, pdfs
 
@@ -87,7 +87,7 @@ class Other(Free):
         return 2 * self.weights
 """
 
-PLUGIN = """from multiclosure.flagging.tests import FlaggingTest
+PLUGIN = """from multiclosure.flagging.methods import FlaggingTest
 class Residual(FlaggingTest):
     name = "residual"
     def statistic(self, universe, dataset, residuals):

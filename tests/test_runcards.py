@@ -87,7 +87,7 @@ def test_nnpdf40_imports_as_our_defaults_and_passes_check(imported, reference_da
         for row in reference_datasets
     ]
     workspace, study, notes = imported(RUNCARD | {"dataset_inputs": inputs})
-    assert study.model.key() == Network().completed(fits_pdfs=True).key()
+    assert study.model.key() == Network().with_defaults(fits_pdfs=True).key()
     assert (study.theory, study.model.positivity_end, study.positivity) == (40_000_000, {}, catalogue.POSITIVITY)
     assert [note.split()[0] for note in notes] == ["The", "datacuts.t0pdfset", "description", "trvlseed"]
     assert study.positivity_cuts == {}
@@ -133,7 +133,7 @@ def test_every_setting_is_honoured_or_named(imported):
 def test_the_rate_of_another_optimiser_is_not_given_to_nadam(imported):
     parameters = RUNCARD["parameters"] | {"optimizer": {"optimizer_name": "Adadelta", "learning_rate": 1.0}}
     _, study, notes = imported(RUNCARD | {"parameters": parameters})
-    assert study.model.key() == Network().completed(fits_pdfs=True).key()
+    assert study.model.key() == Network().with_defaults(fits_pdfs=True).key()
     assert sum("Adadelta" in note for note in notes) == 1
 
 

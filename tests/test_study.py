@@ -1,8 +1,8 @@
 import pytest
 
 from multiclosure.card.reading import find_card
-from multiclosure.card.sections import parse_changes
 from multiclosure.card.study import read_study
+from multiclosure.card.yaml_text import parse_changes
 from multiclosure.errors import StudyError
 from multiclosure.workflow import control
 from multiclosure.workflow.planning import resolve
@@ -146,7 +146,7 @@ def test_shipped_cards_have_the_papers_datasets_and_full_training(name, referenc
     rows = ((row["name"], row["variant"], row["cfac"], row[name.replace("demo", "dis")]) for row in reference_datasets)
     expected = {row for row in rows if row[-1] in ("in", "out", "inconsistent")}
     assert {(each.dataset, each.variant or "", "".join(each.cfac), each.role) for each in study.datasets} == expected
-    assert study.model == type(study.model)().completed(fits_pdfs=True)
+    assert study.model == type(study.model)().with_defaults(fits_pdfs=True)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])

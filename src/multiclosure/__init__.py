@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from multiclosure.data.dataset import Dataset
     from multiclosure.errors import StudyError
     from multiclosure.fit.replica import Replica
-    from multiclosure.flagging.tests.interface import FlaggingTest
+    from multiclosure.flagging.methods.interface import FlaggingTest
     from multiclosure.models import Custom, Genetic, Linear, Model, Network
     from multiclosure.models.ensemble import Ensemble
     from multiclosure.models.model import Cost
@@ -46,7 +46,7 @@ _HOMES = {
     "Observable": "theory.forward",
     "Theory": "theory.sources",
     "PdfTheory": "theory.sources",
-    "FlaggingTest": "flagging.tests.interface",
+    "FlaggingTest": "flagging.methods.interface",
 }
 """The module of each public name. It is imported on first use, because every cluster job imports this package."""
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from multiclosure.card.data import DatasetInput
-from multiclosure.closure.inconsistency import scaled_entries
+from multiclosure.closure.inconsistency import scaling_masks
 from multiclosure.data import catalogue
 from multiclosure.data.commondata import kept_rows, load_dataset
 from multiclosure.data.covariance import Covariance
@@ -91,7 +91,7 @@ def test_rescaled(measurements, expected):
             DatasetInput(dataset=measurement.name, **(choice if measurement.name in case["inconsistent"] else {}))
             for measurement in group
         ]
-        assert_matches(Covariance.of(group).rescaled(case["lambda"], scaled_entries(entries, group)), group, case)
+        assert_matches(Covariance.of(group).rescaled(case["lambda"], scaling_masks(entries, group)), group, case)
 
 
 def test_a_dataset_with_only_correlated_sources_cannot_lose_them(measurements):

@@ -121,7 +121,7 @@ def test_cuts_follow_the_order_of_the_theory(name, at_nlo, at_nnlo):
 def test_the_truth_of_another_order_has_the_cuts_of_the_fit():
     for theory, truth, count in (40_000_001, 40_000_000, 18), ("builtin", 40_000_001, 16):
         study = Study(name="a", theory=theory, truth={"theory": truth}, datasets=[{"dataset": LHCB}])
-        assert len(kept_rows(study.datasets[0], sources.theory_of(study).of_truth.conditions)) == count
+        assert len(kept_rows(study.datasets[0], sources.theory_of(study).truth_theory.conditions)) == count
 
 
 def test_a_card_lifts_cuts_and_drops_rows():

@@ -8,7 +8,7 @@ from studies import HERA, QUICK, SLAC, Workspace
 from typer_app import invoke
 
 from multiclosure.card.data import DatasetInput
-from multiclosure.closure.inconsistency import scaled_entries
+from multiclosure.closure.inconsistency import scaling_masks
 from multiclosure.data.commondata import load_dataset
 from multiclosure.data.covariance import Covariance
 from multiclosure.errors import StudyError
@@ -91,7 +91,7 @@ def test_lambda_multiplies_only_what_is_chosen(shared):
     shift = np.concatenate([*in_hera, np.zeros(33)])
     factor = np.repeat([0.3, 1, 0.3 if shared == "everywhere" else 1, 1], [10, 60, 39, 33])
     expected = whole.matrix() - np.outer(shift, shift) + np.outer(factor * shift, factor * shift)
-    rescaled = whole.rescaled(0.3, scaled_entries(entries, measurements))
+    rescaled = whole.rescaled(0.3, scaling_masks(entries, measurements))
     assert rescaled.matrix() == pytest.approx(expected, rel=1e-9, abs=1e-18)
 
 
@@ -106,4 +106,4 @@ def test_lambda_multiplies_only_what_is_chosen(shared):
 def test_a_choice_that_selects_nothing_is_refused(choice, message):
     entry = DatasetInput(dataset=HERA, variant="legacy", role="inconsistent", inconsistency=choice)
     with pytest.raises(StudyError, match=message):
-        scaled_entries([entry], [load_dataset(entry)])
+        scaling_masks([entry], [load_dataset(entry)])

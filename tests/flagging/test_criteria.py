@@ -5,8 +5,8 @@ from scipy import stats
 
 from multiclosure.card.study import Study
 from multiclosure.flagging.criteria import rate
+from multiclosure.flagging.methods.refits import RefitTest
 from multiclosure.flagging.rates import flag_rates
-from multiclosure.flagging.tests.refits import RefitTest
 
 
 @pytest.fixture

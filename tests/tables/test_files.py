@@ -8,7 +8,7 @@ import pytest
 from linear_problem import NAMES, Problem
 from typer_app import invoke
 
-from multiclosure.api.checks import check_files
+from multiclosure.api.preflight import check_files
 from multiclosure.card.study import read_study
 from multiclosure.errors import StudyError
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from linear_problem import POINTS, Line, Problem
 
-from multiclosure.api.checks import check_files
+from multiclosure.api.preflight import check_files
 from multiclosure.errors import StudyError
 
 MODULE = """import torch

@@ -16,8 +16,8 @@ from multiclosure.card.study import Study, read_study
 from multiclosure.errors import StudyError
 from multiclosure.storage import cache, parquet, schemas
 from multiclosure.theory.sources import builtin
-from multiclosure.workflow import __main__ as jobs
-from multiclosure.workflow import control, steps
+from multiclosure.workflow import __main__ as job_runner
+from multiclosure.workflow import control, jobs
 from multiclosure.workflow.planning import resolve
 
 SMALL = {"fits": 4, "replicas": 5, "estimators": {"bootstrap": 2}}
@@ -176,7 +176,7 @@ def test_a_table_that_is_edited_during_a_run_poisons_nothing(study, monkeypatch,
     else:
         table.write_bytes(edited)
     with pytest.raises(StudyError, match="changed during the run"):
-        steps.prepare_analysis_inputs(layout)
+        jobs.prepare_analysis_inputs(layout)
     assert not (layout.view / "inputs.parquet").exists()
 
 
@@ -195,7 +195,7 @@ def test_nor_is_the_cache_poisoned(tmp_path):
 
 def test_an_analysis_job_refuses_code_that_changed_during_the_run(study, monkeypatch, capsys):
     monkeypatch.setenv(control.CODE, "before a git pull")
-    assert jobs.main("write_tables", str(study.layout().view)) == 1
+    assert job_runner.main("write_tables", str(study.layout().view)) == 1
     assert "multiclosure changed during the run" in capsys.readouterr().out
 
 
@@ -225,6 +225,6 @@ def test_a_full_disk_is_named_by_jobs_and_commands(study, command, monkeypatch, 
     monkeypatch.setattr(files.os, "fsync", no_room)
     assert "The disk is full, so new.csv could not be written" in command("forecast", "b.yaml", "--out", "new.csv")
     monkeypatch.setattr(sys.stderr, "write", no_room)
-    assert jobs.main("write_tables", str(study.layout().view)) == 1
+    assert job_runner.main("write_tables", str(study.layout().view)) == 1
     monkeypatch.undo()
     assert "The disk is full" in capsys.readouterr().out

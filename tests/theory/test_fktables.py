@@ -11,7 +11,7 @@ from own_data import write_dataset, write_table
 from studies import NMC, QUICK, Workspace
 from typer_app import invoke
 
-from multiclosure.api.checks import check_files
+from multiclosure.api.preflight import check_files
 from multiclosure.card.data import DatasetInput, Truth
 from multiclosure.card.study import Study
 from multiclosure.data import commondata

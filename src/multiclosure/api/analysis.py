@@ -15,8 +15,8 @@ from multiclosure.estimators.fitted_study import FittedStudy
 from multiclosure.estimators.tables.history import history_rows
 from multiclosure.fit.replica import Replica
 from multiclosure.flagging import diagnosis, flags, rates
-from multiclosure.flagging.tests import tests_of
-from multiclosure.flagging.tests.likelihood import tested_groups
+from multiclosure.flagging.methods import tests_of
+from multiclosure.flagging.methods.likelihood import tested_groups
 from multiclosure.models.ensemble import OUTCOME, outcome_row
 from multiclosure.progress import track
 from multiclosure.rows import Row
@@ -31,7 +31,7 @@ class Analysis:
         self.study = fitted.study
         self.steps = steps_of(self.study)
         self.tests = tests_of(self.study)
-        self.statistics = [statistic for test in self.tests for statistic in test.statistics]
+        self.statistics = [statistic for test in self.tests for statistic in test.columns]
         self._pieces: dict[tuple[str, Scenario], dict[str, pa.Table]] = {}
         self._tables: dict[str, pa.Table] = {}
         self._derived: dict[str, Callable[[], pd.DataFrame | list[Row]]] = {
@@ -69,9 +69,9 @@ class Analysis:
     def outcomes(self, scenario: Scenario) -> pa.Table:
         """A row for each replica of a scenario. The workflow reads them from a file instead."""
         rows = []
-        for ensemble in self.fitted.fits(scenario):
+        for ensemble in self.fitted.ensembles_of(scenario):
             for number, status in ensemble.status.items():
-                fields = {field: ensemble.field_of(field, number) for field in (*OUTCOME, "history")}
+                fields = {field: ensemble.replica_field(field, number) for field in (*OUTCOME, "history")}
                 rows.append(outcome_row(scenario, ensemble.universe.fit, number, Replica(status=status, **fields)))
         return pa.Table.from_pylist(rows, schema=schemas.SUMMARY)
 
@@ -81,7 +81,7 @@ class Analysis:
         jobs = track(list(step.jobs), f"Computing the table {table}")
         return pa.concat_tables([self.piece(step, scenario, table) for scenario in jobs]).to_pandas()
 
-    def typed(self, name: str) -> pa.Table:
+    def arrow_table(self, name: str) -> pa.Table:
         """One of the study's tables, with the columns and types that its file has."""
         if name not in self._tables:
             content = self._derived[name]() if name in self._derived else self.joined(name)
@@ -89,7 +89,7 @@ class Analysis:
         return self._tables[name]
 
     def table(self, name: str) -> pd.DataFrame:
-        return self.typed(name).to_pandas()
+        return self.arrow_table(name).to_pandas()
 
     def _columns_of_added_tests(self, name: str) -> list[str]:
         values = [statistic.column for statistic in self.statistics]
@@ -113,11 +113,11 @@ class Analysis:
         return faults_at_every_lambda(self.fitted.problem)
 
     def _make_nulls(self) -> pd.DataFrame:
-        return flags.statistics(self.tests, self.joined, of_nulls=True)
+        return flags.statistics_table(self.tests, self.joined, of_nulls=True)
 
     def _make_flags(self) -> pd.DataFrame:
         settings = self.study.require_flagging()
-        observed = flags.statistics(self.tests, self.joined, of_nulls=False)
+        observed = flags.statistics_table(self.tests, self.joined, of_nulls=False)
         nulls = self.table("nulls") if settings.null_fits else None
         return flags.calibrated(observed, nulls, self.statistics, settings.alpha)
 

@@ -18,7 +18,7 @@ from multiclosure.closure.universe import draw_universes
 from multiclosure.estimators.fitted_study import FittedStudy
 from multiclosure.fit.replica import Replica
 from multiclosure.models.ensemble import Ensemble, after_vetoes, require_survivors
-from multiclosure.models.model import Dimensions, Model, Report
+from multiclosure.models.model import Dimensions, Model, OnProgress
 from multiclosure.progress import Progress
 from multiclosure.storage.blocks import Block, cover
 from multiclosure.theory.sources import theory_of
@@ -28,11 +28,16 @@ SECONDS_TO_START_WORKERS = 4
 
 
 def fit_block(
-    model: Model, problem: Problem, scenario: Scenario, block: Block, device: str, report: Report = lambda done: None
+    model: Model,
+    problem: Problem,
+    scenario: Scenario,
+    block: Block,
+    device: str,
+    on_progress: OnProgress = lambda done: None,
 ) -> list[Replica]:
     """The replicas of a block, in its order. A job of the workflow and a worker of a notebook both call this."""
     with threadpool_limits(1):  # the last bits of a matrix product depend on the threads, and a training on those
-        fitted = model.fit(draw_universes(problem, scenario, block.fits), block.replicas, device, report)
+        fitted = model.fit(draw_universes(problem, scenario, block.fits), block.replicas, device, on_progress)
     return [replica for of_universe in fitted for replica in of_universe]
 
 
@@ -96,11 +101,11 @@ def _fit_blocks(
     progress = Progress("Replicas fitted", total)
     done = 0
 
-    def report(done_in_block: float) -> None:
+    def on_progress(done_in_block: float) -> None:
         progress.update(done + int(done_in_block))
 
     if workers == 1:
-        fitted = (fit_block(model, problem, scenario, block, study.device, report) for scenario, block in jobs)
+        fitted = (fit_block(model, problem, scenario, block, study.device, on_progress) for scenario, block in jobs)
     else:
         in_parallel = joblib.Parallel(workers, return_as="generator", batch_size=1, max_nbytes=None)
         fitted = in_parallel(joblib.delayed(fit_block)(model, problem, *job, study.device) for job in jobs)

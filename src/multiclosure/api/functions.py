@@ -8,8 +8,8 @@ from threadpoolctl import threadpool_limits
 
 from multiclosure.api import devices, products
 from multiclosure.api.analysis import Analysis
-from multiclosure.api.checks import check_measurements
 from multiclosure.api.fitting import fit_study
+from multiclosure.api.preflight import check_measurements
 from multiclosure.api.results import Results, Tables
 from multiclosure.card.data import Truth
 from multiclosure.card.sections import explain
@@ -18,7 +18,7 @@ from multiclosure.closure.problem import Problem
 from multiclosure.closure.scenarios import Scenario
 from multiclosure.errors import StudyError
 from multiclosure.estimators.fitted_study import FittedStudy
-from multiclosure.flagging.tests import tests_of
+from multiclosure.flagging.methods import tests_of
 from multiclosure.models import Model
 from multiclosure.models.ensemble import Ensemble
 
@@ -153,7 +153,7 @@ def fit(
     if t0_iterations not in range(1, 10):
         raise StudyError(f"t0_iterations is {t0_iterations!r}, and must be from 1 to 9.")
     study = study.model_copy(update={"truth": measured.card.truth, "t0_iterations": int(t0_iterations)})
-    return _fit(study, measured, cores).fits(Scenario(1.0))[0]
+    return _fit(study, measured, cores).ensembles_of(Scenario(1.0))[0]
 
 
 def _as_list(lam: float | Iterable[float]) -> list[float]:
@@ -192,11 +192,11 @@ def _fit(study: Study, problem: Problem, cores: int | None) -> FittedStudy:
     with threadpool_limits(1):  # as in the workflow: the last bits of a matrix product depend on the threads
         problem = study.prepared(problem)
         check_measurements(study, problem.measurements)
-        study.fitted_model.try_out(problem)
+        study.fitted_model.check_can_fit(problem)
         return fit_study(study, problem, cores)
 
 
 def _results(fitted: FittedStudy) -> Results:
     study = fitted.study
     tables = Tables(products.tables_of(study), Analysis(fitted).table)
-    return Results(study, tables, lambda: fitted.problem, fitted.fits, study.model_dump(mode="json"))
+    return Results(study, tables, lambda: fitted.problem, fitted.ensembles_of, study.model_dump(mode="json"))

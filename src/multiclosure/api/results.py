@@ -69,25 +69,25 @@ class Results:
 
     def __init__(
         self,
-        keys: Card,
+        card: Card,
         tables: Tables,
         load_problem: Callable[[], Problem],
-        fits: Callable[[Scenario], Sequence[Ensemble]],
-        card: dict[str, Any],
+        ensembles_of: Callable[[Scenario], Sequence[Ensemble]],
+        resolved: dict[str, Any],
         view: str | None = None,
     ) -> None:
-        self._keys = keys
+        self._card = card
         self._load_problem = load_problem
-        self._fits = fits
+        self._ensembles_of = ensembles_of
         self.tables = tables
         """Each table by name, as a pandas DataFrame."""
-        self.card = card
+        self.card = resolved
         """The card, with every default written out."""
         self.view = view
         """The hash under which the results are stored, or None if they are only in memory."""
 
     def __repr__(self) -> str:
-        card = self._keys
+        card = self._card
         if card.truth.measured:
             flagged = self.tables["diagnosis"].query("flagged")["dataset"]
             found = f"Flagged as inconsistent: {', '.join(flagged)}." if len(flagged) else "No dataset is flagged."
@@ -125,7 +125,7 @@ class Results:
     @property
     def figures(self) -> list[str]:
         """The names of the figures that `plot` can draw."""
-        return catalogue.figures(self._keys, list(self.tables))
+        return catalogue.figures(self._card, list(self.tables))
 
     def covariance(self, lam: float = 1.0) -> pd.DataFrame:
         """The covariance of all points, with a row and a column for each (dataset, index).
@@ -147,7 +147,7 @@ class Results:
         verdicts = self._table("verdicts")
         rows = verdicts[verdicts["lambda"] == self._lambda(lam)]
         if rows.empty:
-            raise StudyError(f"The study has no verdict at λ = {lam:g}. It has them at {list(self._keys.lambdas)}.")
+            raise StudyError(f"The study has no verdict at λ = {lam:g}. It has them at {list(self._card.lambdas)}.")
         return rows.iloc[0].rename("verdict")
 
     def flags(self) -> pd.DataFrame:
@@ -165,13 +165,13 @@ class Results:
         if name not in self.figures:
             hint = "" if name in catalogue.FIGURES else f" {nearest(name, self.figures)}"
             raise StudyError(f"This study has no figure '{name}'. It has: {', '.join(self.figures)}.{hint}")
-        return figures.draw(name, self._keys, self.tables)
+        return figures.draw(name, self._card, self.tables)
 
     def ensemble(self, lam: float | None = None, fit: int = 0, weighted: str | None = None) -> Ensemble:
         """The replicas of one fit, with the universe that they were fitted to."""
         scenario = Scenario(self._lambda(lam), weighted)
-        require_fit(self._keys, scenario, fit)
-        return self._fits(scenario)[fit]
+        require_fit(self._card, scenario, fit)
+        return self._ensembles_of(scenario)[fit]
 
     def replicas(
         self, lam: float | None = None, fit: int = 0, weighted: str | None = None, *, vetoed: bool = False
@@ -206,11 +206,11 @@ class Results:
     def _lambda(self, lam: float | None) -> float:
         if lam is not None:
             return float(lam) + 0.0  # adding zero turns -0.0 into 0.0
-        if len(self._keys.lambdas) > 1:
+        if len(self._card.lambdas) > 1:
             raise StudyError(
-                f"The study has the λ {list(self._keys.lambdas)}. Name one, as in lam={self._keys.lambdas[0]}."
+                f"The study has the λ {list(self._card.lambdas)}. Name one, as in lam={self._card.lambdas[0]}."
             )
-        return self._keys.lambdas[0]
+        return self._card.lambdas[0]
 
 
 def require_fit(card: Card, scenario: Scenario, fit: int) -> None:

@@ -11,7 +11,7 @@ from multiclosure.closure.faults import faults_at_every_lambda
 from multiclosure.closure.scenarios import Scenario
 from multiclosure.estimators.fitted_study import FittedStudy
 from multiclosure.estimators.tables import details, estimates, forecasts
-from multiclosure.flagging.tests import FlaggingTest, tests_of
+from multiclosure.flagging.methods import FlaggingTest, tests_of
 from multiclosure.rows import Row
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from pydantic import Field, field_validator
 from multiclosure.card.analysis import Estimators, Flagging, Report
 from multiclosure.card.data import USUAL_FRAC, Cuts, DatasetInput, Selection, Truth
 from multiclosure.card.sections import Section, Text
-from multiclosure.card.values import Count, File, Integer, Lambda, Lambdas, Names, Theory, refuse_repeats
+from multiclosure.card.values import Count, File, Integer, Lambda, Lambdas, Names, TheoryName, refuse_repeats
 
 
 class Size(NamedTuple):
@@ -29,7 +29,7 @@ class Card(Section):
     """The results' folder: letters, digits, spaces, `_`, `-` and single dots."""
     datasets: Annotated[tuple[DatasetInput, ...], Field(min_length=1, max_length=1000)]
     """The data, fitted or only predicted."""
-    theory: Theory = "builtin"
+    theory: TheoryName = "builtin"
     """`builtin`, an NNPDF theory id, a folder of FK tables, `tables` for your own linear problem, or a plug-in's."""
     truth: Truth = Truth()
     """`builtin`, `measured`, or the keys below."""

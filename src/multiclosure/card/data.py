@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from multiclosure.card.sections import Section, Text
 from multiclosure.card.tables import TableKeys
-from multiclosure.card.values import File, Integer, Label, Names, Number, Rows, Share, SomeNames, Theory
+from multiclosure.card.values import File, Integer, Label, Names, Number, Rows, Share, SomeNames, TheoryName
 
 USUAL_FRAC = 0.75
 """The share of a dataset's points that train, here and in n3fit's diagonal split."""
@@ -92,7 +92,7 @@ class Truth(Section):
     """Its member."""
     parameters: File | None = None
     """With `theory: tables`, a table with the columns `parameter` and `value`."""
-    theory: Theory | None = None
+    theory: TheoryName | None = None
     """The theory that gives the true values, if it is not the fit's."""
     measured: bool = False
     """There is no truth: the measured values are diagnosed. `truth: measured` is short for this."""

@@ -90,7 +90,7 @@ class Study(Card):
 
     @model_validator(mode="after")
     def _consistent(self, info: ValidationInfo) -> Self:
-        self._set(model=self.model.completed(fits_pdfs=self.fits_pdfs))
+        self._set(model=self.model.with_defaults(fits_pdfs=self.fits_pdfs))
         if self.sets is not None:
             self._take_sizes_from(self.sets)
         if info.context != IN_MEMORY:

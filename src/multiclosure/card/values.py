@@ -8,7 +8,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from multiclosure.card.sections import Text, as_typed
+from multiclosure.card.sections import Text
+from multiclosure.card.yaml_text import as_typed
 
 TOTALS = {"in_sample": ("in", "inconsistent"), "out_of_sample": ("out",), "total": ("in", "inconsistent", "out")}
 """The groups that every study has, with the roles of their datasets."""
@@ -60,7 +61,7 @@ Lambda = Annotated[Number, Field(ge=0, le=10), AfterValidator(lambda value: valu
 Lambdas = Annotated[tuple[Lambda, ...], Field(min_length=1, max_length=100), AfterValidator(_distinct)]
 Label = Annotated[Text, AfterValidator(_label)]
 File = Annotated[str, Field(min_length=1), BeforeValidator(as_typed)]
-Theory = Annotated[int | str, BeforeValidator(_id_or_folder)]
+TheoryName = Annotated[int | str, BeforeValidator(_id_or_folder)]
 Names = Annotated[tuple[Text, ...], AfterValidator(_distinct)]
 SomeNames = Annotated[Names, Field(min_length=1)]
 Rows = Annotated[tuple[Annotated[Integer, Field(ge=0)], ...], AfterValidator(lambda rows: tuple(sorted(set(rows))))]

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from multiclosure import provenance
-from multiclosure.api.checks import check_files
+from multiclosure.api.preflight import check_files
 from multiclosure.closure.scenarios import Scenario
 from multiclosure.closure.universe import draw_universes
 from multiclosure.errors import StudyError

@@ -8,11 +8,11 @@ from rich.console import Console
 from rich.markup import escape
 from rich.table import Column, Table
 
-from multiclosure.api.checks import check_files
+from multiclosure.api.preflight import check_files
 from multiclosure.arrays import BoolArray
 from multiclosure.card.analysis import Flagging, nulls_needed
 from multiclosure.card.study import Study
-from multiclosure.closure.inconsistency import name_of, scaled_entries
+from multiclosure.closure.inconsistency import name_of, scaling_masks
 from multiclosure.closure.scenarios import Scenario
 from multiclosure.data.correlations import MATRIX, STATISTICAL_MATRIX
 from multiclosure.data.measurement import Measurement
@@ -78,7 +78,7 @@ def _show_flagging(study: Study, flagging: Flagging, console: Console) -> None:
 
 
 def _show_systematics(study: Study, measurements: Sequence[Measurement], console: Console, *, of_all: bool) -> None:
-    scaled = {} if study.truth.measured else scaled_entries(study.datasets, measurements)
+    scaled = {} if study.truth.measured else scaling_masks(study.datasets, measurements)
     sharers = defaultdict(list)
     for measurement in measurements:
         for label in measurement.systematics():

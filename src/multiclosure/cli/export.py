@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from multiclosure.api.checks import check_files
+from multiclosure.api.preflight import check_files
 from multiclosure.api.results import require_fit
 from multiclosure.cli import output
 from multiclosure.closure.problem import Problem
@@ -57,7 +57,7 @@ def export(
         if out.exists():
             raise StudyError(f"{out} already exists, and export overwrites no set. Name a new folder.")
         model, replicas = _stored_fit(layout, scenario, fit) if is_stored else _fit_of_card(layout, scenario, fit)
-        pdfs = np.array([model.at_x(replica, evolution.X) for replica in replicas])
+        pdfs = np.array([model.evaluate(replica, evolution.X) for replica in replicas])
         description = f"multiclosure study {layout.key}, {scenario}, fit {fit}. Member 0 is the mean of the replicas."
         _write_set(out, pdfs, theory.qcd(), description)
     if data is not None:
@@ -71,8 +71,8 @@ def export(
 
 def _stored_fit(layout: Layout, scenario: Scenario, fit: int) -> tuple[Model, list[Replica]]:
     """The survivors of a finished study, by the vetoes of the version that made it. A plug-in's model is not run."""
-    ensemble = StoredFits(layout).fits(scenario)[fit]
-    replicas = [Replica(**{field: ensemble.field_of(field, k) for field in SHAPE}) for k in ensemble.survivors]
+    ensemble = StoredFits(layout).ensembles_of(scenario)[fit]
+    replicas = [Replica(**{field: ensemble.replica_field(field, k) for field in SHAPE}) for k in ensemble.survivors]
     kind = MODELS.classes.get(layout.card.model["kind"], Model)
     return kind.model_construct(**layout.card.model), replicas
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 from rich.console import Console
 
-from multiclosure.api.checks import check_files
+from multiclosure.api.preflight import check_files
 from multiclosure.card.study import Study
 from multiclosure.cli import output
 from multiclosure.closure.problem import Problem

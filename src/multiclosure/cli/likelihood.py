@@ -8,7 +8,7 @@ from rich.console import Console
 from multiclosure.card.analysis import Flagging
 from multiclosure.cli import output
 from multiclosure.cli.forecast import closure_problem
-from multiclosure.flagging.tests.likelihood import LikelihoodTest
+from multiclosure.flagging.methods.likelihood import LikelihoodTest
 from multiclosure.report.typeset import Table, number
 from multiclosure.storage.layout import Layout
 

@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from multiclosure.api.checks import check_files
+from multiclosure.api.preflight import check_files
 from multiclosure.card.reading import find_card
 from multiclosure.cli import studies
 from multiclosure.layout import SHARE

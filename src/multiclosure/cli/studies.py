@@ -5,8 +5,8 @@ from pathlib import Path
 
 from multiclosure.api import products
 from multiclosure.card.reading import find_card, paths_in
-from multiclosure.card.sections import parse_changes
 from multiclosure.card.study import Study, read_study
+from multiclosure.card.yaml_text import parse_changes
 from multiclosure.cli.inputs import protect_inputs
 from multiclosure.errors import StudyError
 from multiclosure.layout import shipped_cards

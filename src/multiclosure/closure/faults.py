@@ -26,7 +26,7 @@ def faults(problem: Problem, lam: float) -> list[Row]:
     given = problem.rescaled(lam)
     rows = []
     for name, role in problem.roles.items():
-        true_part = problem.noise.parts[name]
+        true_part = problem.true_covariance.parts[name]
         excess = np.abs(given.parts[name].systematics) - np.abs(true_part.systematics)
         sigma = np.hypot(true_part.sigma, np.linalg.norm(problem.covariance.parts[name].systematics, axis=1))
         predictions = problem.observable(name).predict(problem.truth)

@@ -15,7 +15,7 @@ def name_of(source: Source) -> str:
     return source.name if source.type in CORRELATED else source.type
 
 
-def scaled_entries(entries: Sequence[DatasetInput], data: Sequence[Measurement]) -> dict[str, BoolArray]:
+def scaling_masks(entries: Sequence[DatasetInput], data: Sequence[Measurement]) -> dict[str, BoolArray]:
     """For each dataset that λ touches, a mask (points, correlated systematics)."""
     masks: dict[str, BoolArray] = {}
     everywhere: set[str] = set()

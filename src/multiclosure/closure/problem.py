@@ -18,7 +18,7 @@ from multiclosure.card.reading import find_card, read_card
 from multiclosure.card.sections import explain
 from multiclosure.card.values import TOTALS
 from multiclosure.closure import pseudodata
-from multiclosure.closure.inconsistency import scaled_entries
+from multiclosure.closure.inconsistency import scaling_masks
 from multiclosure.closure.scenarios import WITHOUT, Scenario
 from multiclosure.data import catalogue, own_tables, templates
 from multiclosure.data.covariance import Covariance
@@ -55,7 +55,7 @@ class Problem:
     guess, which each t0 iteration of a fit replaces by its mean."""
     parameters: Sequence[str] = ()
     """The names of the fitted parameters. There are none in a fit of PDFs."""
-    true_values: Mapping[str, FloatArray] = field(default_factory=dict)
+    overridden_values: Mapping[str, FloatArray] = field(default_factory=dict)
     """By dataset, the true values that are not the predictions of the truth."""
     positivity: Sequence[Observable] = ()
     integrability: Sequence[Observable] = ()
@@ -76,8 +76,8 @@ class Problem:
             changes: Values in place of the card's, as in `truth="measured"`. Dotted keys work as they do for `--set`,
                 as in `**{"datasets.0.role": "out"}`.
         """
-        keys = read_card(Card, find_card(card), changes, THEORIES.classes)
-        theory = theory_of(keys)
+        written = read_card(Card, find_card(card), changes, THEORIES.classes)
+        theory = theory_of(written)
         try:
             theory.check_card()
         except ValueError as error:
@@ -85,7 +85,7 @@ class Problem:
         theory.check_usable()
         theory.download()
         with threadpool_limits(1):  # as in the workflow: the last bits of a matrix product depend on the threads
-            return cls.load(keys)
+            return cls.load(written)
 
     @classmethod
     def from_arrays(cls, datasets: Mapping[str, Dataset], truth: ArrayLike | Mapping[str, float] | None = None) -> Self:
@@ -130,7 +130,7 @@ class Problem:
             laid_out(loaded.observables),
             np.ascontiguousarray(loaded.truth),
             loaded.parameters,
-            loaded.true_values,
+            loaded.overridden_values,
             laid_out(loaded.positivity),
             laid_out(loaded.integrability),
             shapes,
@@ -252,7 +252,7 @@ class Problem:
         card = self.card.model_copy(update={"truth": Truth(measured=True), "datasets": datasets})
         entries = [entry.model_copy(update=no_faults) for entry in self.entries]
         first_guess = np.zeros_like(self.truth) if self.parameters else np.ascontiguousarray(pdfs.builtin_truth())
-        measured = replace(self, card=card, entries=entries, truth=first_guess, true_values={})
+        measured = replace(self, card=card, entries=entries, truth=first_guess, overridden_values={})
         if theory_of(card).data_depend_on_truth and not self.measured:
             read_again = self.load(card)
             measured = replace(measured, measurements=[read_again.measurement(entry.dataset) for entry in entries])
@@ -267,14 +267,14 @@ class Problem:
         if not self.measured:
             return self
         if anchor is None:
-            return replace(self, true_values={data.name: data.values for data in self.measurements})
-        return replace(self, truth=anchor.reshape(self.truth.shape), true_values={})
+            return replace(self, overridden_values={data.name: data.values for data in self.measurements})
+        return replace(self, truth=anchor.reshape(self.truth.shape), overridden_values={})
 
     @functools.cached_property
     def t0(self) -> dict[str, FloatArray]:
         """By dataset, the true values. Multiplicative uncertainties are shares of these."""
         predicted = {observable.name: observable.predict(self.truth) for observable in self.observables}
-        return {name: self.true_values.get(name, values) for name, values in predicted.items()}
+        return {name: self.overridden_values.get(name, values) for name, values in predicted.items()}
 
     @functools.cached_property
     def level0(self) -> FloatArray:
@@ -287,19 +287,19 @@ class Problem:
             return np.concatenate([measurement.values for measurement in self.measurements])
         if level == 0:
             return self.level0
-        return pseudodata.level1(self.level0, self.noise, seed, fit)
+        return pseudodata.level1(self.level0, self.true_covariance, seed, fit)
 
     @functools.cached_property
-    def noise(self) -> Covariance:
+    def true_covariance(self) -> Covariance:
         """What level 1 is drawn from. If the fitted data have an actual theory error, no random one is added."""
-        has_theory_error = not self.true_values.keys().isdisjoint(self.fitted_names)
+        has_theory_error = not self.overridden_values.keys().isdisjoint(self.fitted_names)
         return self.covariance.experimental() if has_theory_error else self.covariance
 
     def rescaled(self, lam: float) -> Covariance:
         """C^λ for the fitted datasets, and C for the others."""
         if self.measured:
             return self.covariance
-        scaled = scaled_entries(self.entries, self.measurements)
+        scaled = scaling_masks(self.entries, self.measurements)
         return self.covariance.rescaled(lam, {name: scaled[name] for name in scaled.keys() - self.names("out")})
 
     def given_covariance(self, scenario: Scenario) -> Covariance:

@@ -16,5 +16,5 @@ class FittedStudy:
     study: Study
     problem: Problem
     """All datasets. For measured data, its truth is the last anchor."""
-    fits: Callable[[Scenario], Sequence[Ensemble]]
+    ensembles_of: Callable[[Scenario], Sequence[Ensemble]]
     """Gives a scenario's ensembles, in the order of their universes."""

@@ -10,7 +10,7 @@ from multiclosure.estimators.bias import components_kept, r_b, r_bv
 
 
 @dataclass(frozen=True)
-class Linear:
+class LinearErrors:
     """Predictions that are linear in Gaussian variables.
 
     Attributes:
@@ -24,7 +24,9 @@ class Linear:
     errors: FloatArray
 
 
-def forecast(model: Linear, white: Linear, explained_variance: float, *, standardise: bool) -> dict[str, float]:
+def forecast(
+    model: LinearErrors, white: LinearErrors, explained_variance: float, *, standardise: bool
+) -> dict[str, float]:
     """What `R_b`, `xi_1sigma`, `R_bv`, `bias` and `variance` would be with unlimited fits.
 
     Args:
@@ -49,7 +51,7 @@ def forecast(model: Linear, white: Linear, explained_variance: float, *, standar
 
 
 def _distribution_of_deltas(
-    model: Linear, explained_variance: float, standardise: bool
+    model: LinearErrors, explained_variance: float, standardise: bool
 ) -> tuple[FloatArray, FloatArray]:
     """The mean and the standard deviation (components,) of δ over universes, along each kept principal component."""
     sigma = np.linalg.norm(model.basis, axis=1) if standardise else np.ones(len(model.basis))

@@ -9,6 +9,8 @@ sample is the same for every model. For smooth fitted PDFs, χ² is right to wel
 and the steps of a genetic fit put it off by up to a few tenths: see `tests/fit/test_compression.py`.
 """
 
+import functools
+
 import numpy as np
 
 from multiclosure.arrays import FloatArray, IntArray
@@ -53,7 +55,7 @@ class Compression:
         whitened = self.metric.whiten(fk_table)
         sensitivity = np.linalg.norm(whitened, axis=0)
         if inputs.has_pdfs:
-            sample = _random_pdfs(inputs.x, exponents) / np.sqrt(N_SAMPLES)
+            sample = _random_pdfs(tuple(inputs.x), exponents) / np.sqrt(N_SAMPLES)
         else:
             sample = np.diag(PARAMETER_RANGE / np.maximum(sensitivity, 1e-100))
 
@@ -95,8 +97,10 @@ def _principal_directions(whitened: FloatArray, sample: FloatArray) -> tuple[Flo
     return triangle, sample @ (right[kept].T / singular[kept]) @ rotation
 
 
-def _random_pdfs(x: FloatArray, exponents: network.Exponents) -> FloatArray:
+@functools.lru_cache(maxsize=1)
+def _random_pdfs(nodes: tuple[float, ...], exponents: network.Exponents) -> FloatArray:
     """Return the PDFs (columns, N_SAMPLES) of random networks, with weights a few times those of trained ones."""
+    x = np.array(nodes)
     generator = np.random.default_rng(0)
 
     def normal(n_out: int, n_in: int) -> FloatArray:

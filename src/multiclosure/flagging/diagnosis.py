@@ -12,7 +12,7 @@ from multiclosure.closure.streams import Streams
 from multiclosure.estimators import places
 from multiclosure.estimators.fitted_study import FittedStudy
 from multiclosure.flagging import calibration
-from multiclosure.flagging.tests.interface import Joined, Statistic
+from multiclosure.flagging.methods.interface import Joined, StatisticColumn
 from multiclosure.rows import Row, columns_to_rows
 
 SYMBOLS = {"scale": "scale", "missing_source": "tau"}
@@ -23,11 +23,11 @@ def removals(fitted: FittedStudy) -> list[Row]:
     """The rows of `removals`: the fit with each refitted dataset and without it."""
     study = fitted.study
     problem = fitted.problem
-    (plain,) = fitted.fits(Scenario(1.0))
+    (plain,) = fitted.ensembles_of(Scenario(1.0))
     std = places.values(problem, plain.pdfs()).std(axis=0, ddof=1)
     rows = []
     for scenario in scenarios.left_out(study):
-        (removed,) = fitted.fits(scenario)
+        (removed,) = fitted.ensembles_of(scenario)
         of_plain, of_removed = plain.paired_with(removed)
         whole = places.values(problem, plain.pdfs(of_plain))
         rest = places.values(problem, removed.pdfs(of_removed))
@@ -59,7 +59,7 @@ def _shift(whole: FloatArray, rest: FloatArray) -> FloatArray:
 
 
 def diagnose(
-    flags: pd.DataFrame, moves: pd.DataFrame, joined: Joined, used: Sequence[Statistic], alpha: float
+    flags: pd.DataFrame, moves: pd.DataFrame, joined: Joined, used: Sequence[StatisticColumn], alpha: float
 ) -> list[Row]:
     """The rows of `diagnosis`: the datasets in the order of their corrected p-value.
 

@@ -7,22 +7,22 @@ import pandas as pd
 
 from multiclosure.arrays import FloatArray
 from multiclosure.flagging import calibration
-from multiclosure.flagging.tests.interface import KEYS, FlaggingTest, Joined, Statistic
+from multiclosure.flagging.methods.interface import ROW_COLUMNS, FlaggingTest, Joined, StatisticColumn
 
 
-def statistics(tests: Sequence[FlaggingTest], joined: Joined, *, of_nulls: bool) -> pd.DataFrame:
+def statistics_table(tests: Sequence[FlaggingTest], joined: Joined, *, of_nulls: bool) -> pd.DataFrame:
     """A row for each λ, universe and tested dataset, with the statistics of all tests."""
     values = [test.values(joined, of_nulls=of_nulls) for test in tests]
     table, *others = [of_test for of_test in values if of_test is not None]
-    rows = pd.MultiIndex.from_frame(table[KEYS])
+    rows = pd.MultiIndex.from_frame(table[ROW_COLUMNS])
     for other in others:
-        aligned = other.set_index(KEYS).reindex(rows)
+        aligned = other.set_index(ROW_COLUMNS).reindex(rows)
         table = table.assign(**{str(column): aligned[column].to_numpy(float) for column in aligned})
     return table
 
 
 def calibrated(
-    observed: pd.DataFrame, nulls: pd.DataFrame | None, used: Sequence[Statistic], alpha: float
+    observed: pd.DataFrame, nulls: pd.DataFrame | None, used: Sequence[StatisticColumn], alpha: float
 ) -> pd.DataFrame:
     """The table `flags`: the `observed` statistics with their p-values, and the verdict of all tests together.
 
@@ -42,7 +42,9 @@ def calibrated(
     return flags.assign(flagged=calibration.rejects(flags["p_global"].to_numpy(), alpha))
 
 
-def _at_one_lambda(tested: pd.DataFrame, nulls: pd.DataFrame, used: Sequence[Statistic], alpha: float) -> pd.DataFrame:
+def _at_one_lambda(
+    tested: pd.DataFrame, nulls: pd.DataFrame, used: Sequence[StatisticColumn], alpha: float
+) -> pd.DataFrame:
     observed = {statistic: _by_universe(tested, statistic) for statistic in used}
     null = {statistic: _by_universe(nulls, statistic) for statistic in used}
     datasets = pd.Index(tested["dataset"])
@@ -67,11 +69,11 @@ def _at_one_lambda(tested: pd.DataFrame, nulls: pd.DataFrame, used: Sequence[Sta
     return tested.assign(**columns)
 
 
-def _by_universe(table: pd.DataFrame, statistic: Statistic) -> FloatArray:
+def _by_universe(table: pd.DataFrame, statistic: StatisticColumn) -> FloatArray:
     """The statistic (universes, datasets), with the datasets by name. It is zero where a dataset has none."""
     return np.ascontiguousarray(table.pivot(index="fit", columns="dataset", values=statistic.column).fillna(0))
 
 
-def _significances(statistic: Statistic, observed: FloatArray, null: FloatArray) -> FloatArray:
+def _significances(statistic: StatisticColumn, observed: FloatArray, null: FloatArray) -> FloatArray:
     """The statistics (1 + nulls, datasets) of one universe and then of the null ones, in standard deviations."""
     return np.vstack([observed, null]) if statistic.is_significance else calibration.standardise(observed, null)

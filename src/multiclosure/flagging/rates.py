@@ -7,8 +7,8 @@ import pandas as pd
 
 from multiclosure.flagging import power
 from multiclosure.flagging.criteria import rate
-from multiclosure.flagging.tests.interface import Statistic
-from multiclosure.flagging.tests.refits import criteria_of
+from multiclosure.flagging.methods.interface import StatisticColumn
+from multiclosure.flagging.methods.refits import criteria_of
 from multiclosure.rows import Row
 
 THRESHOLDS = np.arange(0, 51) / 10
@@ -30,7 +30,7 @@ def flag_rates(flags: pd.DataFrame, faults: pd.DataFrame, threshold: float) -> l
     return rows
 
 
-def roc_of_fits(flags: pd.DataFrame, used: Sequence[Statistic], alpha: float) -> list[Row]:
+def roc_of_fits(flags: pd.DataFrame, used: Sequence[StatisticColumn], alpha: float) -> list[Row]:
     """Against α, how often each statistic with its own p-value rejects a dataset, and how often the verdict does."""
     p_columns = {statistic.label: statistic.p_column for statistic in used if statistic.p_column}
     p_columns["flagged"] = "p_global"

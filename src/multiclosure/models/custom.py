@@ -14,7 +14,7 @@ from multiclosure import plugins
 from multiclosure.arrays import IntArray
 from multiclosure.card.card import Card
 from multiclosure.card.relevance import Idle
-from multiclosure.card.sections import without_spellings
+from multiclosure.card.yaml_text import without_spellings
 from multiclosure.closure.problem import Problem
 from multiclosure.errors import StudyError
 from multiclosure.fit import schedule
@@ -114,9 +114,9 @@ class Custom(DescentModel):
             return LeastSquaresFitter(self.module_maker(), settings.epochs)
         return ModuleFitter(self.module_maker(), settings, self.optimiser_settings())
 
-    def completed(self, *, fits_pdfs: bool) -> Self:
+    def with_defaults(self, *, fits_pdfs: bool) -> Self:
         chooses_steps = not self.model_fields_set.isdisjoint(["optimiser", *STEP_KEYS])
-        completed = super().completed(fits_pdfs=fits_pdfs)
+        completed = super().with_defaults(fits_pdfs=fits_pdfs)
         is_least_squares_by_default = not fits_pdfs and not chooses_steps
         if not (self.is_least_squares or is_least_squares_by_default):
             return completed
@@ -141,7 +141,7 @@ class Custom(DescentModel):
         keys = " ".join(f"model.{key}" for key in STEP_KEYS)
         return [Idle(keys, "a least-squares fit chooses its own steps, and when to stop")]
 
-    def try_out(self, problem: Problem | None) -> None:
+    def check_can_fit(self, problem: Problem | None) -> None:
         """Try the module as the training will use it, on two replicas."""
         from multiclosure.fit.torch import custom
 
@@ -178,7 +178,7 @@ class Custom(DescentModel):
             keys["imports"] = imports
         return {"model": keys}
 
-    def as_keyed(self, key: Mapping[str, Any]) -> Self:
+    def as_when_hashed(self, key: Mapping[str, Any]) -> Self:
         keyed = self.model_copy()
         keyed._source = key["model"]["source"]
         return keyed

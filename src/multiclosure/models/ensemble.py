@@ -36,7 +36,7 @@ class Ensemble:
     """The data and the covariance that the replicas were fitted to."""
     status: Mapping[int, str]
     """By replica, `ok` or the reason for its veto."""
-    field_of: Callable[[str, int], Any]
+    replica_field: Callable[[str, int], Any]
     """Gives a field of `Replica` by its name and the replica's number, from memory or from a file."""
 
     @classmethod
@@ -47,7 +47,7 @@ class Ensemble:
 
     def __repr__(self) -> str:
         data = "the measured values" if self.problem.measured else f"universe {self.universe.fit}"
-        chi2 = np.median([self.field_of("chi2_level1", replica) for replica in self.survivors])
+        chi2 = np.median([self.replica_field("chi2_level1", replica) for replica in self.survivors])
         return (
             f"Ensemble fitted to {data} at {self.universe.scenario.describe()}: {len(self.survivors)} of "
             f"{len(self.status)} replicas pass the vetoes, with a median χ²/N of {chi2:.3g}"
@@ -71,7 +71,7 @@ class Ensemble:
         chosen = self.survivors if replicas is None else replicas
         for replica in chosen:
             self._require(replica)
-        values = np.array([self.field_of("pdf", replica) for replica in chosen], dtype=float)
+        values = np.array([self.replica_field("pdf", replica) for replica in chosen], dtype=float)
         return values.reshape(len(chosen), *self.problem.truth.shape)
 
     def predictions(self, *, vetoed: bool = False) -> "pd.DataFrame":
@@ -86,7 +86,7 @@ class Ensemble:
         """For each replica: its `status`, its best and last epoch, and its χ² values per point."""
         import pandas as pd
 
-        columns = {field: [self.field_of(field, replica) for replica in self.status] for field in OUTCOME}
+        columns = {field: [self.replica_field(field, replica) for replica in self.status] for field in OUTCOME}
         return pd.DataFrame({"status": list(self.status.values())} | columns, pd.Index(self.status, name="replica"))
 
     def pseudodata(self, replica: int) -> "pd.DataFrame":
@@ -97,7 +97,7 @@ class Ensemble:
         import pandas as pd
 
         self._require(replica)
-        kept_sum = self.field_of("training_sum", replica)
+        kept_sum = self.replica_field("training_sum", replica)
         if kept_sum is None or np.isnan(kept_sum):
             raise StudyError(
                 "The replicas of existing sets have no pseudodata here. `multiclosure export` gives level 1."

@@ -13,7 +13,7 @@ from multiclosure.errors import StudyError
 from multiclosure.fit.chi2 import Metric
 from multiclosure.fit.replica import Replica
 from multiclosure.models.ensemble import ABSENT
-from multiclosure.models.model import Cost, Model, Report
+from multiclosure.models.model import Cost, Model, OnProgress
 from multiclosure.theory import lhapdf, locations, pdfs
 
 
@@ -37,7 +37,7 @@ class ExistingSets(Model):
         return cls.model_construct(kind="sets", sets=dict(sets), replaced=model, prior=model.prior)
 
     def fit_together(
-        self, universes: Sequence[Universe], replicas: range, device: str, report: Report
+        self, universes: Sequence[Universe], replicas: range, device: str, on_progress: OnProgress
     ) -> list[Replica]:
         metric = Metric(universes[0].covariance.submatrices())
         found = []
@@ -47,7 +47,7 @@ class ExistingSets(Model):
                 residuals = universe.problem.predict(pdf) - universe.data
                 found.append(Replica(pdf.ravel(), chi2_level1=float(metric.chi2_per_point(residuals))))
             found += [Replica(status=ABSENT) for _ in replicas[len(read) :]]
-            report(len(found))
+            on_progress(len(found))
         return found
 
     def _read(self, universe: Universe, replicas: range) -> list[Any]:
@@ -93,5 +93,5 @@ class ExistingSets(Model):
         }
         return self.replaced.key() | {"sets": hashes}
 
-    def as_keyed(self, key: Mapping[str, Any]) -> Self:
+    def as_when_hashed(self, key: Mapping[str, Any]) -> Self:
         return self.model_copy(update={"hashes": key["sets"]})

@@ -19,7 +19,7 @@ from multiclosure.fit.chi2 import Metric
 from multiclosure.fit.linear import Gaussian, Solver, UnderdeterminedError
 from multiclosure.fit.replica import Replica, training_sum
 from multiclosure.models import priors
-from multiclosure.models.model import NOT_TRAINED, Cost, Model, Report
+from multiclosure.models.model import NOT_TRAINED, Cost, Model, OnProgress
 
 NO_SPREAD = "below level 2 the replicas of this fit are all the same, and have no uncertainty"
 
@@ -37,7 +37,7 @@ class Linear(Model):
     is_fitted_with_prior: ClassVar[bool] = True
 
     def fit_together(
-        self, universes: Sequence[Universe], replicas: range, device: str, report: Report
+        self, universes: Sequence[Universe], replicas: range, device: str, on_progress: OnProgress
     ) -> list[Replica]:
         problem = universes[0].problem
         metric = Metric(universes[0].covariance.submatrices())
@@ -52,7 +52,7 @@ class Linear(Model):
                 first_step = about_truth.solver.solve(universe.data - about_truth.offset, universe.prior_mean())
                 expansion = _Expansion.about(first_step, problem, metric)
             fitted += _solve(universe, replicas, expansion, metric)
-            report(len(fitted))
+            on_progress(len(fitted))
         return fitted
 
     def prior_of(self, problem: Problem, notes: Notes) -> Gaussian:
@@ -65,7 +65,7 @@ class Linear(Model):
     def idle_keys(self) -> list[Idle]:
         return [Idle(NOT_TRAINED, "a linear model is solved exactly on the CPU, with no penalties and no vetoes")]
 
-    def try_out(self, problem: Problem | None) -> None:
+    def check_can_fit(self, problem: Problem | None) -> None:
         """With a flat prior, the data must determine every parameter."""
         if problem is not None:
             fitted = problem.in_sample

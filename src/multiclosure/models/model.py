@@ -24,12 +24,12 @@ from multiclosure.fit import vetoes
 from multiclosure.fit.chi2 import Metric
 from multiclosure.fit.linear import Gaussian
 from multiclosure.fit.replica import Replica, training_sum
-from multiclosure.kinds import Kinds
 from multiclosure.models import priors
+from multiclosure.registry import Registry
 from multiclosure.theory import grid
 
-MODELS: "Kinds[Model]" = Kinds("model")
-Report = Callable[[float], None]
+MODELS: "Registry[Model]" = Registry("model")
+OnProgress = Callable[[float], None]
 """A function that is told how many replicas are done. One that is being trained counts in part."""
 VETO_KEYS = ("veto_chi2_sigmas", "veto_arc_length_sigmas", "veto_integrability", "veto_min_survivors")
 NOT_TRAINED = "model.veto_* positivity positivity_cuts.* integrability device"
@@ -118,7 +118,7 @@ class Model(Section):
         raise NotImplementedError(f"{type(self).__name__} must implement fit_replica or fit_together.")
 
     def fit_together(
-        self, universes: Sequence[Universe], replicas: range, device: str, report: Report
+        self, universes: Sequence[Universe], replicas: range, device: str, on_progress: OnProgress
     ) -> list[Replica]:
         """Fit these replicas to each of some universes that have one problem and one covariance.
 
@@ -139,20 +139,24 @@ class Model(Section):
             status = vetoes.OK if np.isfinite(chi2) else vetoes.NOT_FINITE
             checksum = training_sum(*universe.replica_data(replica))
             fitted.append(Replica(values.ravel(), status, chi2_level1=chi2, training_sum=checksum))
-            report(len(fitted))
+            on_progress(len(fitted))
         return fitted
 
     def fit(
-        self, universes: Sequence[Universe], replicas: range, device: str = "cpu", report: Report = lambda done: None
+        self,
+        universes: Sequence[Universe],
+        replicas: range,
+        device: str = "cpu",
+        on_progress: OnProgress = lambda done: None,
     ) -> list[list[Replica]]:
         """For each universe, these replicas of it. Neighbours that are given the same covariance share their set-up."""
         fitted: list[list[Replica]] = []
         for _, group in itertools.groupby(universes, lambda universe: (universe.problem, id(universe.covariance))):
 
-            def report_all(done: float, before: int = len(fitted) * len(replicas)) -> None:
-                report(before + done)
+            def on_progress_of_group(done: float, before: int = len(fitted) * len(replicas)) -> None:
+                on_progress(before + done)
 
-            together = self.fit_together(list(group), replicas, device, report_all)
+            together = self.fit_together(list(group), replicas, device, on_progress_of_group)
             fitted += [together[start : start + len(replicas)] for start in range(0, len(together), len(replicas))]
         return fitted
 
@@ -160,7 +164,7 @@ class Model(Section):
         """The status of each replica of one fit, after any vetoes that compare it with the others."""
         return [replica.status for replica in replicas]
 
-    def at_x(self, replica: Replica, x: FloatArray) -> FloatArray:
+    def evaluate(self, replica: Replica, x: FloatArray) -> FloatArray:
         """A replica's x·f (flavours, len(x)) at Q0."""
         return np.reshape(replica.pdf, (-1, grid.NODES)) @ grid.interpolation(x).T  # type: ignore[arg-type]
 
@@ -170,7 +174,7 @@ class Model(Section):
 
     # The card
 
-    def completed(self, *, fits_pdfs: bool) -> Self:
+    def with_defaults(self, *, fits_pdfs: bool) -> Self:
         """With the defaults that depend on what is fitted."""
         if not fits_pdfs or self.prior:
             return self
@@ -182,7 +186,7 @@ class Model(Section):
     def default_keys(cls) -> dict[str, Any]:
         """The value of each key in a fit of PDFs whose card sets none."""
         keys: dict[str, Any] = {}
-        return cls.model_construct(**keys).completed(fits_pdfs=True).model_dump()
+        return cls.model_construct(**keys).with_defaults(fits_pdfs=True).model_dump()
 
     def fits_all_points(self, card: Card) -> bool:
         """Whether it needs no validation points, so that `frac` is 1 unless the card says otherwise."""
@@ -195,7 +199,7 @@ class Model(Section):
         """The keys that do nothing with this model, and are refused."""
         return [Idle(NOT_TRAINED, f"the model {self.kind} has no penalties and no vetoes, and runs on the CPU")]
 
-    def try_out(self, problem: Problem | None) -> None:
+    def check_can_fit(self, problem: Problem | None) -> None:
         """Raise StudyError if a fit is sure to fail. None stands for a problem of PDFs, which is slow to load."""
 
     # The report
@@ -244,7 +248,7 @@ class Model(Section):
             keys["plugin"] = plugin
         return {"model": keys}
 
-    def as_keyed(self, key: Mapping[str, Any]) -> Self:
+    def as_when_hashed(self, key: Mapping[str, Any]) -> Self:
         """The model with whatever it needs to take from the key that was made for it, such as the text of its file."""
         return self
 

@@ -34,7 +34,7 @@ class Network(DescentModel, PreprocessedModel):
 
         return NetworkFitter(self.layers, self.activation, self.exponents, settings, self.optimiser_settings())
 
-    def at_x(self, replica: Replica, x: FloatArray) -> FloatArray:
+    def evaluate(self, replica: Replica, x: FloatArray) -> FloatArray:
         """The network itself is evaluated, so nothing is interpolated."""
         if replica.parameters is None or replica.alpha is None or replica.beta is None:
             raise ValueError("This replica has no weights.")

@@ -23,7 +23,7 @@ from multiclosure.fit.inputs import FitInputs, ReplicaDraws
 from multiclosure.fit.replica import Replica
 from multiclosure.fit.settings import Optimiser, Settings
 from multiclosure.models.fit_inputs import fit_inputs
-from multiclosure.models.model import Dimensions, Model, Report
+from multiclosure.models.model import Dimensions, Model, OnProgress
 
 if TYPE_CHECKING:
     from multiclosure.fit.fitter import Fitter
@@ -96,12 +96,12 @@ class TrainedModel(Model):
         return fitter, fit_inputs(first.problem, first.covariance, self.positivity_end), draws
 
     def fit_together(
-        self, universes: Sequence[Universe], replicas: range, device: str, report: Report
+        self, universes: Sequence[Universe], replicas: range, device: str, on_progress: OnProgress
     ) -> list[Replica]:
         fitter, inputs, draws = self.set_up(universes, replicas)
         level1 = [universe.data for universe in universes for _ in replicas]
         with _one_torch_thread():
-            return fitter.fit(inputs, draws, level1, device, report)
+            return fitter.fit(inputs, draws, level1, device, on_progress)
 
     def statuses(self, replicas: Sequence[Replica], dimensions: Dimensions | None) -> list[str]:
         statuses = [replica.status for replica in replicas]
@@ -118,9 +118,9 @@ class TrainedModel(Model):
         small_x_sums = np.array([replica.small_x_sums for replica in replicas])
         return vetoes.apply(statuses, chi2, arc_lengths, small_x_sums, thresholds)
 
-    def completed(self, *, fits_pdfs: bool) -> Self:
+    def with_defaults(self, *, fits_pdfs: bool) -> Self:
         settings = self.settings()
-        with_prior = super().completed(fits_pdfs=fits_pdfs)
+        with_prior = super().with_defaults(fits_pdfs=fits_pdfs)
         return with_prior.model_copy(update={"epochs": settings.epochs, "patience": settings.patience})
 
     def fits_all_points(self, card: Card) -> bool:

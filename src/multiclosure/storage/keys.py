@@ -51,7 +51,7 @@ def fit_spec(study: Study, *, planning_only: bool = False) -> dict[str, Any]:
         **study.fitted_model.key(),
         **theory.versions(),
     }
-    of_plugins = {source.name: plugins.fingerprint(type(source)) for source in theory.with_that_of_truth()}
+    of_plugins = {source.name: plugins.fingerprint(type(source)) for source in theory.theories_in_use()}
     if any(of_plugins.values()):
         spec["theory plug-ins"] = of_plugins
     if study.truth.measured:  # every fit depends on the anchors, and so on the replicas that make those

@@ -26,7 +26,7 @@ def write(path: Path, problem: Problem, made_from: str) -> None:
             "role": entry.role,
             "frac": entry.frac,
             "inconsistency": (entry.inconsistency or Inconsistency()).model_dump_json(),
-            "true_values": problem.true_values.get(entry.dataset),
+            "true_values": problem.overridden_values.get(entry.dataset),
             "template": None if template is None else template.ravel(),
         }
         rows.append(commondata.to_row(measurement) | forward.to_row(observable) | of_card)
@@ -59,7 +59,7 @@ def read(path: Path, card: Card, *, to_fit: bool = False) -> Problem:
         observables=[forward.from_row(row) for row in datasets],
         truth=truth["pdf"].reshape(1 if truth["parameters"] else len(grid.FLAVOURS), -1),
         parameters=truth["parameters"],
-        true_values={row["dataset"]: row["true_values"] for row in datasets if row["true_values"] is not None},
+        overridden_values={row["dataset"]: row["true_values"] for row in datasets if row["true_values"] is not None},
         positivity=[forward.from_row(row) for row in rows if row["role"] == "positivity"],
         integrability=[forward.from_row(row) for row in rows if row["role"] == "integrability"],
         templates={

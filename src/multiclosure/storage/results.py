@@ -47,7 +47,7 @@ def results_of(layout: Layout) -> Results:
 
     names = sorted(path.stem for path in layout.view.glob("tables/*.parquet"))
     tables = Tables(names, read_table)
-    return Results(layout.card, tables, lambda: stored.problem, stored.fits, layout.resolved, layout.view_hash)
+    return Results(layout.card, tables, lambda: stored.problem, stored.ensembles_of, layout.resolved, layout.view_hash)
 
 
 class StoredFits:
@@ -64,7 +64,7 @@ class StoredFits:
         problem = problems.read(self.layout.whole_problem, self.layout.card)
         return problems.anchored(self.layout, problem, Scenario(1.0))
 
-    def fits(self, scenario: Scenario) -> list[Ensemble]:
+    def ensembles_of(self, scenario: Scenario) -> list[Ensemble]:
         """A scenario's ensembles, which read their replicas from its blocks."""
         if scenario not in self._fits:
             self._fits[scenario] = self._open(scenario)
@@ -82,22 +82,22 @@ class StoredFits:
         def column(block: Block, field: str) -> Any:
             return parquet.read(self.layout.block(scenario, block), [field])[field].to_numpy()
 
-        def field_of(fit: int, field: str, replica: int) -> Any:
+        def replica_field(fit: int, field: str, replica: int) -> Any:
             block = blocks[fit][replica]
             return column(block, field)[block.row_of(fit, replica)]
 
         return [
-            Ensemble(self.problem, universe, status[universe.fit], functools.partial(field_of, universe.fit))
+            Ensemble(self.problem, universe, status[universe.fit], functools.partial(replica_field, universe.fit))
             for universe in draw_universes(self.problem, scenario, sorted(status))
         ]
 
-    def verified_fits(self, scenario: Scenario) -> list[Ensemble]:
+    def verified_ensembles_of(self, scenario: Scenario) -> list[Ensemble]:
         """The same, after making sure that they have the data, covariance and theory with which they were fitted.
 
         Pseudodata are drawn anew wherever they are needed. So the χ² that each job stored for one replica of each fit
         is computed again, and must be the same.
         """
-        ensembles = self.fits(scenario)
+        ensembles = self.ensembles_of(scenario)
         if scenario not in self._verified:
             metric = Metric(ensembles[0].universe.covariance.submatrices())
             for ensemble in ensembles:
@@ -111,7 +111,7 @@ def _require_stored_chi2(ensemble: Ensemble, blocks: Mapping[int, Block], metric
     one_of_each_job = list({blocks[replica]: replica for replica in ensemble.survivors}.values())
     residuals = universe.problem.predict(ensemble.pdfs(one_of_each_job)) - universe.data
     found = metric.chi2_per_point(residuals.T)
-    stored = [ensemble.field_of("chi2_level1", replica) for replica in one_of_each_job]
+    stored = [ensemble.replica_field("chi2_level1", replica) for replica in one_of_each_job]
     if not np.allclose(found, stored, rtol=CHI2_TOLERANCE, atol=CHI2_TOLERANCE**2):
         raise StudyError(
             f"Fit {universe.fit} at {universe.scenario.describe()} was fitted to other data than this analysis has: a "
@@ -125,7 +125,7 @@ class StoredAnalysis(Analysis):
 
     def __init__(self, layout: Layout) -> None:
         stored = StoredFits(layout)
-        super().__init__(FittedStudy(layout.study, stored.problem, stored.verified_fits))
+        super().__init__(FittedStudy(layout.study, stored.problem, stored.verified_ensembles_of))
         self.layout = layout
 
     def path(self, step: Step, scenario: Scenario, table: str) -> Path:

@@ -1,1 +1,1 @@
-"""The Python side of the Snakemake workflow: planning a run, and the step that each rule calls."""
+"""The Python side of the Snakemake workflow: planning a run, and the function that each rule calls."""

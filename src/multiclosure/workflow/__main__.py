@@ -15,20 +15,20 @@ from multiclosure.errors import StudyError
 from multiclosure.storage import keys
 from multiclosure.storage.blocks import Block
 from multiclosure.storage.layout import Layout
-from multiclosure.workflow import steps
+from multiclosure.workflow import jobs
 from multiclosure.workflow.control import CODE
 from multiclosure.workflow.logs import FAILED, FINISHED
 
 JOBS: dict[str, Callable[..., None]] = {
-    "prepare_fit_inputs": steps.prepare_fit_inputs,
-    "prepare_analysis_inputs": steps.prepare_analysis_inputs,
-    "fit_block": steps.fit_block,
-    "write_anchor": steps.write_anchor,
-    "summarise_arm": steps.summarise_arm,
-    "write_tables": steps.write_tables,
-    "draw_figures": steps.draw_figures,
-    "write_report": steps.write_report,
-    "publish_view": steps.publish_view,
+    "prepare_fit_inputs": jobs.prepare_fit_inputs,
+    "prepare_analysis_inputs": jobs.prepare_analysis_inputs,
+    "fit_block": jobs.fit_block,
+    "write_anchor": jobs.write_anchor,
+    "summarise_arm": jobs.summarise_arm,
+    "write_tables": jobs.write_tables,
+    "draw_figures": jobs.draw_figures,
+    "write_report": jobs.write_report,
+    "publish_view": jobs.publish_view,
 }
 """The function of each rule. The rules that are not here are the steps of the analysis, in `api/steps.py`."""
 UNDER_THE_KEY = ("fit_block", "write_anchor")
@@ -49,7 +49,7 @@ def run_job(rule: str, layout: Layout, scenario: str | None = None, block: str |
     if rule in JOBS:
         JOBS[rule](layout, *arguments)
     else:
-        steps.write_pieces(layout, rule, Scenario.parse(str(scenario)))
+        jobs.write_pieces(layout, rule, Scenario.parse(str(scenario)))
 
 
 def main(rule: str, view: str, *where: str) -> int:

@@ -43,7 +43,7 @@ class Run:
 
     def start(self) -> None:
         """Take the study, check its data, and store what the jobs read. Snakemake calls this if there is work to do."""
-        from multiclosure.api.checks import check_files
+        from multiclosure.api.preflight import check_files
         from multiclosure.storage import owners
 
         self.lock = claim(self.layout)
@@ -71,8 +71,8 @@ def requested_run(
         where: Where the fit jobs will run.
         dry: Whether nothing will be run, so that nothing need be downloaded.
     """
-    from multiclosure.card.sections import as_typed, parse_changes
     from multiclosure.card.study import read_study
+    from multiclosure.card.yaml_text import as_typed, parse_changes
     from multiclosure.storage import keys, owners
     from multiclosure.storage.damage import set_damaged_files_aside
     from multiclosure.workflow import planning
@@ -103,7 +103,7 @@ def requested_run(
 
 def with_spellings(config: Mapping[str, Any], arguments: Sequence[str]) -> dict[str, Any]:
     """Snakemake reads `--config name=1.10` as the number 1.1, so its numbers are read again from the `arguments`."""
-    from multiclosure.card.sections import parse_changes
+    from multiclosure.card.yaml_text import parse_changes
 
     numbers = {key for key, value in config.items() if type(value) in (int, float)}
     return {**config, **parse_changes(argument for argument in arguments if argument.partition("=")[0] in numbers)}

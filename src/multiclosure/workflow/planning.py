@@ -31,7 +31,7 @@ def resolve(study: Study, results: Path, where: devices.Where = "here", *, plann
     """
     theory_of(study).check_usable()
     if study.flagging and study.flagging.extra_tests:
-        from multiclosure.flagging.tests import tests_of  # slow to import
+        from multiclosure.flagging.methods import tests_of  # slow to import
 
         tests_of(study)  # which refuses a name that no plug-in defines
     if "{" in str(results) or "}" in str(results):

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from multiclosure.card.sections import as_typed, read_settings, without_spellings
+from multiclosure.card.yaml_text import as_typed, read_settings, without_spellings
 from multiclosure.errors import StudyError
 
 Settings = dict[str, Any]

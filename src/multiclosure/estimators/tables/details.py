@@ -27,7 +27,7 @@ def details(fitted: FittedStudy, featured: Sequence[str]) -> dict[str, list[Row]
     problem = fitted.problem
     tables = {"ellipses": _ellipses(problem, featured)}
     if not problem.parameters:
-        ensembles = fitted.fits(Scenario(scenarios.reference_lambda(fitted.study)))
+        ensembles = fitted.ensembles_of(Scenario(scenarios.reference_lambda(fitted.study)))
         tables["samples"] = _samples(ensembles[0])
         tables["correlations"] = [row for name in featured for row in _correlations(problem, ensembles, name)]
     if fitted.study.components:
@@ -43,7 +43,7 @@ def _ellipses(problem: Problem, featured: Sequence[str]) -> list[Row]:
     card = problem.card
     lam = min(card.lambdas)
     name = next((name for name in (*featured, *problem.t0) if len(problem.t0[name]) > 1), featured[0])
-    true = problem.noise.select([name]).matrix()
+    true = problem.true_covariance.select([name]).matrix()
     given = problem.rescaled(lam).select([name]).matrix()
     sigma = np.sqrt(true.diagonal())
     correlation = np.abs(true / np.outer(sigma, sigma))
@@ -124,7 +124,7 @@ def _levels(fitted: FittedStudy) -> list[Row]:
     rows = []
     std_below = 0.0
     for level, scenario in enumerate(at_each_level):
-        values = places.values(problem, fitted.fits(scenario)[0].pdfs())
+        values = places.values(problem, fitted.ensembles_of(scenario)[0].pdfs())
         std = values.std(axis=0, ddof=1)
         component = np.sqrt(np.maximum(std**2 - std_below**2, 0))
         columns = {"level": level, "mean": values.mean(axis=0), "std": std, "component": component}

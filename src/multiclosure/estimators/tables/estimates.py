@@ -45,7 +45,7 @@ def estimate_lambda(fitted: FittedStudy, lam: float) -> dict[str, list[Row]]:
     problem = fitted.problem
     settings = study.estimators
     sigmas = [1, *settings.sigmas]
-    ensembles = fitted.fits(Scenario(lam))
+    ensembles = fitted.ensembles_of(Scenario(lam))
     groups = _reduce(problem, ensembles)
     noise = problem.level1_noise(study.fits)
     spaces = {}

@@ -5,7 +5,7 @@ import numpy as np
 from multiclosure.card.values import TOTALS
 from multiclosure.closure.problem import Problem
 from multiclosure.closure.scenarios import Scenario
-from multiclosure.estimators.forecast import Linear, forecast
+from multiclosure.estimators.forecast import LinearErrors, forecast
 from multiclosure.fit.chi2 import Metric
 from multiclosure.models import linear
 from multiclosure.rows import Row
@@ -21,7 +21,7 @@ def forecast_rows(problem: Problem) -> list[Row]:
     # What the expanded model would have to give for the truth, for it to have no theory error.
     targets = problem.level0 - predictions + jacobian @ problem.truth.ravel()
     fitted = problem.rows_of(problem.fitted_names)
-    noise = problem.noise.select(problem.fitted_names).submatrices()
+    noise = problem.true_covariance.select(problem.fitted_names).submatrices()
     metrics = {group: Metric(problem.covariance.select(names).submatrices()) for group, names in problem.groups.items()}
     rows = []
     for lam in card.lambdas:
@@ -39,11 +39,11 @@ def forecast_rows(problem: Problem) -> list[Row]:
         offset = jacobian @ centre - targets
         for group, names in problem.groups.items():
             points = problem.rows_of(names)
-            white = Linear(metrics[group].whiten(basis[points]), metrics[group].whiten(offset[points]), errors)
+            white = LinearErrors(metrics[group].whiten(basis[points]), metrics[group].whiten(offset[points]), errors)
             if not white.basis.any():  # the model does not move these points
                 continue
             expected = forecast(
-                Linear(basis[points], offset[points], errors),
+                LinearErrors(basis[points], offset[points], errors),
                 white,
                 card.estimators.explained_variance,
                 standardise=group in TOTALS,

@@ -26,7 +26,7 @@ class Loaded:
     """x·f (flavours, nodes), or the values (1, parameters). For measured data it is only a first guess."""
     parameters: Sequence[str] = ()
     """The names of the fitted parameters. There are none in a fit of PDFs."""
-    true_values: Mapping[str, FloatArray] = field(default_factory=dict)
+    overridden_values: Mapping[str, FloatArray] = field(default_factory=dict)
     """By dataset, the true values that are not its observable's predictions for the truth."""
     positivity: Sequence[Observable] = ()
     integrability: Sequence[Observable] = ()

@@ -79,7 +79,7 @@ class PdfTheory(Theory):
         return [DatasetInput(dataset=name, **dict(own_cuts.get(name, ()))) for name in positivity + integrability]
 
     @property
-    def of_truth(self) -> "PdfTheory | None":
+    def truth_theory(self) -> "PdfTheory | None":
         """The theory that gives the true values, if the truth has its own. It keeps the fit's cuts."""
         card = self.card
         if card.truth.theory in (None, card.theory):
@@ -100,13 +100,13 @@ class PdfTheory(Theory):
         measurements = self._measurements(entries, notes)
         observables = self.after_cuts([*entries, *self.constraint_entries])
         truth = pdfs.load_truth(self.card.truth)
-        true_observables = self.of_truth.after_cuts(entries) if self.of_truth else {}
+        true_observables = self.truth_theory.after_cuts(entries) if self.truth_theory else {}
         positivity, integrability = catalogue.constraints(self.card)
         return Loaded(
             measurements,
             [observables[entry.dataset] for entry in entries],
             truth,
-            true_values=true_values(entries, observables, true_observables, truth),
+            overridden_values=true_values(entries, observables, true_observables, truth),
             positivity=[observables[name] for name in positivity],
             integrability=[observables[name] for name in integrability],
         )
@@ -141,27 +141,27 @@ class PdfTheory(Theory):
     def idle_keys(self) -> list[Idle]:
         return [ONLY_FOR_TABLES, Idle("model.parameters model.prior.file", ONLY_FOR_TABLES.reason)]
 
-    def with_that_of_truth(self) -> list["PdfTheory"]:
-        return [self, self.of_truth] if self.of_truth else [self]
+    def theories_in_use(self) -> list["PdfTheory"]:
+        return [self, self.truth_theory] if self.truth_theory else [self]
 
     def check_usable(self) -> None:
         catalogue.check_names(self.card)
         for entry in self.card.datasets:
             if catalogue.is_constraint(entry.dataset):
                 raise StudyError(f"{entry.dataset} is not a measurement. List it under positivity or integrability.")
-        for theory in self.with_that_of_truth():
+        for theory in self.theories_in_use():
             theory.check_theory()
 
     def download(self) -> None:
-        for theory in self.with_that_of_truth():
+        for theory in self.theories_in_use():
             theory.download_theory()
         if self.card.truth.lhapdf:
             locations.set_folder(self.card.truth.lhapdf, download=True)
 
     def files(self) -> list[Path]:
         found = self.theory_files([*self.card.datasets, *self.constraint_entries])
-        if self.of_truth:
-            found += self.of_truth.theory_files(self.card.datasets)
+        if self.truth_theory:
+            found += self.truth_theory.theory_files(self.card.datasets)
         if self.card.truth.lhapdf:
             found += pdfs.with_info(list(pdfs.members(self.card.truth.lhapdf).values()))
         return found
@@ -173,11 +173,11 @@ class PdfTheory(Theory):
         of_pdf = pdfs.truth_hash(self.card.truth)
         if self.card.truth.measured:  # the first fit starts from the built-in truth
             return f"measured, from {of_pdf}"
-        return f"{of_pdf} in {self.of_truth.fingerprint(entries)}" if self.of_truth else of_pdf
+        return f"{of_pdf} in {self.truth_theory.fingerprint(entries)}" if self.truth_theory else of_pdf
 
     def versions(self) -> dict[str, str]:
         return {
-            name: version for theory in self.with_that_of_truth() for name, version in theory.theory_versions().items()
+            name: version for theory in self.theories_in_use() for name, version in theory.theory_versions().items()
         }
 
     def hadronic_rows(self) -> int:

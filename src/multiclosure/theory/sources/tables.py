@@ -19,7 +19,7 @@ from multiclosure.theory.sources.loaded import Loaded, require_few_points, true_
 from multiclosure.theory.sources.theory import ONLY_FOR_PDFS, Theory
 
 
-class Tables(Theory):
+class TableTheory(Theory):
     name = "tables"
     data_depend_on_truth = True
 

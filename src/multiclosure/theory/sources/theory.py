@@ -14,10 +14,10 @@ from multiclosure.card.tables import TableKeys
 from multiclosure.data.dataset import Dataset
 from multiclosure.data.measurement import Measurement
 from multiclosure.data.sheets import Notes
-from multiclosure.kinds import Kinds
+from multiclosure.registry import Registry
 from multiclosure.theory.sources.loaded import Loaded, require_values, true_values
 
-THEORIES: "Kinds[Theory]" = Kinds("theory source")
+THEORIES: "Registry[Theory]" = Registry("theory source")
 ANY_OTHER = "an id or a folder"
 """The name of the source that takes every value of `theory` which is not another source's name."""
 
@@ -69,7 +69,7 @@ class Theory:
             )
             return replace(loaded, truth=np.zeros_like(loaded.truth))
         observables = {observable.name: observable for observable in loaded.observables}
-        return replace(loaded, true_values=true_values(entries, observables, {}, loaded.truth))
+        return replace(loaded, overridden_values=true_values(entries, observables, {}, loaded.truth))
 
     def description(self) -> str:
         """What the report says of the theory, in full sentences."""
@@ -116,7 +116,7 @@ class Theory:
         """The versions of the libraries on which its numbers depend, for the key."""
         return {}
 
-    def with_that_of_truth(self) -> Sequence["Theory"]:
+    def theories_in_use(self) -> Sequence["Theory"]:
         """This source, and any other that gives the true values."""
         return [self]
 

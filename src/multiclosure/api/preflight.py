@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from multiclosure.card.study import Study
 from multiclosure.closure import scenarios
-from multiclosure.closure.inconsistency import scaled_entries
+from multiclosure.closure.inconsistency import scaling_masks
 from multiclosure.closure.problem import read_templates
 from multiclosure.data import correlations
 from multiclosure.data.covariance import Covariance, is_theory
@@ -28,7 +28,7 @@ def check_files(study: Study, notes: Notes | None = None) -> Sequence[Measuremen
         problem = study.load_problem(notes=notes)
         measurements = problem.measurements
     check_measurements(study, measurements)
-    study.fitted_model.try_out(problem)
+    study.fitted_model.check_can_fit(problem)
     return measurements
 
 
@@ -37,7 +37,7 @@ def check_measurements(study: Study, measurements: Sequence[Measurement]) -> Non
     scaled = {}
     if not study.truth.measured:
         _require_statistics_unscaled(study, measurements)
-        scaled = scaled_entries(study.datasets, measurements)
+        scaled = scaling_masks(study.datasets, measurements)
     covariance = Covariance.of(measurements)
     if study.theory_covariance and not any(is_theory(label) for label in covariance.labels):
         raise StudyError(f"{study.theory_covariance} does nothing: it is zero at every point that passes the cuts.")
@@ -67,7 +67,7 @@ def _require_templates_tested(study: Study, fitted: Covariance) -> None:
     with_template = [entry.dataset for entry in study.datasets if entry.template]
     if not with_template:
         return
-    from multiclosure.flagging.tests.likelihood import tested_groups  # slow to import
+    from multiclosure.flagging.methods.likelihood import tested_groups  # slow to import
 
     tested = set(study.with_abc).union(*tested_groups(study, fitted).values())
     if idle := [name for name in with_template if name not in tested]:

@@ -7,18 +7,18 @@ from multiclosure.errors import StudyError, nearest
 T = TypeVar("T")
 
 
-class Kinds(Generic[T]):
-    """`noun` says in messages what is registered, such as "model"."""
+class Registry(Generic[T]):
+    """The classes of one interface, by name. `noun` says in messages what is registered, such as "model"."""
 
     def __init__(self, noun: str) -> None:
         self.noun = noun
         self.classes: dict[str, type[T]] = {}
 
-    def add(self, name: str, kind: type[T]) -> None:
+    def add(self, name: str, cls: type[T]) -> None:
         """Register a class. A user's may replace an earlier one of theirs, as when a notebook's cell is run again."""
         if name in self.classes and self.classes[name].__module__.startswith("multiclosure."):
             raise StudyError(f"The name '{name}' belongs to a built-in {self.noun}. Give yours another.")
-        self.classes[name] = kind
+        self.classes[name] = cls
 
     def __getitem__(self, name: str) -> type[T]:
         if name not in self.classes:

@@ -1,6 +1,6 @@
 """What each rule of the workflow does: it reads, makes one call to the library, and writes.
 
-A step imports the analysis and the report only if it needs them, because every job is a new process.
+A job imports the analysis and the report only if it needs them, because every job is a new process.
 """
 
 import contextlib
@@ -57,14 +57,14 @@ def fit_block(layout: Layout, scenario: Scenario, block: Block) -> None:
     study = layout.study
     path = layout.whole_problem if scenario.kind == ABC else layout.fit_problem
     problem = problems.anchored(layout, problems.read(path, study, to_fit=True), scenario)
-    model = study.fitted_model.as_keyed(layout.spec)
+    model = study.fitted_model.as_when_hashed(layout.spec)
     model.require_unchanged(layout.spec)
     progress = Progress(logs.FITTED, logs.STEPS_OF_A_JOB)
 
-    def report(replicas_done: float) -> None:
+    def on_progress(replicas_done: float) -> None:
         progress.update(int(logs.STEPS_OF_A_JOB * replicas_done / len(block)))
 
-    fitted = fit_in_memory(model, problem, scenario, block, study.device, report)
+    fitted = fit_in_memory(model, problem, scenario, block, study.device, on_progress)
     model.require_unchanged(layout.spec)  # a model may import a user's module as late as it likes
     replicas.write_block(layout, scenario, block, problem, fitted, time.monotonic() - start)
 
@@ -104,7 +104,7 @@ def write_tables(layout: Layout) -> None:
 
     analysis = StoredAnalysis(layout)
     for name in products.tables_of(layout.study):
-        table = analysis.typed(name)
+        table = analysis.arrow_table(name)
         parquet.write(layout.table(name), table, table.schema, made_from=layout.view_hash)
         with_whole_numbers = table.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
         files.write(layout.table(name).with_suffix(".csv"), with_whole_numbers.to_csv(index=False))

@@ -2,10 +2,10 @@
 
 from multiclosure.card.study import Study
 from multiclosure.errors import StudyError
-from multiclosure.flagging.tests.abc import AbcTest
-from multiclosure.flagging.tests.interface import TESTS, FlaggingTest
-from multiclosure.flagging.tests.likelihood import LikelihoodTest
-from multiclosure.flagging.tests.refits import RefitTest
+from multiclosure.flagging.methods.abc import AbcTest
+from multiclosure.flagging.methods.interface import TESTS, FlaggingTest
+from multiclosure.flagging.methods.likelihood import LikelihoodTest
+from multiclosure.flagging.methods.refits import RefitTest
 
 __all__ = ["TESTS", "FlaggingTest", "tests_of"]
 

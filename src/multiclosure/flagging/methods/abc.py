@@ -12,7 +12,7 @@ from multiclosure.errors import StudyError
 from multiclosure.estimators.fitted_study import FittedStudy
 from multiclosure.fit.chi2 import Metric
 from multiclosure.flagging import abc
-from multiclosure.flagging.tests.interface import FlaggingTest, Joined, Statistic
+from multiclosure.flagging.methods.interface import FlaggingTest, Joined, StatisticColumn
 from multiclosure.models.ensemble import Ensemble
 from multiclosure.rows import Row, columns_to_rows
 
@@ -33,7 +33,7 @@ class AbcTest(FlaggingTest):
         return ["abc"]
 
     @property
-    def statistics(self) -> Sequence[Statistic]:
+    def columns(self) -> Sequence[StatisticColumn]:
         return []
 
     def jobs(self) -> dict[Scenario, list[Scenario]]:
@@ -56,11 +56,11 @@ class AbcTest(FlaggingTest):
             raise StudyError(f"flagging.abc: at λ = {scenario.lam:g}, {dataset} has no correlated systematic to scale.")
 
         def projected(ensembles: Sequence[Ensemble]) -> FloatArray:
-            residuals = [ensemble.residuals(self.like_the_nulls(ensemble.survivors)) for ensemble in ensembles]
+            residuals = [ensemble.residuals(self.first_replicas(ensemble.survivors)) for ensemble in ensembles]
             return metric.whiten(np.transpose(residuals)).T @ basis
 
-        simulated = fitted.fits(scenario)
-        judged = fitted.fits(scenario.baseline)[: self.study.refit_size.fits]
+        simulated = fitted.ensembles_of(scenario)
+        judged = fitted.ensembles_of(scenario.baseline)[: self.study.refit_size.fits]
         sizes = np.array([missing_uncertainty(settings, ensemble.universe.streams) for ensemble in simulated])
         samples = abc.posteriors(sizes, projected(simulated), projected(judged), settings.keep)
         about = {"lambda": scenario.lam, "fit": np.arange(len(judged)), "dataset": dataset, "form": settings.form}

@@ -12,7 +12,7 @@ from multiclosure.closure.scenarios import NULL, Scenario
 from multiclosure.estimators.chi2 import n_sigma
 from multiclosure.estimators.fitted_study import FittedStudy
 from multiclosure.flagging.criteria import criteria
-from multiclosure.flagging.tests.interface import KEYS, FlaggingTest, Joined, Statistic, tested_datasets
+from multiclosure.flagging.methods.interface import ROW_COLUMNS, FlaggingTest, Joined, StatisticColumn, tested_datasets
 from multiclosure.rows import Row
 
 if TYPE_CHECKING:
@@ -33,8 +33,8 @@ class RefitTest(FlaggingTest):
         return ["refits", "null_refits"]
 
     @property
-    def statistics(self) -> Sequence[Statistic]:
-        return [Statistic("statistic", label="C3", p_column="p_value", threshold_column="threshold")]
+    def columns(self) -> Sequence[StatisticColumn]:
+        return [StatisticColumn("statistic", label="C3", p_column="p_value", threshold_column="threshold")]
 
     def jobs(self) -> dict[Scenario, list[Scenario]]:
         return {scenario: [scenario, scenario.baseline] for scenario in scenarios.weighted(self.study)}
@@ -42,7 +42,7 @@ class RefitTest(FlaggingTest):
     def run(self, fitted: FittedStudy, scenario: Scenario) -> dict[str, list[Row]]:
         """The n_σ of every fitted dataset, in each weighted refit and in the plain fit of the same universe."""
         counts, residuals = [], []
-        for weighted, plain in zip(fitted.fits(scenario), fitted.fits(scenario.baseline), strict=False):
+        for weighted, plain in zip(fitted.ensembles_of(scenario), fitted.ensembles_of(scenario.baseline), strict=False):
             plain_replicas, weighted_replicas = plain.paired_with(weighted)
             counts.append(len(plain_replicas))
             residuals += [plain.residuals(plain_replicas), weighted.residuals(weighted_replicas)]
@@ -80,7 +80,7 @@ class RefitTest(FlaggingTest):
         not_refitted = refits[refits["dataset"].isin(set(tested_datasets(self.study)) - set(table["dataset"]))]
         if not_refitted.empty:
             return table
-        plain = not_refitted.drop_duplicates(KEYS)[[*KEYS, "n_points", "n_sigma"]]
+        plain = not_refitted.drop_duplicates(ROW_COLUMNS)[[*ROW_COLUMNS, "n_points", "n_sigma"]]
         return pd.concat([table, plain], ignore_index=True)
 
 

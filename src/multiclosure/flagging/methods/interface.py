@@ -14,14 +14,14 @@ from multiclosure.closure.scenarios import NULL, OWN, Scenario, size
 from multiclosure.closure.universe import Universe
 from multiclosure.errors import StudyError
 from multiclosure.estimators.fitted_study import FittedStudy
-from multiclosure.kinds import Kinds
+from multiclosure.registry import Registry
 from multiclosure.rows import Row
 
 if TYPE_CHECKING:
     import pandas as pd
 
-TESTS: "Kinds[FlaggingTest]" = Kinds("flagging test")
-KEYS = ["lambda", "fit", "dataset"]
+TESTS: "Registry[FlaggingTest]" = Registry("flagging test")
+ROW_COLUMNS = ["lambda", "fit", "dataset"]
 """The columns that name a row of `flags`."""
 TAKEN = re.compile(
     r"(p|z|n|tau|scale|removal|max_shift)(_.*)?|lambda|fit|dataset|weighted_dataset|rank|is_null|flagged|statistic|"
@@ -33,7 +33,7 @@ Joined = Callable[[str], "pd.DataFrame"]
 
 
 @dataclass(frozen=True)
-class Statistic:
+class StatisticColumn:
     """A `column` of `flags` that grows with a dataset's inconsistency, and that counts towards the verdict."""
 
     column: str
@@ -90,8 +90,8 @@ class FlaggingTest:
         return [f"statistics_of_{self.name}"]
 
     @property
-    def statistics(self) -> Sequence[Statistic]:
-        return [Statistic(self.name, label=self.name, p_column=f"p_{self.name}")]
+    def columns(self) -> Sequence[StatisticColumn]:
+        return [StatisticColumn(self.name, label=self.name, p_column=f"p_{self.name}")]
 
     def jobs(self) -> dict[Scenario, list[Scenario]]:
         """The scenario of each job, with the scenarios whose fits that job reads."""
@@ -107,9 +107,9 @@ class FlaggingTest:
         """Do one job, and give its rows of each of the `tables`."""
         count = size(self.study, scenario).fits if scenario.kind == NULL else self.study.refit_size.fits
         rows = []
-        for ensemble in fitted.fits(scenario)[:count]:
+        for ensemble in fitted.ensembles_of(scenario)[:count]:
             universe = ensemble.universe
-            residuals = ensemble.residuals(self.like_the_nulls(ensemble.survivors))
+            residuals = ensemble.residuals(self.first_replicas(ensemble.survivors))
             for dataset in tested_datasets(self.study):
                 value = float(self.statistic(universe, dataset, residuals[universe.covariance.rows[dataset]]))
                 if not np.isfinite(value):
@@ -119,11 +119,11 @@ class FlaggingTest:
         return {self.tables[0]: rows}
 
     def values(self, joined: Joined, *, of_nulls: bool) -> "pd.DataFrame | None":
-        """The columns `KEYS` and those of its `statistics`, for the judged or for the null universes."""
+        """The columns `ROW_COLUMNS` and its own `columns`, for the judged or for the null universes."""
         table = joined(self.tables[0])
-        return table.loc[table["is_null"] == of_nulls, [*KEYS, self.name]]
+        return table.loc[table["is_null"] == of_nulls, [*ROW_COLUMNS, self.name]]
 
-    def like_the_nulls(self, survivors: list[int]) -> list[int]:
+    def first_replicas(self, survivors: list[int]) -> list[int]:
         """As many of these replicas as a simulated universe has, so that a statistic is distributed alike in both."""
         return survivors[: self.study.refit_size.replicas]
 

@@ -19,7 +19,7 @@ from multiclosure.estimators.quantiles import ONE_SIGMA
 from multiclosure.flagging import calibration, limits, power
 from multiclosure.flagging.likelihood import Form, Likelihood
 from multiclosure.flagging.marginal import Marginal
-from multiclosure.flagging.tests.interface import KEYS, FlaggingTest, Joined, Statistic, tested_datasets
+from multiclosure.flagging.methods.interface import ROW_COLUMNS, FlaggingTest, Joined, StatisticColumn, tested_datasets
 from multiclosure.rows import Row, columns_to_rows
 
 if TYPE_CHECKING:
@@ -48,8 +48,8 @@ class LikelihoodTest(FlaggingTest):
         return ["likelihood", "null_likelihood", "expected", "roc_of_toys"]
 
     @property
-    def statistics(self) -> Sequence[Statistic]:
-        return [Statistic(f"z_{form}", is_significance=True) for form in FORMS]
+    def columns(self) -> Sequence[StatisticColumn]:
+        return [StatisticColumn(f"z_{form}", is_significance=True) for form in FORMS]
 
     def jobs(self) -> dict[Scenario, list[Scenario]]:
         return {Scenario(lam): [] for lam in scenarios.lambdas(self.study)} if self.study.flagging else {}
@@ -66,7 +66,7 @@ class LikelihoodTest(FlaggingTest):
         linearised = _Linearised(self.study, problem.in_sample, lam)
         observed = linearised.white_residuals(OWN, self.study.refit_size.fits)
         null = linearised.white_residuals(NULL, nulls)
-        toys = linearised.simulate(linearised.problem.noise) + linearised.bias[:, None]
+        toys = linearised.simulate(linearised.problem.true_covariance) + linearised.bias[:, None]
         white_toys = linearised.marginal.whiten(toys)
         excess = linearised.excess()
 
@@ -103,7 +103,7 @@ class LikelihoodTest(FlaggingTest):
     def values(self, joined: Joined, *, of_nulls: bool) -> "pd.DataFrame":
         """√q0 of each form."""
         table = joined("null_likelihood" if of_nulls else "likelihood").rename(columns={"group": "dataset"})
-        q0 = table.pivot(index=KEYS, columns="form", values="q0").reindex(columns=list(FORMS))
+        q0 = table.pivot(index=ROW_COLUMNS, columns="form", values="q0").reindex(columns=list(FORMS))
         return q0.astype(float).transform(np.sqrt).add_prefix("z_").reset_index()
 
 
@@ -208,7 +208,7 @@ class _Linearised:
 
     def excess(self) -> tuple[FloatArray, FloatArray]:
         """Whitened directions P and M, such that the true residuals' r·rᵀ has the expectation 1 + P·Pᵀ − M·Mᵀ."""
-        true = self.problem.noise.systematics(self.given.labels)
+        true = self.problem.true_covariance.systematics(self.given.labels)
         given = self.given.systematics(self.given.labels)
         differs = (true != given).any(axis=0)
         plus = np.column_stack([true[:, differs], self.bias])
