@@ -26,10 +26,9 @@ from multiclosure.card.study import Study
 from multiclosure.closure.universe import draw_universes
 from multiclosure.data import catalogue, cuts
 from multiclosure.errors import StudyError
-from multiclosure.fit import compression
 from multiclosure.flagging.methods.interface import TESTS
 from multiclosure.models import MODELS
-from multiclosure.theory import grid, pdfs
+from multiclosure.theory import pdfs
 
 POSITIVITY, INTEGRABILITY = "NNPDF_POS_2P24GEV_F2S", catalogue.INTEGRABILITY[0]
 GLUON = "NNPDF_POS_2P24GEV_XGL"
@@ -335,12 +334,6 @@ def likeliest_tables(key):
     return ["flags", "likelihood"] if key.startswith(("flagging", "plugins")) else ["replicas"]
 
 
-@functools.cache
-def random_pdfs(exponents, draw=compression._random_pdfs):
-    """Every fit draws the same ones."""
-    return draw(grid.X, exponents)
-
-
 @pytest.fixture
 def shortcuts(monkeypatch):
     """Only whether two results differ matters here, and not how precise they are."""
@@ -350,7 +343,6 @@ def shortcuts(monkeypatch):
     monkeypatch.setattr("multiclosure.estimators.holdout.FOLDS", 2)
     monkeypatch.setattr("multiclosure.flagging.limits.NULL_TOYS", 200)
     monkeypatch.setattr("multiclosure.flagging.limits.TOYS", 200)
-    monkeypatch.setattr(compression, "_random_pdfs", lambda _, exponents: random_pdfs(exponents))
     monkeypatch.setattr(TESTS, "classes", dict(TESTS.classes))  # no other test is to see the plug-ins
 
 

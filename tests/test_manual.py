@@ -25,7 +25,7 @@ MARKDOWN = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 
 def small(text):
     card = yaml.safe_load(text)
-    if card.get("theory") == "tables" or "datasets" not in card:
+    if card.get("theory") == "tables" or "plugins" in card or "datasets" not in card:
         return text
     card["datasets"] = [each for k, each in enumerate(card["datasets"]) if k < 3 or "251GEV" in each["dataset"]]
     card["model"] = card.get("model", {}) | QUICK["model"]
