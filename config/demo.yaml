@@ -1,8 +1,10 @@
 # The DIS study of arXiv:2503.17447 (Sect. 3.2 and 4) with few fits and replicas. Each is trained in full.
+# Every fit is also repaired, and fitted again.
 name: demo
 lambdas: [1.0, 0.4, 0.0]
 fits: 11
 replicas: 20
+repair: true
 flagging:
   lambdas: [0.0]
   datasets: [HERA_NC_251GEV_EP-SIGMARED, NMC_NC_NOTFIXED_EM-F2]

@@ -3,7 +3,9 @@ name: measured
 theory: 40000000
 truth: measured
 replicas: 100
-flagging: {replicas: 20}
+flagging:  # every dataset is tested, and these are also refitted with a weight
+  datasets: [HERA_NC_318GEV_EP-SIGMARED, HERA_NC_318GEV_EAVG_CHARM-SIGMARED]
+  replicas: 20
 datasets:
   - {dataset: NMC_NC_NOTFIXED_EM-F2, variant: legacy_dw}
   - {dataset: NMC_NC_NOTFIXED_P_EM-SIGMARED, variant: legacy}

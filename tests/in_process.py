@@ -8,6 +8,7 @@ from multiclosure.api.preflight import check_files
 from multiclosure.api.results import Tables
 from multiclosure.closure import scenarios
 from multiclosure.report import page
+from multiclosure.storage.blocks import Block
 from multiclosure.storage.results import StoredAnalysis
 from multiclosure.workflow import jobs
 
@@ -32,6 +33,8 @@ def fit(layout):
         jobs.prepare_fit_inputs(layout)
     jobs.prepare_analysis_inputs(layout)
     for scenario in layout.scenarios:
+        if scenario.kind == scenarios.REPAIRED and layout.blocks(scenario).missing:
+            jobs.find_repairs(layout, scenario, Block(range(layout.scenarios[scenario].fits), range(1)))
         for block in layout.blocks(scenario)[1]:
             jobs.fit_block(layout, scenario, block)
         if scenario in scenarios.t0_iterations(layout.card):

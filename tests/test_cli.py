@@ -133,7 +133,7 @@ def test_a_job_that_cannot_use_its_gpu_fails_clearly(study):
 
 def test_init_writes_a_folder_that_plans_the_full_study_in_few_jobs(study):
     study.call("multiclosure", "init", ".")
-    assert planned(study.call("snakemake", "-n"))["summarise_arm"] == 8
+    assert planned(study.call("snakemake", "-n"))["summarise_arm"] == 11
     jobs = planned(study.call("snakemake", "-n", "--profile", "slurm", "--configfile", "config/dis.yaml"))
     assert jobs["fit_block"] == 180
     assert sum(jobs.values()) <= 1500

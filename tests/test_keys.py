@@ -28,6 +28,7 @@ from multiclosure.data import catalogue, cuts
 from multiclosure.errors import StudyError
 from multiclosure.flagging.methods.interface import TESTS
 from multiclosure.models import MODELS
+from multiclosure.report import choices
 from multiclosure.theory import pdfs
 
 POSITIVITY, INTEGRABILITY = "NNPDF_POS_2P24GEV_F2S", catalogue.INTEGRABILITY[0]
@@ -186,11 +187,52 @@ def changes(card):
         "estimators.bootstrap": 4,
         "estimators.sigmas": [3],
         "report.datasets": [third],
+        "report.fit": 1,
+        "repair": card.get("truth") != "measured",
+        "datasets.0.inconsistency.kind": "statistical",
+        "datasets.1.remedy.scale": 2,
+        "datasets.1.remedy.weight": 2,
+        "datasets.3.remedy.weight": 2,
     }
     matrix = {"datasets.1.covariance": "matrix.csv", "datasets.1.matrix_of": []}
     longer = {"model.epochs": 200} if "epochs" in model else {}
     ranges = {"model.preprocessing.g": {"alpha": [0.8, 1.0], "beta": [3, 5]}}
+    own = {"datasets.1.remedy.decorrelate.share": 0.9}
+    correlation, outliers, offset = (
+        {"datasets.0.inconsistency.kind": kind} for kind in ("correlation", "outliers", "offset")
+    )
+    of_file = {"datasets.0.inconsistency.file": "shapes.csv", "datasets.0.inconsistency.column": "flat"}
+
+    def added(form, **keys):
+        return {"datasets.1.remedy.add": [{"form": form, "size": 0.5} | keys]}
+
     return {key: (value, {}) for key, value in plain.items()} | {
+        "datasets.0.inconsistency.variable": ("x", correlation | {"datasets.0.inconsistency.bins": 7}),
+        "datasets.0.inconsistency.bins": (2, correlation),
+        "datasets.0.inconsistency.share": (0.5, outliers),
+        "datasets.0.inconsistency.sigmas": (3, outliers),
+        "datasets.0.inconsistency.size": (0.2, offset),
+        "datasets.0.inconsistency.power": (
+            2,
+            offset | {"datasets.0.inconsistency": {"kind": "offset", "variable": "x", "power": 1}},
+        ),
+        "datasets.0.inconsistency.file": ("template.csv", offset),
+        "datasets.0.inconsistency.column": ("rising", offset | of_file),
+        "datasets.1.remedy.decorrelate.systematics": (["shared"] if tables else ["SLACNORM1"], own),
+        "datasets.1.remedy.decorrelate.variable": ("x", own | {"datasets.1.remedy.decorrelate.bins": 7}),
+        "datasets.1.remedy.decorrelate.bins": (2, own),
+        "datasets.1.remedy.decorrelate.share": (0.5, own),
+        "datasets.1.remedy.add.0.form": ("additive", added("smooth")),
+        "datasets.1.remedy.add.0.size": (0.1, added("smooth")),
+        "datasets.1.remedy.add.0.length": (0.1, added("smooth")),
+        "datasets.1.remedy.add.0.points": ([55], added("scatter")),
+        "datasets.1.remedy.add.0.systematics": (["shared"] if tables else ["SLACNORM1"], added("systematics")),
+        "datasets.1.remedy.add.0.file": ("template.csv", added("file", file="shapes.csv")),
+        "datasets.1.remedy.add.0.column": ("flat", added("file", file="shapes.csv")),
+        "datasets.1.remedy.add.0.shared": (
+            "both",
+            added("smooth") | {"datasets.2.remedy.add": {"form": "smooth", "size": 0.5, "shared": "both"}},
+        ),
         "model.epochs": (200, {"model.epochs": 100, "model.options.slow": True} if is_least_squares else {}),
         "model.positivity_end": ({POSITIVITY: 1e20}, longer | {"model.positivity_start": 1e-6}),
         "model.positivity_threshold": (1e-30, {"model.learning_rate": 1e-9} if "learning_rate" in model else {}),
@@ -246,9 +288,12 @@ def test_the_changes_cover_every_key():
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory, reference):
     problem = Problem(tmp_path_factory.mktemp("keys"))
+    for name in "first", "second":  # so that bins in x are not those in the index
+        problem.save(name, problem.frames[name].assign(x=np.sin(np.arange(POINTS) + 1)))
     problem.save("other_truth", pd.DataFrame({"parameter": NAMES, "value": 1.0}))
     problem.save("prior", pd.DataFrame({"parameter": NAMES, "mean": 0.0, "sigma": 10.0}))
     problem.save("template", pd.DataFrame({"index": range(4 * POINTS), "shape": 1.0}))
+    problem.save("shapes", pd.DataFrame({"index": range(4 * POINTS), "flat": 0.1, "rising": range(4 * POINTS)}))
     for name, dataset in ("tables", "first"), ("pdfs", HERA):
         problem.save(f"theory_{name}", pd.DataFrame({"dataset": [dataset], "index": 55, f"{dataset}:55": 0.01}))
     for name, correlation in ("matrix", 0.2), ("wider", 0.4):
@@ -292,10 +337,10 @@ class Outcome:
         study, problem = self.study, self.problem
         forward = [each.numerator for each in (*problem.observables, *problem.positivity, *problem.integrability)]
         found = [problem.truth, *forward, *problem.templates.values(), problem.prior.root, problem.prior.mean]
-        for scenario in self.layout.scenarios if not study.sets else ():
+        for scenario in [each for each in self.layout.scenarios if not study.sets and each.kind != "repaired"]:
             (universe,) = draw_universes(problem, scenario, [0])
             found += universe.replica_data(0)
-        return digest(*found, problem.level1(study.seed, 0, study.level), problem.rescaled(study.lambdas[0]).matrix())
+        return digest(*found, problem.level1(study.seed, 0, study.level), problem.told(study.lambdas[0]).matrix())
 
     @property
     def one_replica(self):
@@ -325,7 +370,8 @@ class Outcome:
         for name in (*first_tables, *self.tables):
             if name in self.tables and not self.tables[name].equals(other.tables[name]):
                 return True
-        return self.page != other.page
+        drawn = [choices.worst_fitted(each.study, each.tables["chi2"]) for each in (self, other)]
+        return self.page != other.page or drawn[0] != drawn[1]
 
 
 def likeliest_tables(key):
@@ -343,6 +389,7 @@ def shortcuts(monkeypatch):
     monkeypatch.setattr("multiclosure.estimators.holdout.FOLDS", 2)
     monkeypatch.setattr("multiclosure.flagging.limits.NULL_TOYS", 200)
     monkeypatch.setattr("multiclosure.flagging.limits.TOYS", 200)
+    monkeypatch.setattr("multiclosure.flagging.joint.ranking.TOYS", 200)
     monkeypatch.setattr(TESTS, "classes", dict(TESTS.classes))  # no other test is to see the plug-ins
 
 

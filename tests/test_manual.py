@@ -17,7 +17,7 @@ from multiclosure.report import catalogue
 from multiclosure.storage import schemas
 
 PAGES = ["first-study", "report", "python", "results", "cluster", "own-data", "own-model", "nnpdf", "diagnosis"]
-PAGES += ["extending"]
+PAGES += ["repair", "extending"]
 BLOCK = re.compile(r"(<!-- not run.*?-->\n)?^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 SHELL = 'snakemake() { case "$*" in *--profile*) command snakemake "$@" -n ;; *) command snakemake "$@" ;; esac; }\n'
 MARKDOWN = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
@@ -49,7 +49,7 @@ def folder(tmp_path_factory):
 @pytest.mark.parametrize("page", PAGES)
 def test_a_pages_examples_run(page, folder, request, monkeypatch):
     monkeypatch.setenv("PATH", str(BIN), prepend=":")
-    if page in ("nnpdf", "diagnosis"):  # the sample of FK tables stands for the whole theory
+    if page in ("nnpdf", "diagnosis", "repair"):  # the sample of FK tables stands for the whole theory
         shared = folder / f"share-{page}/theories"
         shared.mkdir(parents=True)
         (shared / "theory_40000000").symlink_to(request.getfixturevalue("reference") / "theory_sample")
@@ -76,7 +76,8 @@ def test_a_generated_page_is_current(name):
 
 def test_every_table_and_figure_is_in_the_manual():
     rows = dict(re.findall(r"^\| `(\w+)` \|(.*)", (ROOT / "docs/results.md").read_text(), re.MULTILINE))
-    assert rows.keys() >= schemas.TABLES.keys()
+    of_repaired_fits = re.findall(r"`(repaired_\w+)`", (ROOT / "docs/results.md").read_text())
+    assert {*rows, *of_repaired_fits} >= schemas.TABLES.keys()
     assert set(re.findall(r"`(\w+)`", (ROOT / "docs/report.md").read_text())) >= {
         *catalogue.FIGURES,
         *catalogue.SUMMARIES,

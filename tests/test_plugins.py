@@ -66,10 +66,10 @@ def test_the_replicas_are_the_toy_models_fits_of_the_toy_theory(finished):
 
 def test_the_toy_test_is_calibrated_by_the_null_universes(finished):
     results = mc.open_results(finished.root)
-    flags = results.flags()
+    flags = results.flags().query("dataset == 'b'").reset_index()
     residuals = (results.pseudodata(fit=4)["level1"] - results.predictions(fit=4).mean(axis=1))["b"].to_numpy()
     assert flags["neighbours"][4] == pytest.approx(residuals[1:] @ residuals[:-1])
-    null = results.tables["nulls"]["neighbours"].to_numpy()
+    null = results.tables["nulls"].query("dataset == 'b'")["neighbours"].to_numpy()
     assert flags["p_neighbours"].tolist() == [(1 + np.sum(null >= value)) / 10 for value in flags["neighbours"]]
     assert (flags["p_neighbours"] <= 0.1).mean() > 0.5
 

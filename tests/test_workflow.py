@@ -40,7 +40,9 @@ def test_tables_have_their_rows_in_both_formats(study):
     assert set(estimators["group"]) == {SLAC, NMC, HERA, OUT, "in_sample", "out_of_sample", "total"}
     assert len(estimators) == 2 * (7 * 15 + 2)
     assert np.isfinite(estimators[["value", "error"]]).all(axis=None)
-    assert flags[["lambda", "fit", "dataset"]].to_numpy().tolist() == [[0.0, 0, HERA], [0.0, 1, HERA]]
+    assert flags.groupby("dataset")["p_joint"].count().to_dict() == dict.fromkeys([HERA, NMC, SLAC], 2)
+    refitted = flags.dropna(subset="statistic")
+    assert refitted[["lambda", "fit", "dataset"]].to_numpy().tolist() == [[0.0, 0, HERA], [0.0, 1, HERA]]
     assert len(replicas.drop_duplicates(["lambda", "weighted_dataset", "fit", "replica"])) == len(replicas) == 48
     pd.testing.assert_frame_equal(pd.read_csv(study.root / "tables/estimators.csv"), estimators)
 
@@ -76,7 +78,7 @@ def test_flags_follow_from_the_replicas(study, results):
         residuals = [(each.loc[name, common].mean(axis=1) - level1[name]).to_numpy() for each in both]
         return np.array([r @ np.linalg.solve(matrix, r) - len(r) for r in residuals]) / np.sqrt(2 * len(matrix))
 
-    row = study.table("flags").iloc[1]
+    row = study.table("flags").set_index(["dataset", "fit"]).loc[HERA, 1]
     assert [row["n_sigma"], row["n_sigma_weighted"]] == pytest.approx(n_sigma(HERA))
     assert row["max_shift"] == pytest.approx(max(np.diff(n_sigma(name))[0] for name in (SLAC, NMC)))
 
@@ -122,7 +124,7 @@ def test_each_figure_comes_as_pdf_and_png_with_its_numbers(study):
 
 def test_every_job_has_a_log(study):
     logs = list(study.root.glob("*/*/logs/**/*.log"))
-    assert len(logs) == 2 + 3 + 3 + 2 + 2 + 1 + 6
+    assert len(logs) == 2 + 3 + 3 + 2 + 2 + 2 + 1 + 1 + 6
     assert all(log.read_text().endswith("The job finished.\n") for log in logs)
 
 

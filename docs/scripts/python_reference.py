@@ -17,6 +17,7 @@ MEMBERS = {
     "closure": "",
     "flag": "",
     "fit": "",
+    "repair": "",
     "open_results": "",
     "Problem": "from_card from_arrays truth parameters covariance kinematics points predict linearise",
     "Dataset": "",
@@ -24,9 +25,10 @@ MEMBERS = {
     "Network": "",
     "Genetic": "",
     "Custom": "",
-    "Results": "tables estimators verdict flags figures plot pdfs predictions pseudodata replicas ensemble problem "
-    "covariance kinematics truth parameters x flavours card",
-    "Ensemble": "pdfs mean predictions residuals outcomes pseudodata survivors status universe problem",
+    "Results": "tables estimators verdict flags remedies figures plot pdfs predictions pseudodata replicas ensemble "
+    "problem covariance kinematics truth parameters x flavours card",
+    "Ensemble": "pdfs mean predictions chi2 pulls nuisances residuals outcomes pseudodata survivors status universe "
+    "problem",
     "Universe": "data covariance problem replica_data streams_of",
     "Model": "fit_replica fit_together fit description cost",
     "Replica": "pdf status chi2_level1 chi2_training chi2_validation training_sum",

@@ -1,7 +1,7 @@
 """Closure tests that show whether PDF uncertainties can be trusted, and which dataset is to blame.
 
-Make a `Problem` from a card or from arrays, choose a model, and call `closure`, `fit` or `flag`. `open_results` opens
-what the workflow has stored.
+Make a `Problem` from a card or from arrays, choose a model, and call `closure`, `fit`, `flag` or `repair`.
+`open_results` opens what the workflow has stored.
 """
 
 import importlib
@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from multiclosure.api.functions import closure, fit, flag
+    from multiclosure.api.functions import closure, fit, flag, repair
     from multiclosure.api.results import Results
     from multiclosure.closure.problem import Problem
     from multiclosure.closure.universe import Universe
@@ -35,6 +35,7 @@ _HOMES = {
     "closure": "api.functions",
     "fit": "api.functions",
     "flag": "api.functions",
+    "repair": "api.functions",
     "open_results": "storage.results",
     "Results": "api.results",
     "Ensemble": "models.ensemble",
@@ -72,6 +73,7 @@ __all__ = [
     "fit",
     "flag",
     "open_results",
+    "repair",
 ]
 
 

@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+from collections import Counter
 
 import pytest
 from one_node import cluster, output, wait_until
@@ -21,7 +22,7 @@ def slurm():
 def study(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cluster")
     Workspace(folder, forks=False).call("multiclosure", "init", "a working folder")
-    workspace = Workspace(folder / "a working folder", forks=False).write(CARD)
+    workspace = Workspace(folder / "a working folder", forks=False).write(CARD, repair=True)
     (workspace.folder / "profiles/cluster.yaml").write_text("partition: cpus\ngpu_partition: gpus\n")
     return workspace
 
@@ -48,13 +49,15 @@ def test_a_study_survives_scancel_and_equals_a_local_run(study, tmp_path):
     assert (first["JobState"], second["JobState"]) == ("CANCELLED", "COMPLETED")
     assert second["TimeLimit"] > first["TimeLimit"]
     assert int(second["MinMemoryNode"].rstrip("M")) == 2 * int(first["MinMemoryNode"].rstrip("M"))
-    assert len(jobs()) == 3 + 1 + 2 + 2  # the fits, the retry, the estimators and the likelihood: all else is local
+    rules = Counter(job["Comment"].split("_wildcards")[0].removeprefix("rule_") for job in jobs())
+    of_each_lambda = dict.fromkeys(["estimate_lambda", "test_lambda", "find_repairs", "estimate_repaired"], 2)
+    assert rules == {"fit_block": 5 + 1, "test_jointly": 1} | of_each_lambda  # with the retry. All else is local
     assert {job["Partition"] for job in jobs()} == {"cpus"}
     assert not any("gpu" in job["TRES"] or "TresPerJob" in job for job in jobs())
 
-    local = Workspace(tmp_path, forks=False).write(CARD)
+    local = Workspace(tmp_path, forks=False).write(CARD, repair=True)
     local.multiclosure("run")
-    assert "flags.csv" in study.tables()
+    assert study.tables().keys() > {"flags.csv", "repaired_verdicts.csv"}
     assert study.tables() == local.tables()
 
 

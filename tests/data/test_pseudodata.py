@@ -44,7 +44,7 @@ def test_a_singular_covariance_names_its_dataset():
 
 def test_noise_has_the_covariance_and_is_not_clipped():
     n = 6000
-    draws = np.array([pseudodata.level1(np.zeros(6), COVARIANCE, 1, fit) for fit in range(n)])
+    draws = np.array([pseudodata.Level1(np.zeros(6), COVARIANCE).draw(Streams(1, fit)) for fit in range(n)])
     white = np.linalg.solve(np.linalg.cholesky(COVARIANCE.matrix()), draws.T)
     assert np.abs(white.mean(axis=1)).max() < 4 / np.sqrt(n)
     assert np.abs(np.cov(white) - np.eye(6)).max() < 4 * np.sqrt(2 / n)

@@ -47,7 +47,20 @@ def made_up(numbers="", lam=LAMBDAS, **keys):
 def tables_of_fits():
     epochs = {"best_epoch": [100, 200], "stop_epoch": 300}
     chi2 = "chi2_training chi2_validation chi2_level1"
-    return {
+    of_one_fit = {
+        "chi2": pd.concat(
+            [
+                made_up("chi2 n_sigma", fit=0, group=DATASETS, kind="fitted", n_points=10),
+                made_up("chi2 n_sigma", fit=0, group="total", kind="total", n_points=20),
+            ]
+        ),
+        "residuals": made_up(
+            "x Q2 data uncorrelated theory shifted_theory pull pull_unshifted", fit=0, dataset=DATASETS, index=[0, 1]
+        ),
+        "bins": made_up("low high n_sigma", fit=0, group=DATASETS, variable=["x", "Q2"]),
+        "nuisances": made_up("shift error", fit=0, systematic=["sound:own", "lumi"], datasets="sound"),
+    }
+    return of_one_fit | {
         "replicas": made_up(chi2, weighted_dataset=None, status="ok", **epochs),
         "history": made_up("low median high", level=2, epoch=[1, 10]),
         "likelihood": made_up("estimate low68 high68 upper_limit", fit=FITS, group=DATASETS, form=FORMS),
@@ -57,7 +70,7 @@ def tables_of_fits():
         "abc": made_up("median low high", fit=FITS, dataset="faulty", form="scale"),
         "nulls": made_up("statistic z_scale z_missing_source", fit=FITS, dataset=DATASETS),
         "flags": made_up(
-            "statistic z_scale z_missing_source p_value threshold",
+            "statistic z_scale z_missing_source p_value p_joint threshold",
             fit=FITS,
             dataset=DATASETS,
             **dict.fromkeys(["flagged", "S1", "S2", "S3", "C1", "C2", "C3"], True),
@@ -101,15 +114,25 @@ def closure_tables():
 
 
 @pytest.fixture
+def repair_tables(closure_tables):
+    terms = {"group": "faulty", "form": ["smooth", "statistical"], "systematic": None, "index": np.nan}
+    return {f"repaired_{name}": closure_tables[name] for name in ("verdicts", "checks", "estimators", "bins")} | {
+        "repairs": made_up("size length gain", fit=FITS, **terms, significant=True),
+        "repaired_diagnosis": made_up("p_joint p_chi2 n_sigma", lam=[1.0], dataset=DATASETS, n_points=10, flagged=True),
+    }
+
+
+@pytest.fixture
 def parameters_table():
     return made_up("truth mean std", fit=FITS, parameter=["slope", "offset"], n_replicas=10)
 
 
 @pytest.fixture
 def diagnosis_tables():
-    numbers = "p_global p_value p_scale p_missing_source n_sigma n_sigma_weighted"
+    numbers = "p_global p_joint p_value p_scale p_missing_source n_sigma n_sigma_weighted"
     numbers += " scale scale_low scale_high tau tau_low tau_high"
     diagnosis = made_up(numbers, lam=[1.0], dataset=DATASETS, n_points=10, flagged=True, tensions=None)
+    diagnosis = diagnosis.assign(removal_place=None, form="smooth")
     return tables_of_fits() | {
         "diagnosis": diagnosis.assign(**{f"p_{PLUG_IN}": [0.012, 0.5]}),
         "removals": made_up("shift", lam=[1.0], dataset=DATASETS, **PLACES, judged=True),

@@ -30,11 +30,11 @@ class WatchedTables(Mapping):
 
 @pytest.mark.parametrize("entry", catalogue.CONTENTS, ids=lambda entry: entry.name)
 def test_each_entry_is_made_from_the_tables_that_it_declares(
-    entry, card, diagnosis_card, closure_tables, diagnosis_tables, parameters_table
+    entry, card, diagnosis_card, closure_tables, diagnosis_tables, repair_tables, parameters_table
 ):
-    if "diagnosis" in entry.needs:
+    if "diagnosis" in entry.needs or entry.name == "fitted_parameters":
         card = diagnosis_card
-    tables = WatchedTables(diagnosis_tables | closure_tables | {"parameters": parameters_table})
+    tables = WatchedTables(diagnosis_tables | closure_tables | repair_tables | {"parameters": parameters_table})
     if entry.kind == "figure":
         assert any(panel.has_data() for panel in figures.draw(entry.name, card, tables).axes)
     else:
@@ -64,14 +64,14 @@ def test_a_study_of_parameters_has_no_figure_of_pdfs_or_of_training(card):
 
 
 def test_a_diagnosis_has_nothing_that_needs_a_truth(diagnosis_card, diagnosis_tables):
-    expected = ["significance", "limits", "abc", "removals", "fits", "history"]
+    expected = ["residuals", "bins", "nuisances", "significance", "limits", "abc", "removals", "fits", "history"]
     assert catalogue.figures(diagnosis_card, diagnosis_tables) == expected
-    assert catalogue.summaries(diagnosis_card, diagnosis_tables) == ["ranking", "sizes", "training"]
+    assert catalogue.summaries(diagnosis_card, diagnosis_tables) == ["chi2", "ranking", "sizes", "training"]
 
 
 def test_distances_need_two_lambdas(card):
-    assert catalogue.figures(card, ["pdfs"]) == ["pdfs", "flavours", "distances"]
-    assert catalogue.figures(card.model_copy(update={"lambdas": (1.0,)}), ["pdfs"]) == ["pdfs", "flavours"]
+    assert "distances" in catalogue.figures(card, ["pdfs"])
+    assert "distances" not in catalogue.figures(card.model_copy(update={"lambdas": (1.0,)}), ["pdfs"])
 
 
 @pytest.mark.parametrize(

@@ -18,9 +18,9 @@ def render(card, tables, descriptions):
 
 def test_a_closure_test_shows_all_that_it_has_and_links_to_each_section(card, closure_tables, descriptions):
     html = render(card, closure_tables, descriptions)
-    assert re.findall('id="figure-(.*?)"', html) == catalogue.figures(card, closure_tables)
-    assert re.findall('id="table-(.*?)"', html) == catalogue.summaries(card, closure_tables)
-    sections = ["verdicts", "setup", "estimators", "datasets", "model", "blame", "fits", "made"]
+    assert sorted(re.findall('id="figure-(.*?)"', html)) == sorted(catalogue.figures(card, closure_tables))
+    assert sorted(re.findall('id="table-(.*?)"', html)) == sorted(catalogue.summaries(card, closure_tables))
+    sections = ["verdicts", "setup", "estimators", "datasets", "model", "residuals", "blame", "fits", "made"]
     assert re.findall('<h2 id="(.*?)"', html) == re.findall('href="#(.*?)"', html) == sections
     assert "Training lasts at most 700 epochs" in html
     assert "a linear fit of all points, with a flat prior." in html
@@ -29,7 +29,8 @@ def test_a_closure_test_shows_all_that_it_has_and_links_to_each_section(card, cl
 def test_a_diagnosis_has_sections_of_its_own(diagnosis_card, diagnosis_tables, descriptions):
     html = render(diagnosis_card, diagnosis_tables, descriptions)
     found = re.findall('<(?:h2|figure) id="(.*?)"', html)
-    assert found[:6] == ["ranking", "figure-significance", "sizes", "figure-limits", "figure-abc", "figure-removals"]
+    assert found[:3] == ["ranking", "figure-significance", "residuals"]
+    assert found[6:10] == ["sizes", "figure-limits", "figure-abc", "figure-removals"]
     assert html.count("What a flag means") == 1
 
 

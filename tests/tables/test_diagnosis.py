@@ -35,7 +35,7 @@ def test_users_text_stays_text_in_the_page_the_latex_and_the_csv(tmp_path):
     assert pd.read_csv(problem.root / "tables/diagnosis.csv")["removal_place"].dropna().str.endswith(odd).item()
     escaped = r' $<$img src="x"$>$, \$\textbackslash{}bad\{ \& 5\%\_\# \\'
     assert (problem.root / "latex/sizes.tex").read_text().count(escaped) == 1
-    assert visit(problem.root / "report.html").count(odd) == 1
+    assert visit(problem.root / "report.html").count(odd) == 1 + len(NAMES)  # there, and among the parameters
 
 
 def test_the_built_in_theory_is_refused_with_the_reason(tmp_path):

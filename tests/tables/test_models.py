@@ -80,7 +80,7 @@ def test_a_custom_module_is_trained_flagged_and_split_into_levels(problem):
     problem.describe(model=model, fits=5, replicas=20, components=True, flagging=flagging).multiclosure("run")
     pulls = problem.table("parameters").eval("(mean - truth) / std")
     assert 0.4 < np.sqrt(np.mean(pulls**2)) < 1.2
-    assert len(problem.table("flags")) == 5
+    assert problem.table("flags")["statistic"].count() == 5
     spreads = problem.table("levels").groupby("level")["std"].median()
     assert spreads[0] < spreads[1] / 3
     assert spreads[1] < spreads[2]

@@ -343,7 +343,7 @@ def test_lambda_leaves_the_statistical_part_of_a_total_covariance(one):
     one.save({"matrix.csv": SQUARES["bare"]})
     text = table("value,stat,syst", "0,1,2", "0,1,1", "0,1,1")
     inputs = one.inputs(text, covariance="matrix.csv", role="inconsistent")
-    assert inputs.rescaled(0.5).matrix() == expected(1, [1, 0.5, -0.5])
+    assert inputs.told(0.5).matrix() == expected(1, [1, 0.5, -0.5])
     assert one.check(covariance="matrix.csv", role="inconsistent").count("matrix ") == 1
 
 

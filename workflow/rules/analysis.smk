@@ -6,6 +6,7 @@ LAST_ANCHOR = [ancient(path) for path in PLAN.anchors[-1:]]
 rule summarise_arm:
     input:
         lambda wildcards: blocks_of(wildcards.scenario),
+        lambda wildcards: repairs_in(PLAN.scenarios[wildcards.scenario].folder.removeprefix(f"{FITS}/")),
     output:
         VIEW + "/summaries/{scenario}.parquet",
     log:
@@ -30,8 +31,7 @@ def resources_of(step):
     }
 
 
-# One rule for each step of multiclosure.api.steps: estimate_lambda, write_details and write_forecast, and then those
-# of the flagging tests, which are compare_refit, test_lambda, write_posterior and any from a plug-in.
+# One rule for each step of multiclosure.api.steps, those of the flagging tests included. docs/architecture.md has them.
 for step in PLAN.steps:
     if step.seconds is None:
         workflow.localrules(step.name)

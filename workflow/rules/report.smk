@@ -26,7 +26,7 @@ rule write_report:
     output:
         f"{VIEW}/report.html",
         f"{VIEW}/provenance.json",
-        [f"{VIEW}/{name}" for name in PLAN.products if name.startswith("latex/")],
+        [f"{VIEW}/{name}" for name in PLAN.products if name in PLAN.editable],
     log:
         f"{VIEW}/logs/report.log",
     localrule: True
@@ -40,7 +40,7 @@ rule publish_view:
         f"{VIEW}/provenance.json",
         [] if IS_ON_SHOW else NOW.name,
     output:
-        # Snakemake deletes a rule's outputs before it runs, and the LaTeX tables may hold a user's edits.
+        # Snakemake deletes a rule's outputs before it runs, and the editable files may hold a user's edits.
         [f"{PLAN.root}/{name}" for name in PLAN.products if name not in PLAN.editable],
         PLAN.stamp,
     log:
@@ -58,5 +58,6 @@ def everything(wildcards):
         *rules.write_tables.input,
         *rules.prepare_fit_inputs.output,
         *(path for scenario in PLAN.scenarios for path in blocks_of(scenario)),
+        *(path for folder in PLAN.first_fits for path in repairs_in(folder)),
         *PLAN.anchors,
     ]

@@ -10,7 +10,7 @@ from multiclosure import files
 from multiclosure.errors import StudyError
 from multiclosure.layout import SHARE
 from multiclosure.workflow import control
-from multiclosure.workflow.plan import doubled, minutes
+from multiclosure.workflow.plan import doubled, minutes, of_same_fits
 
 min_version("9.0")
 

@@ -13,6 +13,7 @@ from multiclosure.closure.faults import faults_at_every_lambda
 from multiclosure.closure.scenarios import OWN, Scenario
 from multiclosure.estimators.fitted_study import FittedStudy
 from multiclosure.estimators.tables.history import history_rows
+from multiclosure.estimators.tables.repairs import repair_rows
 from multiclosure.fit.replica import Replica
 from multiclosure.flagging import diagnosis, flags, rates
 from multiclosure.flagging.methods import tests_of
@@ -47,6 +48,7 @@ class Analysis:
             "sensitivity": self._make_sensitivity,
             "removals": self._make_removals,
             "diagnosis": self._make_diagnosis,
+            "repairs": self._make_repairs,
         }
         """How each table is made that is not just the pieces of a step."""
 
@@ -77,9 +79,9 @@ class Analysis:
 
     def joined(self, table: str) -> pd.DataFrame:
         """All pieces of a table that a step gives."""
-        (step,) = (step for step in self.steps if table in step.tables)
-        jobs = track(list(step.jobs), f"Computing the table {table}")
-        return pa.concat_tables([self.piece(step, scenario, table) for scenario in jobs]).to_pandas()
+        jobs = [(step, scenario) for step in self.steps if table in step.tables for scenario in step.jobs]
+        pieces = [self.piece(step, scenario, table) for step, scenario in track(jobs, f"Computing the table {table}")]
+        return pa.concat_tables(pieces or [schemas.typed_piece(table, [])]).to_pandas()
 
     def arrow_table(self, name: str) -> pa.Table:
         """One of the study's tables, with the columns and types that its file has."""
@@ -127,7 +129,8 @@ class Analysis:
     def _make_roc(self) -> pd.DataFrame:
         of_fits = rates.roc_of_fits(self.table("flags"), self.statistics, self.study.require_flagging().alpha)
         roc = pd.DataFrame([*of_fits, *self.joined("roc_of_toys").to_dict("records")])
-        groups = tested_groups(self.study, self.fitted.problem.in_sample.covariance)
+        groups = {name: [name] for name in self.fitted.problem.fitted_names}
+        groups |= tested_groups(self.study, self.fitted.problem.in_sample.covariance)
         return rates.with_kinds(roc, self.table("faults"), groups)
 
     def _make_power(self) -> pd.DataFrame:
@@ -136,6 +139,9 @@ class Analysis:
 
     def _make_sensitivity(self) -> list[Row]:
         return rates.sensitivity(self.table("power"))
+
+    def _make_repairs(self) -> list[Row]:
+        return repair_rows(self.fitted)
 
     def _make_removals(self) -> list[Row]:
         return diagnosis.removals(self.fitted)

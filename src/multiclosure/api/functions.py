@@ -1,4 +1,4 @@
-"""`closure`, `fit` and `flag`: whole studies in one call, with no files."""
+"""`closure`, `fit`, `flag` and `repair`: whole studies in one call, with no files."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -9,9 +9,8 @@ from threadpoolctl import threadpool_limits
 from multiclosure.api import devices, products
 from multiclosure.api.analysis import Analysis
 from multiclosure.api.fitting import fit_study
-from multiclosure.api.preflight import check_measurements
+from multiclosure.api.preflight import check_problem
 from multiclosure.api.results import Results, Tables
-from multiclosure.card.data import Truth
 from multiclosure.card.sections import explain
 from multiclosure.card.study import IN_MEMORY, Study
 from multiclosure.closure.problem import Problem
@@ -54,12 +53,12 @@ def closure(
     Args:
         problem: The data, the forward maps and the truth.
         model: What is fitted, such as `Linear()` or `Network()`.
-        lam: The factor on the correlated systematics of the `inconsistent` datasets, or several factors for a scan.
+        lam: λ, or several for a scan. The `inconsistent` datasets have no fault at 1, and the whole of it at 0.
         fits: The number of universes at each λ.
         replicas: The number of replicas of each.
         seed: The origin of every random draw.
         cores: How many cores to use, if not all.
-        keys: Other keys of a card, such as `level=1`, `device="cpu"` or `estimators={"bootstrap": 500}`.
+        keys: Other keys of a card, such as `repair=True`, `device="cpu"` or `estimators={"bootstrap": 500}`.
     """
     _require_types(problem, model)
     if problem.measured:
@@ -84,21 +83,22 @@ def flag(
     cores: int | None = None,
     **keys: Any,
 ) -> Results:
-    """Test which datasets are inconsistent with the others, with p-values that null universes calibrate.
+    """Test which datasets are inconsistent with the others, with calibrated p-values.
 
-    A problem with no truth is diagnosed: see `tables["diagnosis"]`. One with a truth gets a closure test, in each of
-    whose universes the datasets are tested: see `flags()`.
+    A problem with no truth is diagnosed and repaired: see `tables["diagnosis"]`. One with a truth gets a closure test,
+    in each of whose universes the datasets are tested: see `flags()`.
 
     Args:
         problem: The data and the forward maps, with measured values or with a truth.
         model: What is fitted.
         lam: With a truth, the λ of the closure test, or several. The default is 0.
-        datasets: The datasets to refit with a weight, if not all.
+        datasets: The datasets to refit with a weight. The default is all, if there are at most 20. With `[]` the joint
+            likelihood alone tests them, which is far quicker.
         fits: With a truth, the number of universes, by default 25. In a diagnosis it can only raise `null_fits`.
         replicas: The number of replicas of each fit.
         seed: The origin of every random draw.
         alpha: The chance that consistent data have any dataset flagged.
-        null_fits: The number of null universes. The default is 2/alpha − 1.
+        null_fits: The number of null universes. The default is 2/alpha − 1, or 0 if nothing is refitted.
         cores: How many cores to use, if not all.
         keys: Other keys of a card. `flagging` may hold those of that section, as in `flagging={"replicas": 20}`.
     """
@@ -119,6 +119,40 @@ def flag(
         raise StudyError(f"Give flagging.{key} as the argument `{'lam' if key == 'lambdas' else key}`.")
     arguments["flagging"] = flagging | further
     return _results(_fit(_study(problem, model, arguments, keys), problem, cores))
+
+
+def repair(
+    problem: Problem,
+    model: Model,
+    lam: float | Iterable[float] | None = None,
+    *,
+    fits: int | None = None,
+    replicas: int = 100,
+    seed: int = 1,
+    cores: int | None = None,
+    **keys: Any,
+) -> Results:
+    """Fit, find the uncertainties that the data lack, and fit again with those. The truth plays no part in that.
+
+    For measured data, `ensemble(repaired=True)` is the repaired fit, `remedies()` is what was added, and printing the
+    results says whether that was enough. A problem with a truth gets a closure test of the repair: see
+    `verdict(repaired=True)`.
+
+    Args:
+        problem: The data and the forward maps, with measured values or with a truth.
+        model: What is fitted.
+        lam: With a truth, the λ of the closure test, or several. The default is 0.
+        fits: With a truth, the number of universes, by default 25.
+        replicas: The number of replicas of each fit.
+        seed: The origin of every random draw.
+        cores: How many cores to use, if not all.
+        keys: Other keys of a card.
+    """
+    _require_types(problem, model)
+    keys = keys | {"replicas": replicas, "seed": seed, "cores": cores, "repair": True}
+    if problem.measured:
+        return flag(problem, model, lam, datasets=[], fits=fits, **keys)
+    return closure(problem, model, 0.0 if lam is None else lam, fits=25 if fits is None else fits, **keys)
 
 
 def fit(
@@ -147,12 +181,8 @@ def fit(
     _require_types(problem, model)
     with threadpool_limits(1):
         measured = problem.as_measured()
-    # The card of measured data is a diagnosis, which flags datasets. So these keys are checked as a closure test's.
-    arguments = {"lambdas": [1.0], "replicas": replicas, "seed": seed, "device": device, "truth": Truth()}
+    arguments = {"replicas": replicas, "seed": seed, "device": device, "t0_iterations": t0_iterations, "flagging": None}
     study = _study(measured, model, arguments, {})
-    if t0_iterations not in range(1, 10):
-        raise StudyError(f"t0_iterations is {t0_iterations!r}, and must be from 1 to 9.")
-    study = study.model_copy(update={"truth": measured.card.truth, "t0_iterations": int(t0_iterations)})
     return _fit(study, measured, cores).ensembles_of(Scenario(1.0))[0]
 
 
@@ -191,8 +221,7 @@ def _fit(study: Study, problem: Problem, cores: int | None) -> FittedStudy:
     tests_of(study)  # an unknown test is refused before anything is fitted
     with threadpool_limits(1):  # as in the workflow: the last bits of a matrix product depend on the threads
         problem = study.prepared(problem)
-        check_measurements(study, problem.measurements)
-        study.fitted_model.check_can_fit(problem)
+        check_problem(study, problem)
         return fit_study(study, problem, cores)
 
 

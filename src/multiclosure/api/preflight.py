@@ -1,11 +1,14 @@
 """Refuse, before anything is fitted, the data that a study cannot be run on."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from multiclosure.arrays import FloatArray
 from multiclosure.card.study import Study
 from multiclosure.closure import scenarios
-from multiclosure.closure.inconsistency import scaling_masks
-from multiclosure.closure.problem import read_templates
+from multiclosure.closure.columns import Columns, read_columns, read_templates
+from multiclosure.closure.inconsistency import Faults
+from multiclosure.closure.problem import Problem
+from multiclosure.closure.remedies import Remedies
 from multiclosure.data import correlations
 from multiclosure.data.covariance import Covariance, is_theory
 from multiclosure.data.measurement import Measurement
@@ -20,55 +23,58 @@ def check_files(study: Study, notes: Notes | None = None) -> Sequence[Measuremen
     A sentence is added to `notes` for each column of a table that is left out.
     """
     notes = [] if notes is None else notes
-    if study.fits_pdfs:  # their theory can take minutes to prepare
-        problem = None
-        measurements = theory_of(study).checked_measurements(notes)
-        read_templates(study.datasets, measurements, notes)
-    else:
+    if not study.fits_pdfs:
         problem = study.load_problem(notes=notes)
-        measurements = problem.measurements
-    check_measurements(study, measurements)
-    study.fitted_model.check_can_fit(problem)
+        check_problem(study, problem)
+        return problem.measurements
+    # The theory of PDFs can take minutes to prepare, so the measured values stand for its predictions.
+    measurements = theory_of(study).checked_measurements(notes)
+    read_templates(study.datasets, measurements, notes)
+    columns = read_columns(study.datasets, measurements, notes, of_pdfs=True)
+    _check_uncertainties(study, measurements, columns, {data.name: data.values for data in measurements})
+    study.fitted_model.check_can_fit(None)
     return measurements
 
 
-def check_measurements(study: Study, measurements: Sequence[Measurement]) -> None:
+def check_problem(study: Study, problem: Problem) -> None:
+    """The same checks, for a problem that is loaded."""
+    _check_uncertainties(study, problem.measurements, problem.columns, problem.anchored(None).t0)
+    study.fitted_model.check_can_fit(problem)
+
+
+def _check_uncertainties(
+    study: Study, measurements: Sequence[Measurement], columns: Columns, t0: Mapping[str, FloatArray]
+) -> None:
     """Make sure that every covariance which the study uses can be inverted, and that its keys have data to act on."""
-    scaled = {}
     if not study.truth.measured:
         _require_statistics_unscaled(study, measurements)
-        scaled = scaling_masks(study.datasets, measurements)
-    covariance = Covariance.of(measurements)
-    if study.theory_covariance and not any(is_theory(label) for label in covariance.labels):
+    faults = Faults.of(study, study.datasets, measurements, columns)
+    remedies = Remedies(study.datasets, measurements, columns)
+    published = Covariance.of(measurements)
+    if study.theory_covariance and not any(is_theory(label) for label in published.labels):
         raise StudyError(f"{study.theory_covariance} does nothing: it is zero at every point that passes the cuts.")
-    covariance.require_positive_definite("as published")
-    fitted = covariance.select([entry.dataset for entry in study.in_sample])
-    for lam in sorted(set(scenarios.lambdas(study)) - {1.0}):
-        fitted.rescaled(lam, scaled).require_positive_definite(f"at λ = {lam:g}")
-    if all(len(fitted.rows[entry.dataset]) * study.frac_of(entry) < 1 for entry in study.in_sample):
+    published.require_positive_definite("as published")
+    has_remedy = any(entry.remedy for entry in study.datasets)
+    fitted = [entry.dataset for entry in study.in_sample]
+    for lam in sorted(scenarios.lambdas(study)):
+        faults.level1(t0, published, lam)  # only to refuse a fault that cannot be drawn
+        given = remedies.applied(faults.told(published, lam), t0).select(fitted)
+        if lam != 1 or has_remedy:
+            given.require_positive_definite(f"at λ = {lam:g}" if lam != 1 else "after its remedy")
+    if all(len(published.rows[entry.dataset]) * study.frac_of(entry) < 1 for entry in study.in_sample):
         raise StudyError("With these values of frac, no dataset is sure to have a training point.")
-    _require_templates_tested(study, fitted)
 
 
 def _require_statistics_unscaled(study: Study, measurements: Sequence[Measurement]) -> None:
     """Statistical correlations are stored as systematics, and λ would multiply them with the others."""
     for entry, measurement in zip(study.datasets, measurements, strict=True):
-        choice = entry.inconsistency
-        has_chosen = choice is not None and (choice.systematics or choice.treatments == ("MULT",))
+        fault = entry.fault
+        if fault is None or fault.kind not in ("systematics", "correlation"):
+            continue
+        has_chosen = fault.systematics or fault.treatments == ("MULT",)
         names = {measurement.sources[position].name for position in measurement.systematics().values()}
-        if entry.role == "inconsistent" and correlations.STATISTICAL_MATRIX in names and not has_chosen:
+        if correlations.STATISTICAL_MATRIX in names and not has_chosen:
             raise StudyError(
                 f"λ would multiply the statistical correlations of {entry.dataset} too. List what it is to multiply "
                 "under inconsistency.systematics."
             )
-
-
-def _require_templates_tested(study: Study, fitted: Covariance) -> None:
-    with_template = [entry.dataset for entry in study.datasets if entry.template]
-    if not with_template:
-        return
-    from multiclosure.flagging.methods.likelihood import tested_groups  # slow to import
-
-    tested = set(study.with_abc).union(*tested_groups(study, fitted).values())
-    if idle := [name for name in with_template if name not in tested]:
-        raise StudyError(f"'template' of {idle[0]} does nothing here: flagging.datasets leaves that dataset untested.")

@@ -1,9 +1,13 @@
 """Which tables a study has, and the files that it publishes."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from multiclosure.card.study import Study
+from multiclosure.closure import scenarios
 from multiclosure.report import catalogue
+
+REPAIRED_CARD = "repaired.yaml"
+"""The card of measured data with the remedies that their repair has found."""
 
 TABLES = {
     "verdicts": "judged",
@@ -18,26 +22,40 @@ TABLES = {
     "conditioning": "closure",
     "points": "closure",
     "ellipses": "closure",
-    "pdfs": "closure pdfs",
-    "parameters": "closure parameters",
+    "pdfs": "pdfs",
+    "parameters": "parameters",
     "samples": "closure pdfs",
     "correlations": "closure pdfs",
     "levels": "components",
     "replicas": "",
     "other_replicas": "others",
     "history": "trained",
-    "refits": "flagging",
+    "refits": "refits",
     "flags": "flagging",
     "nulls": "calibrated",
-    "flag_rates": "closure flagging",
-    "likelihood": "flagging",
-    "expected": "flagging",
+    "flag_rates": "closure refits",
+    "likelihood": "intervals",
+    "expected": "intervals",
     "roc": "closure flagging",
     "power": "closure flagging",
     "sensitivity": "closure flagging",
     "abc": "abc",
-    "removals": "measured",
-    "diagnosis": "measured",
+    "removals": "measured refits",
+    "diagnosis": "measured flagging",
+    "chi2": "",
+    "residuals": "",
+    "bins": "",
+    "nuisances": "",
+    "repairs": "repair",
+    "repaired_verdicts": "repair closure",
+    "repaired_checks": "repair closure",
+    "repaired_estimators": "repair closure",
+    "repaired_pdfs": "repair pdfs",
+    "repaired_parameters": "repair parameters",
+    "repaired_chi2": "repair",
+    "repaired_residuals": "repair",
+    "repaired_bins": "repair",
+    "repaired_diagnosis": "repair measured",
 }
 """By table, the traits that a study must have for it, with spaces between them. See `traits`."""
 
@@ -65,7 +83,10 @@ def traits(study: Study) -> set[str]:
         "flagging": flagging,
         "calibrated": flagging and flagging.null_fits,
         "abc": flagging and flagging.abc,
-        "others": study.components or (flagging and (flagging.null_fits or flagging.abc)),
+        "refits": study.refitted,
+        "intervals": study.with_intervals,
+        "repair": study.repair,
+        "others": any(scenario.kind != scenarios.OWN for scenario in scenarios.sizes(study)),
     }
     return {trait for trait, value in holds.items() if value}
 
@@ -86,10 +107,11 @@ def files_of_any_study() -> list[str]:
     return _files(TABLES, catalogue.FIGURES, catalogue.SUMMARIES)
 
 
-def _files(tables: Iterable[str], figures: Iterable[str], summaries: Iterable[str]) -> list[str]:
+def _files(tables: Collection[str], figures: Iterable[str], summaries: Iterable[str]) -> list[str]:
     return [
         *(f"tables/{name}.{suffix}" for name in tables for suffix in ("parquet", "csv")),
         *(f"figures/{name}.{suffix}" for name in figures for suffix in ("png", "pdf", "csv")),
         *(f"latex/{name}.tex" for name in summaries),
+        *([REPAIRED_CARD] if "repaired_diagnosis" in tables else []),
         "report.html",
     ]

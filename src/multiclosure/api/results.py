@@ -8,12 +8,13 @@ import pandas as pd
 
 from multiclosure.arrays import FloatArray
 from multiclosure.card.card import Card
-from multiclosure.closure import scenarios
+from multiclosure.closure import residuals, scenarios
 from multiclosure.closure.problem import Problem
-from multiclosure.closure.scenarios import Scenario
+from multiclosure.closure.scenarios import OWN, REPAIRED, Scenario
 from multiclosure.errors import StudyError, nearest
 from multiclosure.models.ensemble import Ensemble
-from multiclosure.report import catalogue, verdict
+from multiclosure.report import catalogue, choices, repair, verdict
+from multiclosure.storage import schemas
 from multiclosure.theory import grid
 
 if TYPE_CHECKING:
@@ -57,9 +58,9 @@ class Tables(MutableMapping[str, pd.DataFrame]):
 class Results:
     """A fitted study: its tables and figures, and each fit's PDFs, predictions and pseudodata.
 
-    `closure`, `flag` and `open_results` all give this. A fit is named by `lam`, by its number `fit`, and for a weighted
-    refit by the `weighted` dataset. `lam` may be left out if the study has only one λ. Printing the results shows
-    the verdict at every λ, so it computes the estimators if nothing has yet.
+    `closure`, `flag`, `repair` and `open_results` all give this. A fit is named by `lam`, by its number `fit`, and for
+    a weighted refit by the `weighted` dataset. `lam` may be left out if the study has only one λ. Printing the results
+    shows the verdict at every λ, so it computes the estimators if nothing has yet.
     """
 
     x = grid.X
@@ -89,18 +90,34 @@ class Results:
     def __repr__(self) -> str:
         card = self._card
         if card.truth.measured:
-            flagged = self.tables["diagnosis"].query("flagged")["dataset"]
-            found = f"Flagged as inconsistent: {', '.join(flagged)}." if len(flagged) else "No dataset is flagged."
-            return (
-                f"Diagnosis '{card.name}' of {len(card.in_sample)} datasets, with {card.replicas} replicas\n  {found}"
-            )
+            return "\n  ".join(self._lines_of_measured_data())
         lines = [f"Closure test '{card.name}': {card.fits} fits of {card.replicas} replicas"]
-        if "verdicts" in self.tables:
-            lines += [f"  At λ = {lam:g}: {verdict.sentence(lam, self.tables)}" for lam in card.lambdas]
-        if "nulls" in self.tables:
+        for judged in card.lambdas if "verdicts" in self.tables else ():
+            lines.append(f"At λ = {judged:g}: {verdict.sentence(judged, self.tables)}")
+            if card.repair:
+                lines.append(f"  Repaired: {verdict.sentence(judged, choices.of_repaired_fits(self.tables))}")
+        if "flags" in self.tables:
             for (lam, dataset), fits in self.tables["flags"].groupby(["lambda", "dataset"], sort=False):
-                lines.append(f"  At λ = {lam:g}, {dataset} is flagged in {fits['flagged'].sum()} of {len(fits)} fits.")
-        return "\n".join(lines)
+                if fits["flagged"].any() or (dataset in card.refitted and fits["flagged"].notna().all()):
+                    lines.append(
+                        f"At λ = {lam:g}, {dataset} is flagged in {fits['flagged'].sum()} of {len(fits)} fits."
+                    )
+        return "\n  ".join(lines)
+
+    def _lines_of_measured_data(self) -> list[str]:
+        card = self._card
+        kind = "Diagnosis" if card.is_diagnosis else "Fit"
+        lines = [f"{kind} '{card.name}' of {len(card.in_sample)} datasets, with {card.replicas} replicas"]
+        if card.is_diagnosis:
+            flagged = self.tables["diagnosis"].query("flagged")["dataset"]
+            lines.append(
+                f"Flagged as inconsistent: {', '.join(flagged)}." if len(flagged) else "No dataset is flagged."
+            )
+        else:
+            lines.append(f"χ²/N = {self.tables['chi2'].set_index('group')['chi2']['total']:.3g}.")
+        if card.repair:
+            lines += [*repair.explanations(self.tables), repair.outcome(self.tables)]
+        return lines
 
     @functools.cached_property
     def problem(self) -> Problem:
@@ -131,20 +148,20 @@ class Results:
         """The covariance of all points, with a row and a column for each (dataset, index).
 
         Args:
-            lam: The factor on the inconsistent systematics. At 1 this is the published covariance.
+            lam: The λ at which a fit is told this covariance. At 1, and with no remedy, it is the published one.
         """
-        return pd.DataFrame(self.problem.rescaled(lam).matrix(), self.problem.points, self.problem.points)
+        return pd.DataFrame(self.problem.told(lam).matrix(), self.problem.points, self.problem.points)
 
-    def estimators(self) -> pd.DataFrame:
-        """The table `estimators`: a row for each λ, dataset or total, and estimator."""
-        return self._table("estimators")
+    def estimators(self, *, repaired: bool = False) -> pd.DataFrame:
+        """The table `estimators` or `repaired_estimators`: a row for each λ, dataset or total, and estimator."""
+        return self._table("repaired_estimators" if repaired else "estimators")
 
-    def verdict(self, lam: float | None = None) -> "pd.Series[Any]":
-        """The row of `verdicts` at this λ. `faithful` says whether the uncertainties can be trusted.
+    def verdict(self, lam: float | None = None, *, repaired: bool = False) -> "pd.Series[Any]":
+        """The verdict on the plain or `repaired` fits at this λ. `faithful` says whether to trust the uncertainties.
 
         `ratio` is the true errors over the quoted ones, and `worst` is the dataset or place where they differ most.
         """
-        verdicts = self._table("verdicts")
+        verdicts = self._table("repaired_verdicts" if repaired else "verdicts")
         rows = verdicts[verdicts["lambda"] == self._lambda(lam)]
         if rows.empty:
             raise StudyError(f"The study has no verdict at λ = {lam:g}. It has them at {list(self._card.lambdas)}.")
@@ -154,22 +171,50 @@ class Results:
         """The table `flags`: for each λ, universe and tested dataset, its p-values and whether it is `flagged`."""
         return self._table("flags")
 
-    def plot(self, name: str) -> "Figure":
+    def remedies(self, lam: float | None = None, fit: int = 0) -> dict[str, dict[str, Any]]:
+        """By dataset, the `remedy` that does what the repair of this fit did. A card or a `Dataset` can take it."""
+        found = self.ensemble(lam, fit, repaired=True).universe.repair
+        assert found is not None
+        return found.as_remedies(self.problem)
+
+    def plot(self, name: str, lam: float | None = None, fit: int | None = None) -> "Figure":
         """One of the report's figures, as a matplotlib figure. A notebook shows it, and its `savefig` writes it.
 
         Args:
             name: One of `figures`, such as "deltas".
+            lam: For a figure that sets one fit against its data, the λ, if not the smallest.
+            fit: For such a figure, the universe, if not the card's `report.fit`.
         """
         from multiclosure.report import figures  # matplotlib is slow to import
 
         if name not in self.figures:
             hint = "" if name in catalogue.FIGURES else f" {nearest(name, self.figures)}"
             raise StudyError(f"This study has no figure '{name}'. It has: {', '.join(self.figures)}.{hint}")
-        return figures.draw(name, self._card, self.tables)
+        if lam is None and fit is None:
+            return figures.draw(name, self._card, self.tables)
+        if catalogue.FIGURES[name].section != catalogue.RESIDUALS:
+            raise StudyError(f"The figure '{name}' is not of one fit, so it takes neither `lam` nor `fit`.")
+        lam = min(self._card.lambdas) if lam is None else lam
+        fit = self._card.report.fit if fit is None else fit
+        shown = self._card.model_copy(
+            update={"lambdas": (lam,), "report": self._card.report.model_copy(update={"fit": fit})}
+        )
 
-    def ensemble(self, lam: float | None = None, fit: int = 0, weighted: str | None = None) -> Ensemble:
-        """The replicas of one fit, with the universe that they were fitted to."""
-        scenario = Scenario(self._lambda(lam), weighted)
+        def of_this_fit(table: str) -> pd.DataFrame:
+            plain_name = table.removeprefix(schemas.REPAIRED)
+            if plain_name not in residuals.TABLES:
+                return self.tables[table]
+            rows = self.ensemble(lam, fit, repaired=table != plain_name).against_data.table(plain_name)
+            return schemas.typed_table(table, rows).to_pandas()
+
+        require_fit(self._card, Scenario(self._lambda(lam)), fit)
+        return figures.draw(name, shown, Tables(list(self.tables), of_this_fit))
+
+    def ensemble(
+        self, lam: float | None = None, fit: int = 0, weighted: str | None = None, *, repaired: bool = False
+    ) -> Ensemble:
+        """The replicas of one fit, or of its `repaired` fit, with the universe that they were fitted to."""
+        scenario = Scenario(self._lambda(lam), weighted, REPAIRED if repaired else OWN)
         require_fit(self._card, scenario, fit)
         return self._ensembles_of(scenario)[fit]
 
@@ -217,7 +262,7 @@ def require_fit(card: Card, scenario: Scenario, fit: int) -> None:
     """Refuse a fit that the study does not have, and say which it has."""
     sizes = scenarios.sizes(card)
     if scenario not in sizes:
-        known = "; ".join(other.describe() for other in sizes if other.kind == scenarios.OWN)
+        known = "; ".join(other.describe() for other in sizes if other.kind in (OWN, REPAIRED))
         raise StudyError(f"The study has no fits at {scenario.describe()}. It has: {known}.")
     if fit not in range(sizes[scenario].fits):
         raise StudyError(f"At {scenario.describe()} there are fits 0 to {sizes[scenario].fits - 1}, and no fit {fit}.")

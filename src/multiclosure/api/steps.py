@@ -1,18 +1,20 @@
 """The costly steps of an analysis. Each job of a step gives a piece of some tables: their rows for one scenario."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from multiclosure.api import products
 from multiclosure.card.study import Study
-from multiclosure.closure import scenarios
+from multiclosure.closure import residuals, scenarios
 from multiclosure.closure.faults import faults_at_every_lambda
 from multiclosure.closure.scenarios import Scenario
 from multiclosure.estimators.fitted_study import FittedStudy
-from multiclosure.estimators.tables import details, estimates, forecasts
+from multiclosure.estimators.tables import details, estimates, forecasts, one_fit
 from multiclosure.flagging.methods import FlaggingTest, tests_of
+from multiclosure.flagging.methods.joint import JointTest
 from multiclosure.rows import Row
+from multiclosure.storage.schemas import REPAIRED
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,8 +46,19 @@ class Step:
 
 def steps_of(study: Study) -> list[Step]:
     """Every step, with no jobs if the study does not need it."""
-    estimating = _estimating(study)
-    return [estimating, _detailing(study, estimating), _forecasting(study), *map(_testing, tests_of(study))]
+    plain = [Scenario(lam) for lam in study.lambdas]
+    repaired = scenarios.repaired(study)
+    estimating = _estimating(study, "estimate_lambda", plain, "")
+    return [
+        estimating,
+        _detailing(study, estimating),
+        _forecasting(study),
+        _against_data(study, "write_residuals", plain, ""),
+        _estimating(study, "estimate_repaired", repaired, REPAIRED),
+        _against_data(study, "write_repaired_residuals", repaired, REPAIRED),
+        _retesting(study),
+        *map(_testing, tests_of(study)),
+    ]
 
 
 def _needed(study: Study, tables: Sequence[str]) -> list[str]:
@@ -53,16 +66,48 @@ def _needed(study: Study, tables: Sequence[str]) -> list[str]:
     return [name for name in tables if name in present]
 
 
-def _estimating(study: Study) -> Step:
-    tables = _needed(study, estimates.TABLES)
-    resampled = study.fits * (study.replicas + OVERHEAD_OF_A_FIT) * (study.estimators.bootstrap + SAMPLES_OF_A_VERDICT)
-    return Step(
-        "estimate_lambda",
-        tables or estimates.TABLES,
-        {Scenario(lam): [Scenario(lam)] for lam in study.lambdas} if tables else {},
-        lambda fitted, scenario, _: estimates.estimate_lambda(fitted, scenario.lam),
-        seconds=resampled * SECONDS_PER_RESAMPLED_REPLICA,
+def _for_each(
+    study: Study,
+    name: str,
+    of: Sequence[Scenario],
+    prefix: str,
+    make: Callable[[FittedStudy, Scenario], Piece],
+    tables: Sequence[str],
+) -> Step:
+    """A step with a job for each of these scenarios. Its tables are those that `make` gives, after a `prefix`."""
+    prefixed = [prefix + table for table in tables]
+
+    def run(fitted: FittedStudy, scenario: Scenario, _: ReadPiece) -> Piece:
+        return {prefix + table: rows for table, rows in make(fitted, scenario).items()}
+
+    needed = _needed(study, prefixed)
+    return Step(name, needed or prefixed, {scenario: [scenario] for scenario in of if needed}, run)
+
+
+def _estimating(study: Study, name: str, of: Sequence[Scenario], prefix: str) -> Step:
+    step = _for_each(
+        study, name, [] if study.truth.measured else of, prefix, estimates.estimate_lambda, estimates.TABLES
     )
+    resampled = study.fits * (study.replicas + OVERHEAD_OF_A_FIT) * (study.estimators.bootstrap + SAMPLES_OF_A_VERDICT)
+    return replace(step, seconds=resampled * SECONDS_PER_RESAMPLED_REPLICA)
+
+
+def _against_data(study: Study, name: str, of: Sequence[Scenario], prefix: str) -> Step:
+    tables = residuals.TABLES + (one_fit.FITTED_VALUES if study.truth.measured else ())
+    return _for_each(study, name, of, prefix, one_fit.one_fit, tables)
+
+
+def _retesting(study: Study) -> Step:
+    """The repaired measured data are tested again."""
+    test = JointTest(study)
+
+    def retest(fitted: FittedStudy, scenario: Scenario) -> Piece:
+        from multiclosure.flagging import diagnosis  # not above: it needs pandas
+
+        return {"diagnosis": diagnosis.retest(test.rows(fitted.ensembles_of(scenario)), test.flagging.alpha)}
+
+    step = _for_each(study, "test_repaired", scenarios.repaired(study), REPAIRED, retest, ["diagnosis"])
+    return replace(step, seconds=test.seconds())
 
 
 def _detailing(study: Study, estimating: Step) -> Step:

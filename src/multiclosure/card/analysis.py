@@ -8,6 +8,11 @@ from pydantic import Field, field_validator, model_validator
 from multiclosure.card.sections import Section
 from multiclosure.card.values import Count, Integer, Label, Lambdas, Names, Number, Positive, Share, SomeNames
 
+ALL_DATASETS = ("*",)
+"""What `flagging.datasets: all` is read as. No dataset can have this name."""
+MANY_DATASETS = 20
+"""The tests that take minutes for each dataset are by default made only if there are no more than these."""
+
 
 class Estimators(Section):
     explained_variance: Annotated[Number, Field(gt=0, le=0.99999)] = 0.99
@@ -25,7 +30,7 @@ class Abc(Section):
     """`missing_source` for τ, the relative size of a systematic that the dataset lacks. Or `scale` for s, the factor
     by which its correlated systematics are too small."""
     datasets: SomeNames | None = None
-    """Those that get a posterior, if not all the tested ones."""
+    """Those that get a posterior, if not all the refitted ones."""
     universes: Annotated[Integer, Field(ge=100, le=10_000)] = 500
     """The universes that are simulated and fitted, for each dataset and λ."""
     keep: Share = 0.1
@@ -48,22 +53,24 @@ def nulls_needed(alpha: float) -> int:
 
 
 class Flagging(Section):
-    datasets: SomeNames | None = None
-    """The in-sample datasets to test, or `all`. A diagnosis refits only these, and gives all the likelihood tests."""
+    datasets: Names | None = None
+    """The datasets that get a weighted refit: a list, `all`, or `[]` for none. The default is all if there are at most
+    20, and else none. The joint likelihood tests every fitted dataset in any case."""
     lambdas: Lambdas = (0.0,)
-    """The λ of the weighted refits. One that is not in the scan gets plain fits too."""
+    """The λ at which datasets are flagged. One that is not in the scan gets plain fits too."""
     threshold: Number = 0.5
     """The fixed threshold Z on n_σ in [the conditions S1 to S3](methodology.md#weighted-refits)."""
     alpha: Annotated[Number, Field(gt=0, le=0.5)] = 0.05
     """The chance that consistent data have any dataset `flagged`."""
     null_fits: Annotated[Integer, Field(ge=0, le=10_000)] | None = None
-    """The null universes that calibrate the tests. The default is 2/`alpha` − 1. With 0, nothing is flagged."""
+    """The null universes that calibrate the tests. The default is 2/`alpha` − 1, or 0 if nothing is refitted and
+    there are no `extra_tests`. With 0, the joint likelihood alone flags, by its toys."""
     fits: Count | None = None
     """How many of the study's universes are tested. The default is all."""
     replicas: Count | None = None
     """The replicas of each refit and null universe. The default is the study's number, which is also the most."""
     groups: dict[Label, SomeNames] | None = None
-    """Groups for the likelihood tests, by name. The default is the datasets that share systematics."""
+    """Experiments by name, for the tests, the repair and χ², if not [the usual ones](repair.md#the-method)."""
     abc: Abc | None = None
     """Approximate Bayesian computation of the missing uncertainty."""
     extra_tests: Names = ()
@@ -74,7 +81,7 @@ class Flagging(Section):
     def _all(cls, value: object) -> object:
         if isinstance(value, str) and value != "all":
             raise ValueError(f"expected 'all' or a list of dataset names, not '{value}'")
-        return None if value == "all" else value
+        return ALL_DATASETS if value == "all" else value
 
     @model_validator(mode="after")
     def _resolves_alpha(self) -> Self:
@@ -93,5 +100,7 @@ class Flagging(Section):
 
 class Report(Section):
     datasets: Annotated[SomeNames, Field(max_length=6)] | None = None
-    """Up to six datasets to draw point by point. The default is the inconsistent one and the out-of-sample one whose
-    R_b is largest."""
+    """Up to six datasets to draw point by point. The default is those with the worst χ², and for the figures of a
+    closure test's bias the inconsistent one and the out-of-sample one whose R_b is largest."""
+    fit: Annotated[Integer, Field(ge=0)] = 0
+    """The universe whose data are set against its fit, in `chi2`, `residuals`, `bins` and `nuisances`."""

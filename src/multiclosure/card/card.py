@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, field_validator
 
-from multiclosure.card.analysis import Estimators, Flagging, Report
+from multiclosure.card.analysis import ALL_DATASETS, MANY_DATASETS, Estimators, Flagging, Report
 from multiclosure.card.data import USUAL_FRAC, Cuts, DatasetInput, Selection, Truth
 from multiclosure.card.sections import Section, Text
 from multiclosure.card.values import Count, File, Integer, Lambda, Lambdas, Names, TheoryName, refuse_repeats
@@ -44,7 +44,7 @@ class Card(Section):
     integrability: Names | None = None
     """The integrability sets, if not both."""
     lambdas: Lambdas = (1.0, 0.4, 0.0)
-    """Factors on the correlated systematics of the `inconsistent` datasets."""
+    """The strengths of the `inconsistent` datasets' faults, from none at 1 to the whole at 0."""
     fits: Count = 25
     """The number of universes, each of which is fitted once. In a diagnosis, it raises the default of
     `flagging.null_fits` to this many."""
@@ -63,7 +63,9 @@ class Card(Section):
     estimators: Estimators = Estimators()
     """How the fits are judged."""
     flagging: Flagging | None = None
-    """Tests that name an inconsistent dataset."""
+    """Tests that name an inconsistent dataset. Measured data get them unless this is `null`, which is a plain fit."""
+    repair: bool | None = None
+    """Also [repair](repair.md) each fit's covariance, and fit again. The default is `true` in a diagnosis only."""
     report: Report = Report()
     """What the figures show."""
     sets: Annotated[dict[Lambda, Annotated[Names, Field(min_length=2)]], Field(min_length=1)] | None = None
@@ -105,6 +107,12 @@ class Card(Section):
         if all(entry.role == "out" for entry in datasets):
             raise ValueError("every dataset has the role 'out', which leaves nothing to fit")
         return datasets
+
+    @property
+    def judges_measured_data(self) -> bool:
+        """Whether it is a diagnosis or a repair. Unlike `is_diagnosis`, this holds before defaults are filled in."""
+        is_plain_fit = self.flagging is None and "flagging" in self.model_fields_set and not self.repair
+        return self.truth.measured and not is_plain_fit
 
     @property
     def has_usual_constraints(self) -> bool:
@@ -158,7 +166,22 @@ class Card(Section):
         """The datasets that get a weighted refit."""
         if self.flagging is None:
             return ()
-        return self.flagging.datasets or tuple(entry.dataset for entry in self.in_sample)
+        fitted = tuple(entry.dataset for entry in self.in_sample)
+        if self.flagging.datasets is None:
+            return fitted if len(fitted) <= MANY_DATASETS else ()
+        return fitted if self.flagging.datasets == ALL_DATASETS else self.flagging.datasets
+
+    @property
+    def with_intervals(self) -> tuple[str, ...]:
+        """The datasets whose missing uncertainty gets intervals: the refitted ones, or all of a small diagnosis."""
+        if self.is_diagnosis and len(self.in_sample) <= MANY_DATASETS:
+            return tuple(entry.dataset for entry in self.in_sample_by_name)
+        return self.refitted
+
+    @property
+    def is_diagnosis(self) -> bool:
+        """Whether measured data are tested, and not just fitted."""
+        return self.truth.measured and self.flagging is not None
 
     @property
     def with_abc(self) -> tuple[str, ...]:

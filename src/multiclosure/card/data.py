@@ -4,6 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from multiclosure.card.inconsistency import Inconsistency
+from multiclosure.card.remedy import Remedy
 from multiclosure.card.sections import Section, Text
 from multiclosure.card.tables import TableKeys
 from multiclosure.card.values import File, Integer, Label, Names, Number, Rows, Share, SomeNames, TheoryName
@@ -38,24 +40,13 @@ class Selection(Section):
     """Further rows to leave out, counted from 0 in the uncut set."""
 
 
-class Inconsistency(Section):
-    systematics: SomeNames | None = None
-    """Names of correlated systematics. The default is all. `check` lists each with its treatment, size and sharing."""
-    treatments: Annotated[tuple[Literal["ADD", "MULT"], ...], Field(min_length=1)] | None = None
-    """`[ADD]` or `[MULT]`. The default is both."""
-    points: Annotated[tuple[Integer, ...], Field(min_length=1)] | None = None
-    """Rows of the uncut dataset, counted from 0. The default is all."""
-    shared: Literal["own", "everywhere"] = "own"
-    """`own` scales only this dataset's part of a shared systematic. `everywhere` scales it in the others too."""
-
-
 class DatasetInput(Selection, TableKeys):
     dataset: Label
     """Its name in nnpdf-data, or your own name for it."""
     variant: Text | SomeNames | None = None
     """Its variant in nnpdf-data, or a list that is applied in turn. NNPDF4.0 uses those in the shipped cards."""
     role: Literal["in", "out", "inconsistent"] = "in"
-    """`in` is fitted. `inconsistent` is fitted with its systematics times λ. `out` is only predicted. A diagnosis
+    """`in` is fitted. `inconsistent` is fitted with a fault that λ scans. `out` is only predicted. A diagnosis
     has no λ: there `inconsistent` marks a suspect, and only the suspects are refitted."""
     frac: Share | None = None
     """The share of points that train. The default is 0.75, but 1 for a linear model, and for a least-squares fit at
@@ -64,7 +55,9 @@ class DatasetInput(Selection, TableKeys):
     """The C-factors that multiply a real theory. The built-in theory takes only those that its own corrections
     stand for, and applies none twice."""
     inconsistency: Inconsistency | None = None
-    """What λ multiplies, if not every correlated systematic on every point."""
+    """The fault, if it is not that the fit is given λ times every correlated systematic."""
+    remedy: Remedy | None = None
+    """Changes to the uncertainties that the fit is given. They apply in the order of their keys below, and after λ."""
     folder: File | None = None
     """Your own measurement, in NNPDF's commondata format."""
     uncertainties: SomeNames | None = None
@@ -72,13 +65,24 @@ class DatasetInput(Selection, TableKeys):
     shift: Number = 0.0
     """A theory error: the true values are 1 + `shift` times the truth's predictions."""
     template: File | None = None
-    """The shapes of a missing systematic, for the likelihood test: a table with `index`, and a column for each."""
+    """The shapes of a missing systematic, for the tests and the repair: a table with `index`, and a column for each."""
 
     @model_validator(mode="after")
     def _only_if_inconsistent(self) -> Self:
         if self.inconsistency is not None and self.role != "inconsistent":
             raise ValueError(f"{self.dataset} has the key 'inconsistency', which needs 'role: inconsistent'")
         return self
+
+    @property
+    def fault(self) -> Inconsistency | None:
+        """The fault of an `inconsistent` dataset, and None for any other."""
+        return self.inconsistency or Inconsistency() if self.role == "inconsistent" else None
+
+    @property
+    def shape_files(self) -> list[tuple[str, str | None]]:
+        """The file and the column of each shape that its fault and its remedy read."""
+        sections = [self.inconsistency, *(self.remedy.add if self.remedy else ())]
+        return [(section.file, section.column) for section in sections if section and section.file]
 
     @property
     def variants(self) -> tuple[str, ...]:

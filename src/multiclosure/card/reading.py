@@ -86,6 +86,9 @@ def with_paths(
             change(section, "theory")
     for entry in content["datasets"]:
         change(entry, "folder", "template", "uncertainties", *DATA_FILES, *FORWARD_FILES)
+        change(entry["inconsistency"], "file")
+        for addition in (entry.get("remedy") or {}).get("add", ()):
+            change(addition, "file")
     if truth["lhapdf"]:
         truth["lhapdf"] = change_set(truth["lhapdf"])
     if content["sets"]:

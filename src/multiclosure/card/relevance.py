@@ -8,7 +8,7 @@ from typing import Any
 from multiclosure.card.card import Card
 from multiclosure.card.prior import Prior
 
-AS_PUBLISHED = "a diagnosis takes the measured data as they are published, and has no truth"
+AS_PUBLISHED = "measured data are taken as they are published, and have no truth"
 
 
 @dataclass(frozen=True)
@@ -45,11 +45,15 @@ def idle_keys(card: Card, prior: Prior | None) -> list[Idle]:
     if card.truth.measured:
         of_closure_tests = (
             "datasets.inconsistency datasets.shift datasets.true_forward truth.* level components flagging.fits "
-            "report.* estimators.explained_variance estimators.sigmas"
+            "report.fit estimators.explained_variance estimators.sigmas"
         )
         rules.append(Idle(of_closure_tests, AS_PUBLISHED, but="truth.measured"))
     else:
         rules.append(Idle("t0_iterations", "in a closure test t0 is the truth"))
+    if card.flagging and not card.refitted:
+        rules.append(Idle("flagging.threshold", "no dataset gets a weighted refit"))
+    if card.truth.measured and not card.refitted:
+        rules.append(Idle("estimators.bootstrap", "no dataset is left out in a refit"))
     if card.truth.lhapdf is None:
         rules.append(Idle("truth.member", "it needs truth.lhapdf"))
     if card.positivity == ():
@@ -61,7 +65,7 @@ def idle_keys(card: Card, prior: Prior | None) -> list[Idle]:
     if card.level < 2:
         rules.append(Idle("model.prior.* datasets.template", "the forecast and the likelihood tests need 'level: 2'"))
     unfitted = "a dataset with the role 'out' is neither fitted nor tested"
-    return [*rules, Idle("datasets.frac datasets.template", unfitted, role="out")]
+    return [*rules, Idle("datasets.frac datasets.template datasets.remedy", unfitted, role="out")]
 
 
 def changed_keys(values: Mapping[Any, Any], defaults: Mapping[Any, Any], prefix: str) -> list[str]:

@@ -25,6 +25,17 @@ class Section(BaseModel):
 S = TypeVar("S", bound=Section)
 
 
+def refuse_keys_of_other_choices(section: Section, selector: str, keys_of: Mapping[str, str]) -> None:
+    """Raise ValueError for a key that is not at its default, and that only another value of `selector` has a use for.
+
+    `keys_of` has the keys of each such value, with spaces between them.
+    """
+    choice = getattr(section, selector)
+    of_others = set(" ".join(keys_of.values()).split()) - set(keys_of[choice].split())
+    if idle := of_others.intersection(section.model_dump(exclude_defaults=True)):
+        raise ValueError(f"'{min(idle)}' does nothing for the {selector} '{choice}'. Leave it out")
+
+
 def read_section(section: type[S], path: Path, overrides: Mapping[str, object]) -> S:
     """Read a YAML file, replace the values at the dotted keys of `overrides`, and validate it."""
     return validated(section, read_keys(section, path, overrides), path)

@@ -96,10 +96,12 @@ class Study(Card):
         if info.context != IN_MEMORY:
             theory_of(self).check_card()
         if self.truth.measured:
-            self._as_diagnosis()
+            self._as_measured()
+        self._set(repair=self.is_diagnosis if self.repair is None else self.repair)
+        self._without_idle_nulls()
         self.model.check_card(self, fits_pdfs=self.fits_pdfs)
-        if self.level < 2 and (self.flagging or self.components):
-            raise ValueError("flagging and components need 'level: 2'")
+        if self.level < 2 and (self.flagging or self.components or self.repair):
+            raise ValueError("flagging, components and the repair need 'level: 2'")
         idle = [
             *theory_of(self).idle_keys(),
             *self.fitted_model.idle_keys(),
@@ -119,8 +121,10 @@ class Study(Card):
         counts = {len(names) for names in sets.values()}
         if len(counts) > 1:
             raise ValueError(f"sets: each λ needs one set for every fit, and the lists have {sorted(counts)} sets")
-        if self.flagging is not None or self.components or self.truth.measured:
-            raise ValueError("flagging, components and diagnoses need refits, which a card with 'sets' does not make")
+        if self.flagging is not None or self.components or self.repair or self.truth.measured:
+            raise ValueError(
+                "flagging, components, repairs and diagnoses need refits, which a card with 'sets' does not make"
+            )
         for key, found in {"lambdas": tuple(sets), "fits": counts.pop()}.items():
             if key in self.model_fields_set and getattr(self, key) != found:
                 raise ValueError(f"{key} is {getattr(self, key)}, and 'sets' has {found}. Leave {key} out")
@@ -128,27 +132,33 @@ class Study(Card):
         if "replicas" not in self.model_fields_set:
             self._set(replicas=10_000)  # as many as the sets have
 
-    def _as_diagnosis(self) -> None:
-        """Measured data are taken as published, and their datasets are tested at λ = 1."""
-        if self.flagging is None and "flagging" in self.model_fields_set:
-            raise ValueError("a diagnosis is made of the flagging tests, so 'flagging: null' leaves nothing to do")
+    def _as_measured(self) -> None:
+        """Measured data are taken as published, and unless `flagging` is null their datasets are tested at λ = 1."""
         flagging = self.flagging or Flagging()
         for key, section in ("lambdas", self), ("flagging.lambdas", flagging):
             if "lambdas" in section.model_fields_set and section.lambdas != (1.0,):
                 raise ValueError(f"'{key}' does nothing here: {relevance.AS_PUBLISHED}. Leave it out")
-        if not flagging.null_fits:
-            raise ValueError("a diagnosis needs null universes, and flagging.null_fits is 0")
+        self._set(lambdas=(1.0,))
+        if self.flagging is None and "flagging" in self.model_fields_set:
+            return
         completed: dict[str, Any] = {"lambdas": (1.0,)}
         if "fits" in self.model_fields_set and "null_fits" not in flagging.model_fields_set:
-            completed["null_fits"] = max(self.fits, flagging.null_fits)
-        if suspects := tuple(entry.dataset for entry in self.datasets if entry.role == "inconsistent"):
+            completed["null_fits"] = max(self.fits, flagging.null_fits or 0)
+        suspects = tuple(entry.dataset for entry in self.datasets if entry.role == "inconsistent")
+        if suspects and flagging.datasets != ():
             completed["datasets"] = suspects
             if "datasets" in flagging.model_fields_set and set(flagging.datasets or ()) != set(suspects):
                 raise ValueError(
                     "in a diagnosis, 'role: inconsistent' chooses the datasets to refit, and flagging.datasets "
                     "chooses others. Leave one of the two out"
                 )
-        self._set(flagging=flagging.model_copy(update=completed), lambdas=(1.0,))
+        self._set(flagging=flagging.model_copy(update=completed))
+
+    def _without_idle_nulls(self) -> None:
+        """The joint likelihood has its own toys, so by itself it gets null universes only if the card asks for them."""
+        flagging = self.flagging
+        if flagging and not (self.refitted or flagging.extra_tests or "null_fits" in flagging.model_fields_set):
+            self._set(flagging=flagging.model_copy(update={"null_fits": 0}))
 
     def _given_keys(self) -> list[relevance.GivenKey]:
         """The keys that ask for something. One at its default, or an empty list of constraints, asks for nothing."""
@@ -171,7 +181,7 @@ class Study(Card):
         flagging = self.flagging or Flagging()
         groups = flagging.groups or {}
         lists = {f"flagging.groups.{name}": members for name, members in groups.items()}
-        lists["flagging.datasets"] = flagging.datasets or ()
+        lists["flagging.datasets"] = self.refitted
         lists["report.datasets"] = self.report.datasets or ()
         lists["flagging.abc.datasets"] = self.with_abc
         for key, names in lists.items():
@@ -191,8 +201,15 @@ class Study(Card):
                         f"flagging.{key} exceeds {key} ({getattr(self, key)}): each refit is compared with "
                         "the same replicas of a plain fit"
                     )
-            if len(self.in_sample) < 2:
-                raise ValueError("flagging weighs one in-sample dataset against others, and there is only one")
+            if self.refitted and len(self.in_sample) < 2:
+                raise ValueError(
+                    "a refit weighs one in-sample dataset against others, and there is only one. Set flagging.datasets "
+                    "to []"
+                )
+            if self.flagging.abc and not self.with_abc:
+                raise ValueError("flagging.abc needs its own `datasets`, since no dataset is refitted")
+        if self.report.fit >= self.fits:
+            raise ValueError(f"report.fit is {self.report.fit}, and the fits are counted from 0 to {self.fits - 1}")
         total = sum(size.fits * size.replicas for size in scenarios.sizes(self).values())
         if total > MAX_REPLICA_FITS and self.sets is None:
             raise ValueError(f"the study has {total:,} replicas in all, and the limit is {MAX_REPLICA_FITS:,}")

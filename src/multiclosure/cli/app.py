@@ -49,10 +49,19 @@ def run(
 
 
 @app.command()
+def fit(
+    study: Card, options: Passed = None, cores: Cores = None, results: Results = RESULTS, changes: Changes = None
+) -> None:
+    """Fit the card's measured data, and report χ², pulls and the fitted values. Nothing is tested or repaired."""
+    plain = ["truth=measured", "lambdas=[1]", "flagging=null", "repair=false", "estimators={}"]
+    run(study, options, cores, results, [*plain, *(changes or ())])
+
+
+@app.command()
 def diagnose(
     study: Card, options: Passed = None, cores: Cores = None, results: Results = RESULTS, changes: Changes = None
 ) -> None:
-    """Fit the card's measured data, and rank its datasets by how inconsistent they are."""
+    """Fit the card's measured data, rank its datasets by how inconsistent they are, and repair them."""
     run(study, options, cores, results, [*(changes or ()), "truth=measured"])
 
 
@@ -82,7 +91,7 @@ def compare(
     results: Results = RESULTS,
     changes: Changes = None,
 ) -> None:
-    """Show two studies side by side, with errors that use the pairing of their universes."""
+    """Show two closure tests side by side, or two fits of measured data as before and after."""
     from multiclosure.cli import compare, studies
 
     if studies.is_folder(first) and studies.is_folder(second):
@@ -183,6 +192,7 @@ def export(
     fit: Annotated[int, typer.Option(min=0, metavar="N", help="The fit, counted from 0.")] = 0,
     lam: Annotated[float | None, typer.Option("--lambda", metavar="λ", help="[default: the card's first]")] = None,
     weighted: Annotated[str | None, typer.Option(metavar="DATASET", help="Take the refit with this weighted.")] = None,
+    repaired: Annotated[bool, typer.Option("--repaired", help="Take the repaired fit.")] = False,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="The LHAPDF set to write, named as DIR.")] = None,
     data: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The level-1 data to write: .csv or .parquet.")
@@ -199,7 +209,7 @@ def export(
         layout = studies.on_show(study, [out, data])
     else:
         layout = studies.of_card(study, changes, results, download=True, writes=[out, data])
-    export.export(layout, fit, lam, weighted, out, data, is_stored=is_stored)
+    export.export(layout, fit, lam, weighted, out, data, repaired=repaired, is_stored=is_stored)
 
 
 def _console() -> Console:

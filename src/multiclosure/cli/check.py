@@ -12,8 +12,9 @@ from multiclosure.api.preflight import check_files
 from multiclosure.arrays import BoolArray
 from multiclosure.card.analysis import Flagging, nulls_needed
 from multiclosure.card.study import Study
-from multiclosure.closure.inconsistency import name_of, scaling_masks
+from multiclosure.closure.inconsistency import scaling_masks
 from multiclosure.closure.scenarios import Scenario
+from multiclosure.closure.selection import name_of
 from multiclosure.data.correlations import MATRIX, STATISTICAL_MATRIX
 from multiclosure.data.measurement import Measurement
 from multiclosure.progress import duration
@@ -44,6 +45,8 @@ def check(layout: Layout, console: Console, *, systematics: bool = False) -> Non
     console.print(f"Scan: {fits} fits × {replicas} replicas at λ = {_listed(study.lambdas)}.")
     if study.flagging:
         _show_flagging(study, study.flagging, console)
+    if study.repair:
+        console.print("Each of the scan's fits is repaired, and fitted again.")
     blocks = layout.missing().values()
     to_fit = sum(len(block) for block in blocks)
     console.print(f"Still to fit: {to_fit:,} replicas in {len(blocks):,} jobs.")
@@ -63,6 +66,9 @@ def _datasets(study: Study, measurements: Sequence[Measurement]) -> Table:
 
 def _show_flagging(study: Study, flagging: Flagging, console: Console) -> None:
     fits, replicas = study.refit_size
+    console.print(f"The joint likelihood tests all {len(study.in_sample)} fitted datasets.")
+    if not (study.refitted or flagging.null_fits):
+        return
     console.print(
         f"Weighted refits: {len(study.refitted)} datasets × {fits} fits × {replicas} replicas at "
         f"λ = {_listed(flagging.lambdas)}."

@@ -13,7 +13,7 @@ from multiclosure.cli.differences import differences
 from multiclosure.closure.scenarios import Scenario
 from multiclosure.errors import StudyError
 from multiclosure.storage import owners
-from multiclosure.storage.blocks import Block, finished_blocks
+from multiclosure.storage.blocks import REPAIRS, Block, finished_blocks
 from multiclosure.storage.keys import portable
 from multiclosure.storage.layout import Layout, views_on_show
 from multiclosure.workflow import control
@@ -80,6 +80,9 @@ def unused(layout: Layout, others: list[Layout]) -> dict[Path, str]:
         }
         if key == layout.fits:
             found |= {path: _spare(layout, path, block) for path, block in blocks.items() if path not in needed}
+            folders = {other.folder(scenario) for other in in_use for scenario in other.scenarios}
+            spare_repairs = (path for path in sorted(key.glob(f"*/*/{REPAIRS}")) if path.parent not in folders)
+            found |= dict.fromkeys(spare_repairs, "repairs, which the card does not ask for")
         elif all(key != other.fits for other in others):
             found[key] = f"{sum(map(len, blocks.values())):,} replicas: {_how_fits_differ(key, layout)}"
     for view in _hashed_folders(layout.root / "views"):

@@ -10,11 +10,13 @@ from multiclosure.api.preflight import check_files
 from multiclosure.api.results import require_fit
 from multiclosure.cli import output
 from multiclosure.closure.problem import Problem
-from multiclosure.closure.scenarios import Scenario
+from multiclosure.closure.scenarios import OWN, REPAIRED, Scenario
+from multiclosure.closure.universe import Universe, draw_universes
 from multiclosure.errors import StudyError
 from multiclosure.fit import vetoes
 from multiclosure.fit.replica import Replica
 from multiclosure.models import MODELS, Model
+from multiclosure.storage import repairs
 from multiclosure.storage.layout import Layout
 from multiclosure.storage.replicas import read_fits
 from multiclosure.storage.results import StoredFits
@@ -33,6 +35,7 @@ def export(
     out: Path | None,
     data: Path | None,
     *,
+    repaired: bool,
     is_stored: bool,
 ) -> None:
     """Write the set to `out` and the level-1 data to `data`.
@@ -42,12 +45,12 @@ def export(
     card = layout.card
     if out is None and data is None:
         raise StudyError("Say what to write: --out DIR for an LHAPDF set, or --data FILE for the level-1 data.")
-    scenario = Scenario(card.lambdas[0] if lam is None else lam + 0.0, weighted)
+    scenario = Scenario(card.lambdas[0] if lam is None else lam + 0.0, weighted, REPAIRED if repaired else OWN)
     require_fit(card, scenario, fit)
     if data is not None:
         output.check_name(data)
         if card.truth.measured:
-            raise StudyError("A diagnosis fits the measured values, so it has no level-1 data to export.")
+            raise StudyError("This study fits the measured values, so it has no level-1 data to export.")
     if out is not None:
         if card.sets:
             raise StudyError("This study's fits are LHAPDF sets already.")
@@ -64,7 +67,8 @@ def export(
         if not is_stored:
             check_files(layout.study)
         problem = StoredFits(layout).problem if is_stored else layout.study.load_problem()
-        table = _level1(problem, scenario, fit)
+        (universe,) = draw_universes(problem, scenario, [fit], repairs.read(layout, scenario, [fit]))
+        table = _level1(problem, universe)
         output.write(data, table, layout.view_hash)
         print(f"Wrote {data}: {len(table)} points.")
 
@@ -101,10 +105,10 @@ def _write_set(out: Path, pdfs: np.typing.NDArray[np.float64], qcd: evolution.Qc
     print(f"Wrote {out}: the mean, and {len(pdfs)} replicas.")
 
 
-def _level1(problem: Problem, scenario: Scenario, fit: int) -> pd.DataFrame:
-    """The uncertainties are those that this scenario's fits are given, and the true ones out of sample."""
-    level1 = problem.level1(problem.card.seed, fit, problem.card.level)
-    parts = {**problem.covariance.parts, **problem.given_covariance(scenario).parts}
+def _level1(problem: Problem, universe: Universe) -> pd.DataFrame:
+    """The uncertainties are those that the universe's fit is given, and the true ones out of sample."""
+    level1 = problem.level1(problem.card.seed, universe.fit, problem.card.level, universe.scenario.lam)
+    parts = {**problem.covariance.parts, **universe.covariance.parts}
     frames = []
     for name, role in problem.roles.items():
         rows = problem.covariance.rows[name]

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 from rich.console import Console
 
-from multiclosure.card.analysis import Flagging
+from multiclosure.card.analysis import ALL_DATASETS, Flagging
 from multiclosure.cli import output
 from multiclosure.cli.forecast import closure_problem
 from multiclosure.flagging.methods.likelihood import LikelihoodTest
@@ -14,9 +14,11 @@ from multiclosure.storage.layout import Layout
 
 
 def likelihood(layout: Layout, out: Path | None, console: Console) -> None:
-    """A card with no `flagging` has every fitted dataset tested."""
+    """A card that refits no dataset has every fitted one tested."""
     problem = closure_problem(layout.study, out)
-    study = layout.study.model_copy(update={"flagging": layout.study.flagging or Flagging()})
+    tested = {"datasets": layout.study.refitted or ALL_DATASETS}
+    flagging = (layout.study.flagging or Flagging()).model_copy(update=tested)
+    study = layout.study.model_copy(update={"flagging": flagging})
     alpha = study.require_flagging().alpha
     rows = []
     for lam in study.lambdas:

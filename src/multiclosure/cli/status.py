@@ -91,7 +91,7 @@ def _logs(layout: Layout) -> Iterator[Path]:
     yield from layout.fits.glob("logs/*.log")
     for scenario in layout.scenarios:
         missing = {replica for block in layout.blocks(scenario).missing for replica in block}
-        for log in sorted(layout.logs_of(layout.folder(scenario)).glob("*.log")):
+        for log in sorted(layout.logs_of(layout.folder(scenario)).rglob("*.log")):
             if not missing.isdisjoint(Block.parse(log.stem)):
                 yield log
     yield from sorted(layout.view.glob("logs/**/*.log"))

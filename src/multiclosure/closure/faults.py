@@ -1,19 +1,20 @@
 """Which datasets are truly inconsistent: those whose level-1 data are not distributed as their fit is told.
 
-That is read from what is drawn, and never from the card. A role can be idle, and a fault can reach other datasets.
+That is read from what is drawn, and never from the card. A role can be idle, a fault can reach other datasets, and a
+remedy can undo a fault or be one.
 """
 
 import numpy as np
 
+from multiclosure.arrays import FloatArray
 from multiclosure.closure import scenarios
 from multiclosure.closure.problem import Problem
+from multiclosure.data.covariance import Covariance
 from multiclosure.rows import Row
 
-UNDERSTATED = "understated systematics"
-OVERSTATED = "overstated systematics"
 THEORY_ERROR = "theory error"
 NEGLIGIBLE = 1e-6
-"""A theory error of fewer standard deviations than this is rounding."""
+"""A difference of fewer standard deviations than this is rounding."""
 
 
 def faults_at_every_lambda(problem: Problem) -> list[Row]:
@@ -23,20 +24,39 @@ def faults_at_every_lambda(problem: Problem) -> list[Row]:
 
 def faults(problem: Problem, lam: float) -> list[Row]:
     """The rows of `faults` at this λ. Out-of-sample data are given to no fit, so only a theory error counts there."""
-    given = problem.rescaled(lam)
+    told = problem.told(lam)
+    drawn = problem.distribution(lam)
+    offsets = problem.by_dataset(drawn.centre - problem.level0)
+    with_outliers = {outliers.dataset for outliers in drawn.outliers if outliers.distances.any()}
     rows = []
     for name, role in problem.roles.items():
-        true_part = problem.true_covariance.parts[name]
-        excess = np.abs(given.parts[name].systematics) - np.abs(true_part.systematics)
-        sigma = np.hypot(true_part.sigma, np.linalg.norm(problem.covariance.parts[name].systematics, axis=1))
+        sigma = problem.covariance.parts[name].total
         predictions = problem.observable(name).predict(problem.truth)
         theory_error = np.sqrt(np.mean(((problem.t0[name] - predictions) / sigma) ** 2))
+        found = [] if role == "out" else _faults_of_covariance(drawn.noise.select([name]), told.select([name]), sigma)
         is_present = {
-            UNDERSTATED: role != "out" and (excess < 0).any(),
-            OVERSTATED: role != "out" and (excess > 0).any(),
+            "outliers": name in with_outliers,
+            "offset": (np.abs(offsets[name]) > NEGLIGIBLE * sigma).any(),
             THEORY_ERROR: theory_error > NEGLIGIBLE,
         }
-        found = [fault for fault, present in is_present.items() if present]
+        found += [fault for fault, present in is_present.items() if present]
         row = {"lambda": lam, "dataset": name, "role": role, "theory_error": theory_error}
         rows.append(row | {"inconsistent": bool(found), "fault": "; ".join(found) or None})
     return rows
+
+
+def _faults_of_covariance(true: Covariance, told: Covariance, unit: FloatArray) -> list[str]:
+    """How what a fit is told of one dataset differs from its true covariance. `unit` (points,) is a point's error."""
+    if np.abs((true.matrix() - told.matrix()) / np.outer(unit, unit)).max() < NEGLIGIBLE**2:
+        return []
+    missing_scatter = true.sigma**2 - told.sigma**2
+    missing = {
+        "systematics": true.total**2 - told.total**2 - missing_scatter,
+        "uncorrelated uncertainty": missing_scatter,
+    }
+    found = []
+    for part, variance in missing.items():
+        for word, sign in ("understated", 1), ("overstated", -1):
+            if (sign * variance > (NEGLIGIBLE * unit) ** 2).any():
+                found.append(f"{word} {part}")
+    return found or ["wrong correlations"]

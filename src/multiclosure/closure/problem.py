@@ -17,14 +17,18 @@ from multiclosure.card.data import DatasetInput, Truth
 from multiclosure.card.reading import find_card, read_card
 from multiclosure.card.sections import explain
 from multiclosure.card.values import TOTALS
-from multiclosure.closure import pseudodata
-from multiclosure.closure.inconsistency import scaling_masks
+from multiclosure.closure.columns import Columns, read_columns, read_templates
+from multiclosure.closure.inconsistency import Faults
+from multiclosure.closure.pseudodata import Level1
+from multiclosure.closure.remedies import Remedies
 from multiclosure.closure.scenarios import WITHOUT, Scenario
-from multiclosure.data import catalogue, own_tables, templates
+from multiclosure.closure.streams import Streams
+from multiclosure.data import catalogue, templates
 from multiclosure.data.covariance import Covariance
 from multiclosure.data.dataset import Dataset
 from multiclosure.data.measurement import Measurement
 from multiclosure.data.sheets import Notes
+from multiclosure.data.terms import Forms
 from multiclosure.errors import StudyError
 from multiclosure.fit.linear import Gaussian
 from multiclosure.theory import forward, pdfs
@@ -63,6 +67,8 @@ class Problem:
     """By dataset, the shapes (points, shapes) of a missing systematic, where the card gives them."""
     prior: Gaussian | None = None
     """The prior of the linear model, which the forecast and the likelihood tests use too. A study sets it."""
+    columns: Columns = field(default_factory=dict)
+    """By dataset, the variables and the shapes from files that its fault and its remedy name."""
 
     @classmethod
     def from_card(cls, card: str | Path, **changes: object) -> Self:
@@ -97,7 +103,7 @@ class Problem:
                 that also names them. With None there is no truth, and the datasets' `values` are fitted.
         """
         loaded = Loaded.from_arrays(datasets, truth)
-        entries = [{"dataset": name, "role": data.role, "frac": data.frac} for name, data in datasets.items()]
+        entries = [{"dataset": name} | data.card_keys for name, data in datasets.items()]
         keys = {"name": "arrays", "datasets": entries, "theory": Arrays.name, "truth": {"measured": truth is None}}
         try:
             card = Card.model_validate(keys)
@@ -105,7 +111,7 @@ class Problem:
             raise StudyError(explain(Card, error)) from None
         if [entry.dataset for entry in card.datasets] != list(datasets):
             raise StudyError("The names of the datasets must be text, with no spaces around it and composed accents.")
-        problem = cls._of(card, card.datasets, loaded, {})
+        problem = cls._of(card, card.datasets, loaded, [])
         return problem.as_measured() if truth is None else problem
 
     @classmethod
@@ -113,16 +119,17 @@ class Problem:
         """Read these datasets of a card, or all. A sentence is added to `notes` for each column that is left out."""
         entries = card.datasets if entries is None else entries
         notes = [] if notes is None else notes
-        loaded = theory_of(card).load(entries, notes)
-        return cls._of(card, entries, loaded, read_templates(entries, loaded.measurements, notes))
+        return cls._of(card, entries, theory_of(card).load(entries, notes), notes)
 
     @classmethod
-    def _of(cls, card: Card, entries: Sequence[DatasetInput], loaded: Loaded, shapes: Mapping[str, FloatArray]) -> Self:
+    def _of(cls, card: Card, entries: Sequence[DatasetInput], loaded: Loaded, notes: Notes) -> Self:
         """Arrays are laid out in memory as they are when read from a file, because rounding depends on that."""
 
         def laid_out(observables: Sequence[Observable]) -> list[Observable]:
             return [forward.from_row(forward.to_row(observable)) for observable in observables]
 
+        if loaded.parameters:  # the readers of PDF data apply all cuts themselves
+            loaded = loaded.without_dropped_points(entries)
         return cls(
             card,
             entries,
@@ -133,7 +140,8 @@ class Problem:
             loaded.overridden_values,
             laid_out(loaded.positivity),
             laid_out(loaded.integrability),
-            shapes,
+            read_templates(entries, loaded.measurements, notes),
+            columns=read_columns(entries, loaded.measurements, notes, of_pdfs=not loaded.parameters),
         )
 
     def __repr__(self) -> str:
@@ -281,33 +289,54 @@ class Problem:
         """The true values (points,)."""
         return np.concatenate(list(self.t0.values()))
 
-    def level1(self, seed: int, fit: int, level: int = 2) -> FloatArray:
-        """The data (points,) of universe number `fit`. In a study at `level` 0 they have no noise."""
+    def level1(self, seed: int, fit: int, level: int = 2, lam: float = 1.0) -> FloatArray:
+        """The data (points,) of universe number `fit`. In a study at `level` 0 they have no noise.
+
+        They depend on λ only if a fault changes how they are drawn.
+        """
         if self.measured:
             return np.concatenate([measurement.values for measurement in self.measurements])
-        if level == 0:
-            return self.level0
-        return pseudodata.level1(self.level0, self.true_covariance, seed, fit)
+        distribution = self.distribution(lam)
+        return distribution.centre if level == 0 else distribution.draw(Streams(seed, fit))
+
+    def distribution(self, lam: float) -> Level1:
+        """What the universes are drawn from. If the fitted data have an actual theory error, no random one is added."""
+        if lam not in self._distributions:
+            has_theory_error = not self.overridden_values.keys().isdisjoint(self.fitted_names)
+            noise = self.covariance.experimental() if has_theory_error else self.covariance
+            self._distributions[lam] = self._faults.level1(self.t0, noise, lam)
+        return self._distributions[lam]
 
     @functools.cached_property
-    def true_covariance(self) -> Covariance:
-        """What level 1 is drawn from. If the fitted data have an actual theory error, no random one is added."""
-        has_theory_error = not self.overridden_values.keys().isdisjoint(self.fitted_names)
-        return self.covariance.experimental() if has_theory_error else self.covariance
+    def _distributions(self) -> dict[float, Level1]:
+        return {}
 
-    def rescaled(self, lam: float) -> Covariance:
-        """C^λ for the fitted datasets, and C for the others."""
-        if self.measured:
-            return self.covariance
-        scaled = scaling_masks(self.entries, self.measurements)
-        return self.covariance.rescaled(lam, {name: scaled[name] for name in scaled.keys() - self.names("out")})
+    @property
+    def _faults(self) -> Faults:
+        return Faults.of(self.card, self.entries, self.measurements, self.columns)
+
+    def told(self, lam: float) -> Covariance:
+        """The covariance of all datasets as a fit is told it: C^λ after any remedies, and C out of sample."""
+        return self._remedies.applied(self._faults.told(self.covariance, lam), self.t0)
+
+    def forms(self, lam: float, predictions: Mapping[str, FloatArray]) -> Forms:
+        """The shapes of the terms that a repair can add at this λ. Relative sizes are shares of the `predictions`."""
+        return self._remedies.forms(self._faults.told(self.covariance, lam), predictions, self.templates)
+
+    @property
+    def _remedies(self) -> Remedies:
+        return Remedies(self.entries, self.measurements, self.columns)
 
     def given_covariance(self, scenario: Scenario) -> Covariance:
-        """The covariance of the fitted datasets that the fits of this scenario are given."""
-        given = self.rescaled(scenario.lam).select(self.fitted_names)
+        """The covariance of the fitted datasets that the fits of this scenario are given, before any repair."""
+        given = self.told(scenario.lam).select(self.fitted_names)
         if scenario.kind == WITHOUT:
             return given.without(str(scenario.dataset))
         return given.weighted(scenario.weighted) if scenario.weighted else given
+
+    def by_dataset(self, values: FloatArray) -> dict[str, FloatArray]:
+        """An array (points, ...) cut into those of the datasets."""
+        return {name: values[rows] for name, rows in self.covariance.rows.items()}
 
     def template(self, name: str) -> FloatArray:
         """The shapes (points of the dataset, shapes) of a systematic that this dataset may lack."""
@@ -321,9 +350,9 @@ class Problem:
         padded[self.covariance.rows[name]] = shapes
         return padded
 
-    def level1_noise(self, fits: int) -> FloatArray:
+    def level1_noise(self, fits: int, lam: float) -> FloatArray:
         """The data minus the true values (fits, points), in the first universes of the card's seed."""
-        return np.array([self.level1(self.card.seed, fit, self.card.level) - self.level0 for fit in range(fits)])
+        return np.array([self.level1(self.card.seed, fit, self.card.level, lam) - self.level0 for fit in range(fits)])
 
     def require_prior(self) -> Gaussian:
         if self.prior is None:
@@ -342,14 +371,3 @@ class Problem:
     def prior_centre(self) -> FloatArray:
         """The mean of the prior, averaged over the universes."""
         return self.truth.ravel() if self.prior_is_drawn else self.require_prior().mean
-
-
-def read_templates(
-    entries: Sequence[DatasetInput], measurements: Sequence[Measurement], notes: Notes
-) -> dict[str, FloatArray]:
-    """By dataset, the shapes (points, shapes) in the file that its key `template` names."""
-    return {
-        measurement.name: np.ascontiguousarray(own_tables.read_template(Path(entry.template), measurement.index, notes))
-        for entry, measurement in zip(entries, measurements, strict=True)
-        if entry.template
-    }

@@ -4,18 +4,68 @@ Level 0 is the truth's prediction itself. Negative values are kept: redrawing th
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from multiclosure.arrays import BoolArray, FloatArray
+from multiclosure.arrays import BoolArray, FloatArray, IntArray
 from multiclosure.closure.streams import Streams
 from multiclosure.data.covariance import Covariance
 
 
-def level1(level0: FloatArray, covariance: Covariance, seed: int, fit: int) -> FloatArray:
-    """One run of the universe, Eq. (9) of arXiv:2503.17447. `covariance` is the true C."""
-    return level0 + _noise(covariance, Streams(seed, fit), "level 1")
+@dataclass(frozen=True)
+class Outliers:
+    """In each universe, `count` of a dataset's `candidates` are moved up or down by their `distances` (points,)."""
+
+    dataset: str
+    candidates: IntArray
+    count: int
+    distances: FloatArray
+
+    def draw(self, generator: np.random.Generator) -> FloatArray:
+        """The displacement (points of the dataset,) in one universe."""
+        signs = np.zeros(len(self.distances))
+        signs[generator.choice(self.candidates, self.count, replace=False)] = generator.choice([-1, 1], self.count)
+        return signs * self.distances
+
+    @property
+    def sigma(self) -> FloatArray:
+        """The standard deviation (points of the dataset,) of the displacement."""
+        chance = np.zeros(len(self.distances))
+        chance[self.candidates] = self.count / len(self.candidates)
+        return np.sqrt(chance) * np.abs(self.distances)
+
+
+@dataclass(frozen=True)
+class Level1:
+    """The distribution of a universe's data: `centre` (points,), plus Gaussian `noise`, plus any `outliers`."""
+
+    centre: FloatArray
+    noise: Covariance
+    outliers: Sequence[Outliers] = ()
+
+    @property
+    def covariance(self) -> Covariance:
+        """The covariance of the data, to which the outliers add."""
+        covariance = self.noise
+        for outliers in self.outliers:
+            covariance = covariance.plus_scatter([outliers.dataset], outliers.sigma)
+        return covariance
+
+    def draw(self, streams: Streams) -> FloatArray:
+        """The data (points,) of one universe, Eq. (9) of arXiv:2503.17447."""
+        data = self.centre + _noise(self.noise, streams, "level 1")
+        for outliers in self.outliers:
+            data[self.noise.rows[outliers.dataset]] += outliers.draw(streams.generator("outliers", outliers.dataset))
+        return data
+
+    def fluctuations(self, generator: np.random.Generator, count: int) -> FloatArray:
+        """The data minus their centre (points, count) in so many toy universes."""
+        toys = self.noise.draw(generator, count)
+        for outliers in self.outliers:
+            toys[self.noise.rows[outliers.dataset]] += np.transpose([outliers.draw(generator) for _ in range(count)])
+        return toys
 
 
 def level2(data: FloatArray, covariance: Covariance, streams: Streams) -> FloatArray:

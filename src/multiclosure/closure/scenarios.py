@@ -17,6 +17,8 @@ WITHOUT = "without"
 """The study's own universes, fitted without one dataset."""
 ABC = "abc"
 """Simulated universes in which one dataset has a missing uncertainty of random size."""
+REPAIRED = "repaired"
+"""The study's own universes, each fitted again with the covariance that its plain fit has shown it to need."""
 START = "start"
 """The kinds `start0`, `start1` and so on are the fits of measured data that settle t0."""
 LEVELS = {"level0": 0, "level1": 1}
@@ -45,8 +47,13 @@ class Scenario:
         return self.dataset is not None
 
     @property
+    def needs_templates(self) -> bool:
+        """Whether its fits read the problem of the analysis, whose templates and prior are not in the fits' key."""
+        return self.kind in (ABC, REPAIRED)
+
+    @property
     def baseline(self) -> "Scenario":
-        """The plain scenario with which a weighted or an ABC one is compared."""
+        """The plain scenario with which a weighted, a repaired or an ABC one is compared."""
         return Scenario(self.lam, kind=NULL if self.kind == NULL else OWN)
 
     def __str__(self) -> str:
@@ -57,7 +64,7 @@ class Scenario:
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """The scenario that a folder is named after. An ABC folder has a hash after its kind, which is ignored.
+        """The scenario that a folder is named after. A hash after its kind is ignored.
 
         >>> Scenario.parse("0.4/w-HERA")
         Scenario(lam=0.4, dataset='HERA', kind='')
@@ -131,12 +138,30 @@ def left_out(card: "Card") -> list[Scenario]:
     return [Scenario(1.0, name, WITHOUT) for name in card.refitted] if card.truth.measured else []
 
 
+def repaired(card: "Card") -> list[Scenario]:
+    """The repaired fits at each λ of the scan."""
+    return [Scenario(lam, kind=REPAIRED) for lam in card.lambdas] if card.repair else []
+
+
+def nulls(card: "Card") -> list[Scenario]:
+    """The plain fits of the null universes at each flagged λ."""
+    flagging = card.flagging
+    return [Scenario(lam, kind=NULL) for lam in flagging.lambdas] if flagging and flagging.null_fits else []
+
+
 def sizes(card: "Card") -> dict[Scenario, "Size"]:
-    """Every scenario that the card needs, with its size. Any t0 iterations come first."""
+    """Every scenario that the card needs, with its size. Any t0 iterations come first, and any repaired fits last."""
     compared = weighted(card) + for_abc(card)
     plain = [Scenario(lam) for lam in lambdas(card)]
-    baselines = [scenario.baseline for scenario in compared]
-    every = [*t0_iterations(card), *plain, *baselines, *compared, *lower_levels(card), *left_out(card)]
+    every = [
+        *t0_iterations(card),
+        *plain,
+        *nulls(card),
+        *compared,
+        *lower_levels(card),
+        *left_out(card),
+        *repaired(card),
+    ]
     return {scenario: size(card, scenario) for scenario in every}
 
 

@@ -1,6 +1,6 @@
 """A universe: one draw of level-1 data, with the covariance that its fit is given."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +9,8 @@ from multiclosure.arrays import BoolArray, FloatArray
 from multiclosure.card.analysis import Abc
 from multiclosure.closure import pseudodata
 from multiclosure.closure.problem import Problem
-from multiclosure.closure.scenarios import ABC, LEVELS, NULL, Scenario
+from multiclosure.closure.repair import Repair
+from multiclosure.closure.scenarios import ABC, LEVELS, NULL, REPAIRED, Scenario
 from multiclosure.closure.streams import Streams
 from multiclosure.data.covariance import Covariance
 
@@ -29,10 +30,12 @@ class Universe:
     data: FloatArray
     """The level-1 data (points,), or the measured values."""
     covariance: Covariance
-    """The covariance that the fit is given. λ and a weight change only this."""
+    """The covariance that the fit is given. A weight, a remedy and a repair change only this."""
     level: int
     """Replicas have noise of their own only at level 2."""
     streams: Streams
+    repair: Repair | None = None
+    """In a repaired scenario, what has been added to the covariance."""
 
     def __repr__(self) -> str:
         return f"<Universe {self.fit} at {self.scenario.describe()}: {len(self.data):,} points>"
@@ -76,24 +79,29 @@ class Universe:
         return prior.root @ streams.generator("prior").standard_normal(prior.root.shape[1])
 
 
-def draw_universes(problem: Problem, scenario: Scenario, fits: Iterable[int]) -> list[Universe]:
-    """The universes of a scenario that have these numbers. The seed and the level are those of the problem's card."""
+def draw_universes(
+    problem: Problem, scenario: Scenario, fits: Iterable[int], repairs: Mapping[int, Repair] | None = None
+) -> list[Universe]:
+    """The universes of a scenario that have these numbers. The seed and the level are those of the problem's card.
+
+    A repaired scenario needs the `repairs` of those universes, by their numbers.
+    """
     problem = problem.in_sample
     card = problem.card
     level = LEVELS.get(scenario.kind, card.level)
     given = problem.given_covariance(scenario)
+    universes = []
     if scenario.kind not in FIRST_SIMULATED:
-        return [
-            Universe(
-                problem, scenario, fit, problem.level1(card.seed, fit, level), given, level, Streams(card.seed, fit)
-            )
-            for fit in fits
-        ]
+        for fit in fits:
+            data = problem.level1(card.seed, fit, level, scenario.lam)
+            repair = (repairs or {})[fit] if scenario.kind == REPAIRED else None
+            covariance = repair.applied(given, problem, scenario.lam) if repair else given
+            universes.append(Universe(problem, scenario, fit, data, covariance, level, Streams(card.seed, fit), repair))
+        return universes
 
     # A simulated universe has the covariance that a plain fit is given, and no theory error beyond that.
     predictions = problem.predict(problem.truth)
     plain = problem.given_covariance(Scenario(scenario.lam))
-    universes = []
     for fit in fits:
         streams = Streams(card.seed, FIRST_SIMULATED[scenario.kind] - fit)
         centre, noise = predictions, plain
@@ -101,7 +109,7 @@ def draw_universes(problem: Problem, scenario: Scenario, fits: Iterable[int]) ->
             centre, noise = _with_missing_uncertainty(
                 problem, str(scenario.dataset), card.flagging.abc, centre, noise, streams
             )
-        data = pseudodata.level1(centre, noise, card.seed, streams.fit)
+        data = pseudodata.Level1(centre, noise).draw(streams)
         universes.append(Universe(problem, scenario, fit, data, given, level, streams))
     return universes
 

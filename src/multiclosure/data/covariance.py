@@ -20,6 +20,12 @@ from multiclosure.errors import StudyError
 SINGULAR = 1e-12
 """A variance that is a smaller share than this of the one it is compared with is rounding, and counts as zero."""
 
+ROUNDING_OF_A_ROOT = 1e-10
+"""A root that is meant to be exact may miss this share of a point's variance."""
+
+ADDED = "Added "
+"""The start of the label of every systematic that a fault, a remedy or a repair adds."""
+
 LEFT_OUT_FACTOR = 1e4
 """The factor on the uncertainties of a dataset that is to have no weight in a fit."""
 
@@ -37,6 +43,11 @@ class Part:
     sigma: FloatArray
     labels: tuple[str, ...]
     systematics: FloatArray
+
+    @functools.cached_property
+    def total(self) -> FloatArray:
+        """The whole standard deviation (points,) of each point."""
+        return np.hypot(self.sigma, np.linalg.norm(self.systematics, axis=1))
 
 
 @dataclass(frozen=True)
@@ -75,9 +86,29 @@ class Covariance:
         return dict(zip(self.parts, np.split(np.arange(self.n_points), ends[:-1]), strict=True))
 
     @property
+    def sigma(self) -> FloatArray:
+        """The uncorrelated uncertainty (points,) of all points."""
+        return np.concatenate([part.sigma for part in self.parts.values()])
+
+    @functools.cached_property
+    def total(self) -> FloatArray:
+        """The whole standard deviation (points,) of all points."""
+        return np.concatenate([part.total for part in self.parts.values()])
+
+    @property
     def labels(self) -> list[str]:
         """The labels of all correlated systematics, sorted."""
         return sorted({label for part in self.parts.values() for label in part.labels})
+
+    @property
+    def experimental_labels(self) -> list[str]:
+        """The labels of the systematics that move some point, and that are not from a theory covariance, sorted."""
+        moving = {
+            part.labels[column]
+            for part in self.parts.values()
+            for column in np.flatnonzero(part.systematics.any(axis=0))
+        }
+        return sorted(label for label in moving if not is_theory(label))
 
     def select(self, names: Sequence[str]) -> Self:
         """Return the covariance of these datasets alone, in this order."""
@@ -100,9 +131,51 @@ class Covariance:
 
     def weighted(self, name: str) -> Self:
         """Return C_jk / sqrt(w_j w_k), with the weight w = N_data/N_i of Eq. (22) on this dataset and 1 elsewhere."""
+        scale = np.sqrt(len(self.parts[name].sigma) / self.n_points)
+        return self.times(name, uncorrelated=scale, correlated=scale)
+
+    def times(self, name: str, *, uncorrelated: FloatArray | float = 1, correlated: FloatArray | float = 1) -> Self:
+        """Return this covariance with factors on one dataset's σ (points,) and its systematics (points, labels)."""
         part = self.parts[name]
-        scale = np.sqrt(len(part.sigma) / self.n_points)
-        return self._with_parts({name: Part(scale * part.sigma, part.labels, scale * part.systematics)})
+        return self._with_parts({name: Part(uncorrelated * part.sigma, part.labels, correlated * part.systematics)})
+
+    def decorrelated(self, name: str, chosen: BoolArray, bins: IntArray, share: float) -> Self:
+        """Return the covariance in which some of one dataset's systematics fluctuate independently in each bin.
+
+        Args:
+            name: The dataset.
+            chosen: A mask (points, labels) of the entries of its systematics.
+            bins: The number of each point's bin (points,).
+            share: The share of their variance that is independent between the bins. The rest stays as it was.
+        """
+        shifts = self.parts[name].systematics * chosen
+        blocks = [np.zeros((len(bins), 0))]
+        for number in np.unique(bins):
+            inside = bins == number
+            root = pivoted_root(shifts[inside] @ shifts[inside].T, ROUNDING_OF_A_ROOT)
+            blocks.append(np.zeros((len(bins), root.shape[1])))
+            blocks[-1][inside] = np.sqrt(share) * root
+        rest = self.times(name, correlated=np.where(chosen, np.sqrt(1 - share), 1))
+        return rest.plus_sources([name], np.hstack(blocks), f"{ADDED}bins of {name}")
+
+    def plus_scatter(self, names: Sequence[str], sigma: FloatArray) -> Self:
+        """Return this covariance with the uncorrelated uncertainty `sigma` (points of these datasets,) added."""
+        changed = {}
+        for name, rows in self.select(names).rows.items():
+            changed[name] = replace(self.parts[name], sigma=np.hypot(self.parts[name].sigma, sigma[rows]))
+        return self._with_parts(changed)
+
+    def plus_sources(self, names: Sequence[str], shifts: FloatArray, label: str) -> Self:
+        """Return this covariance with the systematics `shifts` (points of these datasets, sources) added.
+
+        Each gets the `label` and the number of its column, so no other source may have that label.
+        """
+        added_labels = tuple(f"{label} {column}" for column in range(shifts.shape[1]))
+        changed = {}
+        for name, rows in self.select(names).rows.items():
+            part = self.parts[name]
+            changed[name] = Part(part.sigma, part.labels + added_labels, np.hstack([part.systematics, shifts[rows]]))
+        return self._with_parts(changed)
 
     def plus(self, names: Sequence[str], matrix: FloatArray, label: str) -> Self:
         """Return this covariance plus a theory covariance, each column of whose square root becomes a systematic.
@@ -112,13 +185,7 @@ class Covariance:
             matrix: The theory covariance (points, points) of those datasets.
             label: A name that tells its systematics from those of any other theory covariance.
         """
-        root = square_root(matrix)
-        added_labels = tuple(f"{THEORY}{label} {column}" for column in range(root.shape[1]))
-        changed = {}
-        for name, rows in self.select(names).rows.items():
-            part = self.parts[name]
-            changed[name] = Part(part.sigma, part.labels + added_labels, np.hstack([part.systematics, root[rows]]))
-        return self._with_parts(changed)
+        return self.plus_sources(names, square_root(matrix), f"{THEORY}{label}")
 
     def without(self, name: str) -> Self:
         """Return the covariance with which a fit ignores this dataset.
@@ -126,9 +193,8 @@ class Covariance:
         The dataset becomes independent of the others, and too uncertain to count. The matrix keeps all its rows.
         """
         part = self.parts[name]
-        total = np.hypot(part.sigma, np.linalg.norm(part.systematics, axis=1))
         no_systematics = part.systematics[:, :0]
-        return self._with_parts({name: Part(LEFT_OUT_FACTOR * total, (), no_systematics)})
+        return self._with_parts({name: Part(LEFT_OUT_FACTOR * part.total, (), no_systematics)})
 
     def experimental(self) -> Self:
         """Return this covariance with the systematics of any theory covariance set to zero."""
@@ -154,15 +220,14 @@ class Covariance:
 
     def draw(self, generator: np.random.Generator, count: int) -> FloatArray:
         """Draw `count` vectors of Gaussian noise (points, count) with this covariance."""
-        sigma = np.concatenate([part.sigma for part in self.parts.values()])
         systematics = self.systematics(self.labels)
-        uncorrelated = sigma[:, None] * generator.standard_normal((len(sigma), count))
+        uncorrelated = self.sigma[:, None] * generator.standard_normal((self.n_points, count))
         correlated = systematics @ generator.standard_normal((systematics.shape[1], count))
         return uncorrelated + correlated
 
     def matrix(self) -> FloatArray:
         """Return C as a dense matrix (points, points)."""
-        matrix = np.diag(np.concatenate([part.sigma**2 for part in self.parts.values()]))
+        matrix = np.diag(self.sigma**2)
         for first_name, second_name in itertools.combinations_with_replacement(self.parts, 2):
             first = self.parts[first_name]
             second = self.parts[second_name]
@@ -177,12 +242,12 @@ class Covariance:
 
     def groups(self) -> list[list[str]]:
         """Gather the datasets' names into the smallest groups of which no two share a systematic."""
-        return _independent_groups({name: set(part.labels) for name, part in self.parts.items()})
+        return independent_groups({name: set(part.labels) for name, part in self.parts.items()})
 
     def experimental_groups(self) -> list[list[str]]:
         """Gather the datasets' names into groups as `groups` does, but by their experimental systematics alone."""
         labels = {name: {label for label in part.labels if not is_theory(label)} for name, part in self.parts.items()}
-        return _independent_groups(labels)
+        return independent_groups(labels)
 
     def submatrices(self) -> list[tuple[IntArray, FloatArray]]:
         """Return the rows (points,) and the submatrix (points, points) of each group. C is zero outside of these."""
@@ -230,6 +295,26 @@ def square_root(matrix: FloatArray) -> FloatArray:
     return sigma[:, None] * root @ orientation(root)
 
 
+def pivoted_root(matrix: FloatArray, tolerance: float) -> FloatArray:
+    """Return a root (points, rank) of a covariance that misses at most the share `tolerance` of any point's variance.
+
+    This is a Cholesky factor with pivots, and is quick if the rank is low. LAPACK's would not be the same on every
+    machine, since rounding decides its ties. So the pivot is the first point that is nearly the least explained.
+    """
+    variance = matrix.diagonal()
+    unit = np.where(variance > 0, variance, 1)
+    unexplained = variance / unit
+    columns = np.zeros_like(matrix)
+    rank = 0
+    while (largest := unexplained.max()) > tolerance:
+        pivot = np.argmax(unexplained > largest / np.sqrt(3))
+        column = matrix[pivot] - columns[:rank, pivot] @ columns[:rank]
+        columns[rank] = column / np.sqrt(column[pivot])
+        unexplained -= columns[rank] ** 2 / unit
+        rank += 1
+    return columns[:rank].T.copy()
+
+
 def _part_of(measurement: Measurement, t0: FloatArray) -> Part:
     """Scale a measurement's MULT sources to the predictions `t0` (points,), and add up its uncorrelated ones."""
     # A measured value of zero has MULT sizes of zero, and no relative size to carry over to t0.
@@ -242,7 +327,7 @@ def _part_of(measurement: Measurement, t0: FloatArray) -> Part:
     return Part(sigma, tuple(positions), sizes[:, list(positions.values())])
 
 
-def _independent_groups(labels: Mapping[str, set[str]]) -> list[list[str]]:
+def independent_groups(labels: Mapping[str, set[str]]) -> list[list[str]]:
     """Group the datasets that share labels, whether directly or through other datasets."""
     are_linked = np.array([[not first.isdisjoint(second) for first in labels.values()] for second in labels.values()])
     n_groups, group_numbers = connected_components(are_linked)

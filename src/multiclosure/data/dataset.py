@@ -1,8 +1,8 @@
 """A dataset that is given as arrays in Python."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,8 +30,11 @@ class Dataset:
             multiplies the rest.
         values: The measured values (points,). A closure test needs none.
         x: A coordinate (points,) for the figures, and for the shapes of a missing systematic.
-        role: `in` is fitted, `inconsistent` is fitted with its systematics times λ, and `out` is only predicted.
+        role: `in` is fitted, `inconsistent` is fitted with a fault that λ scans, and `out` is only predicted.
         frac: The share of points that train, if not the model's usual one.
+        inconsistency: The fault, with the keys that a card has, as in `{"kind": "outliers", "share": 0.1}`.
+        remedy: Changes to the uncertainties that the fit is given, with the keys that a card has.
+        drop: The points to leave out, counted from 0.
     """
 
     forward: ArrayLike
@@ -42,11 +45,19 @@ class Dataset:
     x: ArrayLike | None = None
     role: Literal["in", "inconsistent", "out"] = "in"
     frac: float | None = None
+    inconsistency: Mapping[str, Any] | None = None
+    remedy: Mapping[str, Any] | None = None
+    drop: Sequence[int] = ()
 
     def __repr__(self) -> str:
         return (
             f"<Dataset: forward map {np.shape(self.forward)}, systematics {list(self.systematics)}, role {self.role}>"
         )
+
+    @property
+    def card_keys(self) -> dict[str, Any]:
+        """The arguments that are keys of a dataset in a card."""
+        return {key: getattr(self, key) for key in ("role", "frac", "inconsistency", "remedy", "drop")}
 
     def forward_matrix(self, name: str) -> FloatArray:
         """Check the forward map, and return it (points, parameters). Error messages call the dataset `name`."""

@@ -108,16 +108,18 @@ def read_forward(path: Path, parameters: Sequence[str], table: TableValues, note
     )
 
 
-def read_template(path: Path, index: IntArray, notes: Notes) -> FloatArray:
-    """Return the shapes (points, shapes) that a missing systematic of one dataset may have.
+def read_shapes(path: Path, index: IntArray, notes: Notes, column: str | None = None) -> FloatArray:
+    """Return shapes (points, shapes) by which one dataset may be displaced.
 
     Args:
         path: A table with the column `index`, and a column for each shape.
         index: The rows (points,) of the dataset that pass the cuts, counted from 0.
         notes: A sentence is added here for each column that is left out.
+        column: The one column to take, if not all.
     """
     sheet = sheets.read(path, ["index"])
-    shapes = sorted(sheet.numeric_columns(besides=["index"]))
+    shapes = [sheets.key(column)] if column else sorted(sheet.numeric_columns(besides=["index"]))
+    sheet.require(shapes)
     sheet.note_unused(["index", *shapes], notes)
     numbers = sheet.numbers(["index", *shapes])
     row_of = {point: row for row, point in enumerate(numbers[:, 0])}
@@ -129,7 +131,7 @@ def read_template(path: Path, index: IntArray, notes: Notes) -> FloatArray:
     template = numbers[[row_of[point] for point in index], 1:]
     if not template.any():
         raise StudyError(f"{path} needs a column beside 'index' that is not zero.")
-    return template
+    return np.ascontiguousarray(template)
 
 
 def with_theory_errors(

@@ -1,9 +1,10 @@
 """Rank measured datasets: their p-values, what they lack, their tensions, and what they do to the fit."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+from scipy.special import chdtrc
 
 from multiclosure.arrays import FloatArray
 from multiclosure.closure import scenarios
@@ -63,7 +64,7 @@ def diagnose(
 ) -> list[Row]:
     """The rows of `diagnosis`: the datasets in the order of their corrected p-value.
 
-    `flags` also has each dataset's `n_points`, and `moves` is the table `removals`. Several datasets can share the
+    `moves` is the table `removals`. Several datasets can share the
     smallest p-value. Then the one whose missing uncertainty is most significant comes first.
     """
     significances = [statistic.column for statistic in used if statistic.is_significance]
@@ -75,16 +76,48 @@ def diagnose(
     rows = []
     for rank, flag in enumerate(ordered.to_dict("records"), 1):
         dataset = flag["dataset"]
-        row = {str(column): value for column, value in flag.items()} | {"rank": rank}
+        row = {str(column): value for column, value in flag.items() if not pd.isna(value)} | {"rank": rank}
         for test in likelihood[likelihood["group"] == dataset].to_dict("records"):
             symbol = SYMBOLS[test["form"]]
             row |= {symbol: test["estimate"], f"{symbol}_low": test["low68"], f"{symbol}_high": test["high68"]}
             row |= {f"{symbol}_limit": test["upper_limit"], f"p_{test['form']}": test["p_value"]}
         if dataset in set(refits["weighted_dataset"]):
-            row["tensions"] = _tensions(refits, null_refits, dataset, alpha)
+            row["tensions"] = _tensions(refits, null_refits, dataset, alpha) if len(null_refits) else None
             row |= _largest_move(moves[(moves["dataset"] == dataset) & moves["judged"]].dropna(subset="shift"))
         rows.append(row)
     return rows
+
+
+def retest(of_joint_test: Iterable[Row], alpha: float) -> list[Row]:
+    """The rows of `repaired_diagnosis`, from those of the joint test of the repaired fit.
+
+    The repair was found with that test's own forms, so it will rarely fail there. Each dataset's χ² is an independent
+    check, which fails if the real model cannot follow the repaired data. Either one flags a dataset at the level α.
+    """
+    rows = list(of_joint_test)
+    for row in rows:
+        p_alone = chdtrc(row["n_points"], row["chi2"] * row["n_points"])
+        row["p_chi2"] = min(1.0, len(rows) * p_alone)
+        row["flagged"] = bool(calibration.rejects(min(row["p_joint"], row["p_chi2"]), alpha))
+    return rows
+
+
+def compare(before: Mapping[str, pd.DataFrame], after: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """The datasets of two studies of measured data, given their tables. The columns end in `_a` and `_b`.
+
+    A plain fit has no p-values, and a dataset that only one study fits has nulls in the other's columns.
+    """
+
+    def datasets(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+        if "diagnosis" in tables:
+            rows = tables["diagnosis"]
+        else:
+            rows = tables["chi2"].query("kind == 'fitted'").rename(columns={"group": "dataset"})
+        return rows.reindex(columns=["dataset", "n_points", "n_sigma", "p_global", "flagged"])
+
+    both = datasets(before).merge(datasets(after), on="dataset", how="outer", suffixes=("_a", "_b"))
+    both = both.astype({"flagged_a": "boolean", "flagged_b": "boolean", "n_points_a": "Int64", "n_points_b": "Int64"})
+    return both.sort_values(["p_global_a", "n_sigma_a"], ascending=[True, False], ignore_index=True)
 
 
 def _largest_move(moves: pd.DataFrame) -> Row:

@@ -14,10 +14,11 @@ def statistics_table(tests: Sequence[FlaggingTest], joined: Joined, *, of_nulls:
     """A row for each λ, universe and tested dataset, with the statistics of all tests."""
     values = [test.values(joined, of_nulls=of_nulls) for test in tests]
     table, *others = [of_test for of_test in values if of_test is not None]
-    rows = pd.MultiIndex.from_frame(table[ROW_COLUMNS])
     for other in others:
-        aligned = other.set_index(ROW_COLUMNS).reindex(rows)
-        table = table.assign(**{str(column): aligned[column].to_numpy(float) for column in aligned})
+        merged = table.merge(other, on=ROW_COLUMNS, how="left", suffixes=("_so_far", ""))
+        # A refit has its own n_σ of the plain fit, from the replicas that survive in both.
+        in_both = table.columns.intersection(other.columns).difference(ROW_COLUMNS)
+        table = merged.assign(**{column: merged[column].fillna(merged.pop(f"{column}_so_far")) for column in in_both})
     return table
 
 
@@ -27,18 +28,20 @@ def calibrated(
     """The table `flags`: the `observed` statistics with their p-values, and the verdict of all tests together.
 
     `p_global` is corrected for the number of datasets and tests, so that consistent data have any dataset `flagged`
-    with a chance of at most `alpha`. Without `nulls` there are no p-values.
+    with a chance of at most `alpha`. It comes from the `nulls`, or without them from the joint test's toys alone.
     """
+    (of_toys,) = (statistic.toys_column for statistic in used if statistic.toys_column)
     if nulls is None:
-        empty = ["p_global", "flagged"]
-        for statistic in used:
-            empty += [column for column in (statistic.threshold_column, statistic.p_column) if column]
-        return observed.assign(**dict.fromkeys(empty))
-    parts = [
-        _at_one_lambda(tested, nulls[nulls["lambda"] == lam], used, alpha)
-        for lam, tested in observed.groupby("lambda", sort=False)
-    ]
-    flags = pd.concat(parts, ignore_index=True)
+        flags = observed.assign(p_global=observed[of_toys])
+    else:
+        parts = [
+            _at_one_lambda(tested, nulls[nulls["lambda"] == lam], used, alpha)
+            for lam, tested in observed.groupby("lambda", sort=False)
+        ]
+        flags = pd.concat(parts, ignore_index=True)
+        # Beyond all null universes, toys say how far. A p-value below u still needs one of theirs below u.
+        is_beyond = calibration.rejects(flags["p_global"].to_numpy(), 1 / (1 + nulls["fit"].nunique()))
+        flags["p_global"] = flags["p_global"].mask(is_beyond, flags[["p_global", of_toys]].min(axis=1))
     return flags.assign(flagged=calibration.rejects(flags["p_global"].to_numpy(), alpha))
 
 

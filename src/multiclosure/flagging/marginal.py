@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from multiclosure.arrays import FloatArray, IntArray, orientation
+from multiclosure.arrays import FloatArray, orientation
 from multiclosure.fit.chi2 import Metric
 
 NEGLIGIBLE = 1e-7
@@ -16,16 +16,13 @@ class Marginal:
     """The distribution of the data minus the prior's prediction, whose covariance is S = C + D·Dᵀ.
 
     Args:
-        covariance: C, as the points and the matrix of each of its independent parts.
+        metric: That of C alone.
         design: D (points, parameters), which is the forward map times the root of the prior's covariance.
         flat: Whether the prior is flat. Only what the model cannot fit is then left.
-
-    Attributes:
-        metric: The metric of C alone.
     """
 
-    def __init__(self, covariance: list[tuple[IntArray, FloatArray]], design: FloatArray, *, flat: bool) -> None:
-        self.metric = Metric(covariance)
+    def __init__(self, metric: Metric, design: FloatArray, *, flat: bool) -> None:
+        self.metric = metric
         white_design = self.metric.whiten(design)
         if flat:
             # The parameters' units then mean nothing, and must not decide which of them count.
@@ -43,6 +40,10 @@ class Marginal:
         """Whiten the `vectors` G (points, n) by S, which gives L·G (points, n) with LᵀL = S⁻¹."""
         white = self.metric.whiten(vectors)
         return white - self._directions * self._absorbed @ (self._directions.T @ white)
+
+    def absorbed(self) -> FloatArray:
+        """The matrix G (points, parameters) with S⁻¹ = C⁻¹ − G·Gᵀ."""
+        return self.metric.whiten_transposed(self._directions * np.sqrt(1 - (1 - self._absorbed) ** 2))
 
     def span(self, directions: FloatArray) -> tuple[FloatArray, FloatArray]:
         """An orthonormal basis (points, m) of the whitened `directions` (points, n), and their coordinates (m, n)."""

@@ -17,7 +17,7 @@ THRESHOLDS = np.arange(0, 51) / 10
 def flag_rates(flags: pd.DataFrame, faults: pd.DataFrame, threshold: float) -> list[Row]:
     """Against Z, the share of fits that flag an inconsistent dataset, or that leave a consistent one alone."""
     rows = []
-    for _, fits in flags.groupby(["lambda", "dataset"], sort=False):
+    for _, fits in flags.dropna(subset="statistic").groupby(["lambda", "dataset"], sort=False):
         lam = fits["lambda"].iloc[0]
         dataset = fits["dataset"].iloc[0]
         is_inconsistent = _is_inconsistent(faults, [dataset], lam)
@@ -32,15 +32,15 @@ def flag_rates(flags: pd.DataFrame, faults: pd.DataFrame, threshold: float) -> l
 
 def roc_of_fits(flags: pd.DataFrame, used: Sequence[StatisticColumn], alpha: float) -> list[Row]:
     """Against α, how often each statistic with its own p-value rejects a dataset, and how often the verdict does."""
-    p_columns = {statistic.label: statistic.p_column for statistic in used if statistic.p_column}
+    p_columns = {statistic.label: statistic.p_column or statistic.toys_column for statistic in used if statistic.label}
     p_columns["flagged"] = "p_global"
-    calibrated = flags.dropna(subset="p_global")
     rows = []
-    for (lam, dataset), fits in calibrated.groupby(["lambda", "dataset"], sort=False):
+    for (lam, dataset), fits in flags.groupby(["lambda", "dataset"], sort=False):
         for test, column in p_columns.items():
-            about = {"lambda": lam, "group": dataset, "test": test}
-            rows += [row | about for row in power.roc(fits[column].to_numpy(float), alpha)]
-    for lam, fits in calibrated.groupby("lambda", sort=False):
+            if column and fits[column].notna().all():
+                about = {"lambda": lam, "group": dataset, "test": test}
+                rows += [row | about for row in power.roc(fits[column].to_numpy(float), alpha)]
+    for lam, fits in flags.groupby("lambda", sort=False):
         of_any_dataset = fits.groupby("fit")["p_global"].min().to_numpy(float)
         rows += [row | {"lambda": lam, "group": "total", "test": "flagged"} for row in power.roc(of_any_dataset, alpha)]
     return rows

@@ -1,5 +1,6 @@
 """An ensemble: the replicas that are fitted to one universe."""
 
+import functools
 import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -10,6 +11,7 @@ import numpy as np
 
 from multiclosure.arrays import FloatArray
 from multiclosure.closure.problem import Problem
+from multiclosure.closure.residuals import Residuals
 from multiclosure.closure.scenarios import Scenario
 from multiclosure.closure.universe import Universe
 from multiclosure.errors import StudyError
@@ -108,7 +110,8 @@ class Ensemble:
                 "This installation does not draw the pseudodata that the replica was fitted to. Use the versions of "
                 "multiclosure and numpy that the results' provenance.json lists."
             )
-        level1 = self.problem.level1(self.universe.streams.seed, self.universe.fit, self.universe.level)
+        universe = self.universe
+        level1 = self.problem.level1(universe.streams.seed, universe.fit, universe.level, universe.scenario.lam)
         of_universe = pd.DataFrame({"level0": self.problem.level0, "level1": level1}, self.problem.points)
         of_replica = {"level2": data, "training": pd.array(training, dtype="boolean")}
         return of_universe.join(pd.DataFrame(of_replica, self.universe.problem.points))
@@ -119,6 +122,28 @@ class Ensemble:
         They are in the order of `universe.problem.points`: the fitted datasets alone, sorted by name.
         """
         return self.universe.data - self.universe.problem.predict(self.pdfs(replicas)).mean(axis=0)
+
+    def chi2(self) -> "pd.DataFrame":
+        """χ² per point of the mean prediction, for each dataset and experiment, and for all fitted data."""
+        return self.residual_table("chi2")
+
+    def pulls(self) -> "pd.DataFrame":
+        """For each point: the data, the theory before and after the systematic shifts, and the pulls."""
+        return self.residual_table("residuals")
+
+    def nuisances(self) -> "pd.DataFrame":
+        """The most likely shift of each correlated systematic in standard deviations, from the largest down."""
+        return self.residual_table("nuisances")
+
+    def residual_table(self, name: str) -> "pd.DataFrame":
+        """This fit's rows of the table `chi2`, `residuals`, `bins` or `nuisances`."""
+        import pandas as pd
+
+        return pd.DataFrame(self.against_data.table(name))
+
+    @functools.cached_property
+    def against_data(self) -> Residuals:
+        return Residuals(self.problem, self.universe, self.problem.predict(self.pdfs()))
 
     def paired_with(self, other: "Ensemble") -> tuple[list[int], list[int]]:
         """The replicas that survive in both ensembles. They share their noise, which drops out of a difference.

@@ -13,6 +13,12 @@ if TYPE_CHECKING:
     from multiclosure.card.card import Card
 
 VERDICTS = Section("verdicts", "Where the uncertainties hold")
+REPAIR = Section("repair", "The repair")
+RESIDUALS = Section(
+    "residuals",
+    """{% if card.truth.measured %}The data{% else %}Universe {{ card.report.fit }} at
+    λ = {{ "%g" % (card.lambdas | min) }}{% endif %} against the fit""",
+)
 SETUP = Section("setup", "What was done to the data")
 ESTIMATORS = Section("estimators", "The estimators against λ")
 DATASETS = Section("datasets", "Each dataset")
@@ -22,7 +28,7 @@ BLAME = Section("blame", "Which dataset is to blame?")
 SIZES = Section("sizes", "What is missing, and what it changes")
 FITS = Section("fits", "The state of the fits")
 
-SECTIONS = (VERDICTS, SETUP, ESTIMATORS, DATASETS, MODEL, RANKING, BLAME, SIZES, FITS)
+SECTIONS = (VERDICTS, RANKING, REPAIR, SETUP, ESTIMATORS, DATASETS, MODEL, RESIDUALS, BLAME, SIZES, FITS)
 """The page has those in which the study has something to show."""
 
 CONTENTS: tuple[Figure | Summary, ...] = (
@@ -50,6 +56,125 @@ CONTENTS: tuple[Figure | Summary, ...] = (
         universes. For faithful uncertainties the mean is near zero, and the thin lines follow the edges of the grey
         band. Below, the share of universes whose 1σ band holds the truth, which should be 68%. Lines are faint where
         the data do not constrain the flavour, and nothing is judged there.""",
+    ),
+    Summary(
+        name="repaired_verdicts",
+        function="summaries.repair:verdicts",
+        needs=("verdicts", "repaired_verdicts", "estimators", "repaired_estimators"),
+        section=REPAIR,
+        title="The plain and the repaired fits",
+        caption="""Each universe is fitted again, with the uncertainties that its own first fit shows to be missing. The
+        truth plays no part in that. A ratio is the total true error over the uncertainty. The last two columns are the
+        repaired fits' over the plain fits', for all data in units of their true covariance.""",
+    ),
+    Figure(
+        name="repair",
+        function="figures.repair:repair",
+        needs=("verdicts", "repaired_verdicts", "estimators", "repaired_estimators"),
+        section=REPAIR,
+        title="What the repair does",
+        caption="""On the left, faithful uncertainties lie at 1. On the right is the price: at λ = 1 the data need no
+        repair, and any widening there is its cost.""",
+    ),
+    Summary(
+        name="repaired_forms",
+        function="summaries.repair:forms",
+        needs=("repairs",),
+        only_with=("repaired_verdicts",),
+        section=REPAIR,
+        title="What was found to be missing",
+        caption="""The significant terms that occur in most universes. Every dataset and experiment may also get a
+        smooth source that is too small to be significant.""",
+    ),
+    Summary(
+        name="terms",
+        function="summaries.repair:terms",
+        needs=("repairs",),
+        only_with=("repaired_diagnosis",),
+        section=REPAIR,
+        title="What was added",
+        caption="""All sizes are fitted together. A bold gain is significant, and explains an excess. The other terms
+        are allowances for errors that the fit may have absorbed. <span class="file">repaired.yaml</span> is the card
+        with all of them as remedies.""",
+    ),
+    Summary(
+        name="retest",
+        function="summaries.repair:retest",
+        needs=("repaired_diagnosis",),
+        section=REPAIR,
+        title="The repaired data, tested again",
+        caption="""Both p-values are corrected for the number of datasets. The repair was found with the joint
+        likelihood's own forms, so χ² in the new fit is the more independent check. Weighted refits are not repeated:
+        for those, diagnose <span class="file">repaired.yaml</span>.""",
+    ),
+    Summary(
+        name="chi2",
+        function="summaries.residuals:chi2",
+        needs=("chi2",),
+        optional=("repaired_chi2",),
+        section=RESIDUALS,
+        title="χ² by dataset and experiment",
+        caption="""That of the replicas' mean prediction, under the covariance that the fit was given, with
+        n<sub>σ</sub> = (χ² − N)/√(2N). Datasets that share systematics do not add up to their experiment.""",
+    ),
+    Figure(
+        name="residuals",
+        function="figures.residuals:data_and_theory",
+        needs=("residuals", "chi2"),
+        section=RESIDUALS,
+        title="Data against theory",
+        caption="""{{ "The card's datasets" if card.report.datasets else "The datasets with the worst χ²" }}, in the
+        plain fit. Error bars are the uncorrelated uncertainty. The shifted theory has every correlated systematic
+        at its most likely value. A pull is in units of the whole uncertainty before those shifts, and of the
+        uncorrelated one after them.""",
+    ),
+    Figure(
+        name="pull_map",
+        function="figures.residuals:pull_map",
+        needs=("residuals", "chi2"),
+        only_with=("pdfs",),
+        section=RESIDUALS,
+        title="Pulls in the kinematic plane",
+        caption="""A patch of one colour is a missing systematic or a theory error. Strong colours that alternate are
+        missing scatter. A hadronic point is at the smaller of its two x.""",
+    ),
+    Figure(
+        name="bins",
+        function="figures.residuals:bins",
+        needs=("bins", "chi2"),
+        optional=("repaired_bins",),
+        section=RESIDUALS,
+        title="Where the excess lies",
+        caption="""n<sub>σ</sub> of the squared pulls in each bin, after the shifts. Consistent data lie in or near
+        the grey band. The experiment with the worst χ² comes first, if any has several datasets.""",
+    ),
+    Figure(
+        name="nuisances",
+        function="figures.residuals:nuisances",
+        needs=("nuisances",),
+        section=RESIDUALS,
+        title="The systematics that shift most",
+        caption="""In the plain fit. A bar is what the data leave of the systematic's width, with the theory held fixed.
+        Among hundreds of systematics, a few reach 2.5 by chance.""",
+    ),
+    Figure(
+        name="fitted_pdfs",
+        function="figures.residuals:fitted_pdfs",
+        needs=("pdfs",),
+        optional=("repaired_pdfs",),
+        section=RESIDUALS,
+        title="The fitted PDFs",
+        caption="The mean and the standard deviation of the replicas, in the evolution basis.",
+    ),
+    Summary(
+        name="fitted_parameters",
+        function="summaries.residuals:parameters",
+        needs=("parameters",),
+        optional=("repaired_parameters",),
+        condition=lambda card: card.truth.measured,
+        section=MODEL,
+        title="The parameters",
+        caption="The mean and the standard deviation of the replicas, for up to 200 parameters.",
     ),
     Summary(
         name="setup",
@@ -165,6 +290,7 @@ CONTENTS: tuple[Figure | Summary, ...] = (
         name="parameters",
         function="figures.places:parameters",
         needs=("parameters",),
+        only_with=("estimators",),
         section=MODEL,
         title="Pulls",
         caption="""For faithful uncertainties each bar spans the grey band. A wider bar means too small an uncertainty,
@@ -182,6 +308,7 @@ CONTENTS: tuple[Figure | Summary, ...] = (
         name="pdfs",
         function="figures.pdfs:evolution_basis",
         needs=("pdfs",),
+        only_with=("estimators",),
         section=MODEL,
         title="Ratios to the truth, in the evolution basis",
         caption="""The mean and standard deviation of the replicas of fit 0, which has the same level-1 data at every λ.
@@ -192,6 +319,7 @@ CONTENTS: tuple[Figure | Summary, ...] = (
         name="flavours",
         function="figures.pdfs:flavour_basis",
         needs=("pdfs",),
+        only_with=("estimators",),
         section=MODEL,
         title="The same in the flavour basis",
         caption="Charm equals anticharm.",
@@ -231,9 +359,11 @@ CONTENTS: tuple[Figure | Summary, ...] = (
         needs=("diagnosis",),
         section=RANKING,
         title="p-values",
-        caption="""The corrected one allows for all datasets and tests, and alone decides the flag. C3 weighs the
-        dataset in a refit, and the {{ "next" if card.flagging.extra_tests else "other" }} two are likelihood ratios.
-        n<sub>σ</sub> = (χ² − N)/√(2N), in the plain fit and in the refit.""",
+        caption="""The corrected one allows for all datasets and tests, and alone decides the flag. The joint
+        likelihood tests each dataset given what the flagged ones above it lack, and names the form that fits best.
+        {% if card.refitted %}C3 weighs the dataset in a refit.{% endif %}
+        n<sub>σ</sub> = (χ² − N)/√(2N).""",
+        followed_by="meaning_of_a_flag.html",
     ),
     Figure(
         name="significance",
@@ -242,18 +372,16 @@ CONTENTS: tuple[Figure | Summary, ...] = (
         section=RANKING,
         title="The tests beside their null universes",
         caption="A dataset stands out where its dot lies to the right of all the marks.",
-        followed_by="meaning_of_a_flag.html",
     ),
     Summary(
         name="verdicts",
         function="summaries.flagging:verdicts",
-        needs=("flags", "flag_rates"),
-        only_with=("nulls",),
+        needs=("flags", "faults"),
         section=BLAME,
         title="Calibrated verdicts",
         caption="""The number of universes in which a dataset is flagged by any test, after the correction for all
-        datasets and tests. The last three columns are of C3 alone, uncorrected. Its threshold is the Z that gives false
-        alarms at the rate α.""",
+        datasets and tests, and that in which the joint likelihood alone flags it. The last three columns are of C3
+        alone, uncorrected. Its threshold is the Z that gives false alarms at the rate α.""",
         followed_by="meaning_of_a_flag.html",
     ),
     Figure(
@@ -272,7 +400,8 @@ CONTENTS: tuple[Figure | Summary, ...] = (
         section=BLAME,
         title="Size and power",
         caption="""The share of universes with p ≤ α, with 68% intervals: detections for inconsistent data, and false
-        alarms for the rest. C3 and the flag come from the fits, and the likelihood tests from 2000 toys. The oracle is
+        alarms for the rest. The joint likelihood, C3 and the flag come from the fits, and the other tests from
+        2000 toys. The oracle is
         the Neyman-Pearson bound: it knows the systematics that the fit was denied, and no test can beat it. At most
         {{ max_panels }} panels are drawn.""",
     ),
@@ -298,9 +427,11 @@ CONTENTS: tuple[Figure | Summary, ...] = (
         name="sizes",
         function="summaries.diagnosis:sizes",
         needs=("diagnosis",),
+        only_with=("likelihood",),
         section=SIZES,
         title="Sizes, tensions and effects",
-        caption="""Intervals are Neyman's, at 68%. A dataset is in tension with those whose n<sub>σ</sub> rises, when it
+        caption="""Each dataset is taken here as if all others were right, so these sizes are no remedy.
+        Intervals are Neyman's, at 68%. A dataset is in tension with those whose n<sub>σ</sub> rises, when it
         is weighted, by more than in all but α of the null universes; that list is not corrected for its many pairs. The
         last column is the largest move of the fit without the dataset, in the standard deviations of the fit without
         it.""",
@@ -350,7 +481,8 @@ CONTENTS: tuple[Figure | Summary, ...] = (
     Summary(
         name="criteria",
         function="summaries.flagging:criteria",
-        needs=("flags", "flag_rates"),
+        needs=("flags", "faults"),
+        only_with=("flag_rates",),
         section=BLAME,
         title="The fits that meet each condition",
         caption="""At Z = {{ card.flagging.threshold }}. A fixed Z is no verdict: its false-alarm rate differs from one

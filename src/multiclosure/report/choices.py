@@ -16,6 +16,7 @@ Tables = Mapping[str, pd.DataFrame]
 TOTALS = {"in_sample": "Total, in sample", "out_of_sample": "Total, out of sample", "total": "Total"}
 
 TESTS = {
+    "joint": "joint likelihood",
     "C3": "C3, calibrated",
     "scale": "scale",
     "missing_source": "missing source",
@@ -27,6 +28,7 @@ TESTS = {
 # A figure shows at most this many panels, and this many parameters.
 MAX_PANELS = 20
 MAX_PARAMETERS = 30
+WORST_DATASETS = 4
 
 MANY_POINTS = 5
 """A dataset with fewer points than this makes a poor picture, and is featured only if there is no other."""
@@ -58,6 +60,24 @@ def with_role(card: Card, role: str) -> list[str]:
 def at_lambda(table: pd.DataFrame, lam: float) -> pd.DataFrame:
     """The rows of a table at one λ."""
     return table[table["lambda"] == lam]
+
+
+def of_repaired_fits(tables: Tables) -> Tables:
+    """The verdicts of the repaired fits and their checks, under the names that those of the plain fits have."""
+    return {name: tables[f"repaired_{name}"] for name in ("verdicts", "checks")}
+
+
+def of_shown_fit(card: Card, table: pd.DataFrame) -> pd.DataFrame:
+    """The rows of the one fit that is set against its data: the card's `report.fit`, at the smallest λ."""
+    return table[(table["lambda"] == min(card.lambdas)) & (table["fit"] == card.report.fit)]
+
+
+def worst_fitted(card: Card, chi2: pd.DataFrame) -> list[str]:
+    """The datasets whose points are drawn against the fit: the card's choice, or those with the largest n_σ."""
+    rows = of_shown_fit(card, chi2)
+    if card.report.datasets:
+        return [name for name in card.report.datasets if name in set(rows["group"])] or distinct(rows["group"])[:1]
+    return distinct(rows[rows["kind"] == "fitted"].nlargest(WORST_DATASETS, "n_sigma")["group"])
 
 
 def distinct(column: pd.Series) -> list[str]:

@@ -15,6 +15,9 @@ from multiclosure.report.figures.training import descent
 from multiclosure.report.typeset import Table, number, with_error
 from multiclosure.report.verdict import Record
 
+NOTE = """The ratio is of true errors to quoted ones, from R_b and its exact value R_b_faithful. 1 is best.
+Errors are from resampling fits: the same ones in both studies, where they have the same universes."""
+
 DRAWN_ESTIMATORS = (RATIO, XI, R_BV)
 
 SIDES = ("a", "b")

@@ -10,10 +10,9 @@ from markupsafe import Markup, escape
 
 from multiclosure.card.card import Card
 from multiclosure.estimators import figure_fits, figure_pdfs
-from multiclosure.report import catalogue, choices, summaries, typeset, verdict
+from multiclosure.report import catalogue, choices, repair, summaries, typeset, verdict
 from multiclosure.report.choices import Tables
 from multiclosure.report.entries import Entry, Section
-from multiclosure.report.summaries.diagnosis import interval
 from multiclosure.report.summaries.flagging import Suspect, suspects
 
 
@@ -41,7 +40,7 @@ class Descriptions:
 def render(
     card: Card, tables: Tables, images: Mapping[str, bytes], provenance: Mapping[str, Any], descriptions: Descriptions
 ) -> str:
-    """The page of a closure test or of a diagnosis.
+    """The page of a closure test, or of a fit or a diagnosis of measured data.
 
     Args:
         card: The study's card.
@@ -66,16 +65,20 @@ def render(
         "never_positive": figure_fits.count_never_positive(tables["replicas"]),
     }
     if card.truth.measured:
-        return environment.get_template("diagnosis.html").render(
-            ranked=tables["diagnosis"].to_dict("records"), unfitted=choices.with_role(card, "out")
+        return environment.get_template("measured.html").render(
+            ranked=tables["diagnosis"].to_dict("records") if card.is_diagnosis else [],
+            chi2=tables["chi2"].to_dict("records"),
+            explanations=repair.explanations(tables) if card.repair else [],
+            outcome=repair.outcome(tables) if card.repair else "",
+            is_cured=card.repair and repair.is_cured(tables),
+            unfitted=choices.with_role(card, "out"),
         )
     is_judged = "verdicts" in table_names
-    is_calibrated = table_names >= {"nulls", "flag_rates"}
     return environment.get_template("closure.html").render(
         inconsistent=choices.with_role(card, "inconsistent"),
         openings=verdict.openings(card, tables) if is_judged else [],
         replica_correlation=tables["verdicts"]["replica_correlation"].max() if is_judged else 0,
-        most_flagged=_most_flagged(tables) if is_calibrated else [],
+        most_flagged=_most_flagged(tables) if "flags" in table_names else [],
         fitted_chi2=figure_fits.mean_fitted_chi2(tables["universes"]),
     )
 
@@ -103,7 +106,6 @@ def _environment() -> jinja2.Environment:
     }
     environment.globals |= {
         "number": typeset.number,
-        "interval": interval,
         "distance_of_one_sigma": figure_pdfs.distance_of_one_sigma,
         "max_panels": choices.MAX_PANELS,
         "max_parameters": choices.MAX_PARAMETERS,

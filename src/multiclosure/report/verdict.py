@@ -13,7 +13,7 @@ from multiclosure.errors import StudyError
 from multiclosure.estimators.checks import inverse_ratio
 from multiclosure.estimators.definitions import ESTIMATORS, R_B, R_B_IF_EXACT
 from multiclosure.estimators.figure_fits import worst_fitted
-from multiclosure.report.choices import Tables, at_lambda, label
+from multiclosure.report.choices import Tables, at_lambda, label, of_repaired_fits
 from multiclosure.report.typeset import number, with_error
 
 Record = Mapping[Hashable, Any]
@@ -49,6 +49,7 @@ class Opening:
         details: Sentences on the worst dataset and place, and on whatever else fails.
         r_b: The total R_b with its error.
         r_b_faithful: The same for exact uncertainties.
+        repaired: The verdict on the repaired fits, if there are any.
     """
 
     lam: float
@@ -58,6 +59,7 @@ class Opening:
     details: list[str]
     r_b: str
     r_b_faithful: str
+    repaired: str | None
 
 
 def sentence(lam: float, tables: Tables) -> str:
@@ -106,6 +108,7 @@ def _opening(card: Card, tables: Tables, verdict: Record) -> Opening:
         ],
         r_b=with_error(total["value"][R_B.name], total["error"][R_B.name]),
         r_b_faithful=with_error(total["value"][R_B_IF_EXACT.name], total["error"][R_B_IF_EXACT.name]),
+        repaired=sentence(lam, of_repaired_fits(tables)) if card.repair else None,
     )
 
 
@@ -114,13 +117,18 @@ def _situation(card: Card, lam: float, faults: pd.DataFrame) -> str:
     lambda_has_an_effect = card.sets or (faults["role"] == "inconsistent").any()
     if lam == 1 or not lambda_has_an_effect:
         words = "systematics as published"
+    elif any(entry.fault and entry.fault.kind != "systematics" for entry in card.datasets):
+        found = faults["fault"].dropna().str.split("; ").explode()
+        words = f"with {' and '.join(found[found != THEORY_ERROR].unique()) or 'no fault'}"
     elif lam == 0:
         words = "systematics left out"
     else:
         words = f"systematics at {100 * lam:g}% of their size"
+    if any(entry.remedy for entry in card.datasets):
+        words += ", before the card's remedies"
     with_theory_error = faults.loc[faults["fault"].str.contains(THEORY_ERROR, na=False), "dataset"]
     if len(with_theory_error):
-        words += f", and a theory error in {_listed([label(name) for name in with_theory_error])}"
+        words += f", and a theory error in {listed([label(name) for name in with_theory_error])}"
     return f"λ = {lam:g}, {words}."
 
 
@@ -217,7 +225,7 @@ def _other_failures(verdict: Record, checks: pd.DataFrame) -> list[str]:
         ]
         if names:
             finding = f"also {failure}" if failure == verdict["verdict"] else failure
-            sentences.append(f"Uncertainties are {finding} for {_listed(names)}.")
+            sentences.append(f"Uncertainties are {finding} for {listed(names)}.")
     return sentences
 
 
@@ -239,8 +247,9 @@ def _ratio_with_error(row: Record) -> str:
     return with_error(row["ratio"], row["ratio_error"], _digits(row["ratio"]))
 
 
-def _listed(names: list[str]) -> str:
-    listed = "; ".join(names[:MAX_LISTED])
+def listed(names: list[str]) -> str:
+    """The first few of these names, with a count of the rest."""
+    first = "; ".join(names[:MAX_LISTED])
     if len(names) > MAX_LISTED:
-        return f"{listed}; and {len(names) - MAX_LISTED} more"
-    return listed
+        return f"{first}; and {len(names) - MAX_LISTED} more"
+    return first

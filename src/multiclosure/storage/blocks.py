@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 NAME = re.compile(r"f(\d+)-(\d+)_r(\d+)-(\d+)")
+REPAIRS = "repairs"
+"""The folder of a repaired scenario's repairs, among its blocks. Their files are named as blocks of one replica."""
 
 
 @dataclass(frozen=True)

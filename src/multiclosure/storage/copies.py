@@ -36,8 +36,9 @@ def checksum(path: Path) -> str | None:
     return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
 
 
-def is_latex(name: str) -> bool:
-    return name.startswith("latex/")
+def is_editable(name: str) -> bool:
+    """Whether a published file is one that users are expected to change: a LaTeX table, or the repaired card."""
+    return name.startswith("latex/") or name == products.REPAIRED_CARD
 
 
 def is_edited(root: Path, name: str) -> bool:
@@ -59,8 +60,8 @@ def keep_edit(path: Path) -> None:
 
 
 def _edit_still_applies(layout: Layout, name: str) -> bool:
-    """An edited LaTeX table stays in its place for as long as the table that it was made from is the same."""
-    if not is_latex(name):
+    """An editable file keeps its edits for as long as the file that it was made from is the same."""
+    if not is_editable(name):
         return False
     earlier = (view / name for view in views_on_show(layout.root))
     return all(path.exists() and path.read_bytes() == (layout.view / name).read_bytes() for path in earlier)

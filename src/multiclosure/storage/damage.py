@@ -6,6 +6,7 @@ from pathlib import Path
 
 from multiclosure.api import products
 from multiclosure.storage import copies, parquet
+from multiclosure.storage.blocks import REPAIRS
 from multiclosure.storage.keys import portable
 from multiclosure.storage.layout import Layout
 
@@ -20,7 +21,8 @@ def set_damaged_files_aside(layout: Layout) -> None:
             for path in sorted(paths):
                 if not parquet.is_sound(path):
                     _set_aside(path)
-    for path in [*layout.fits.glob("*.parquet"), *layout.view.rglob("*.parquet")]:
+    repairs = layout.fits.glob(f"*/*/{REPAIRS}/*.parquet")
+    for path in [*layout.fits.glob("*.parquet"), *repairs, *layout.view.rglob("*.parquet")]:
         if not parquet.is_sound(path):
             _set_aside(path)
     if layout.view.is_dir():
@@ -64,7 +66,7 @@ def _check_view(layout: Layout) -> None:
 def _check_copies(layout: Layout) -> None:
     """Snakemake deletes the copies before it publishes a view, so any that a user has changed is moved first."""
     for name in products.files_of(layout.study):
-        if not copies.is_latex(name) and copies.is_edited(layout.root, name):
+        if not copies.is_editable(name) and copies.is_edited(layout.root, name):
             copies.keep_edit(layout.root / name)
 
 

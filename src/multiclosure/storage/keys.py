@@ -20,6 +20,9 @@ from multiclosure.theory.sources import theory_of
 METHOD = 6
 """Raise this whenever a change to the code, the built-in theory or the built-in truth alters fitted values."""
 
+REPAIR_METHOD = 1
+"""Raise this whenever a change to the code alters the repairs that are found. The plain fits are then kept."""
+
 NOT_HERE = "not downloaded"
 FILE_KEYS = {"cfac", "folder", "uncertainties", "template", *DATA_FILES, *FORWARD_FILES}
 """A dataset's keys that count through the content of files, wherever those lie."""
@@ -60,15 +63,22 @@ def fit_spec(study: Study, *, planning_only: bool = False) -> dict[str, Any]:
 
 
 def resolved_card(study: Study) -> dict[str, Any]:
-    """A resolved study as it is stored. Beside its keys it has two notes.
+    """A resolved study as it is stored. Beside its keys it has some notes.
 
     `fracs_from_model` lists the datasets whose `frac` was filled in. `flagging.abc.digests` has a hash of what each
-    dataset's ABC universes depend on beyond the fits' key.
+    dataset's ABC universes depend on beyond the fits' key, and `repair_digest` the same for the repaired fits.
     """
     card = study.model_dump(mode="json")
     card["fracs_from_model"] = list(study.fracs_from_model)
+    templates = {entry.dataset: _hash(entry.template) for entry in study.in_sample_by_name}
+    if study.repair:
+        prior = study.model.prior and study.model.prior.model_dump(mode="json") | {
+            "file": priors.file_hash(study.model.prior)
+        }
+        of_first_fit = [study.replicas, study.model.model_dump(include=set(VETO_KEYS))]
+        groups = study.flagging and study.flagging.groups
+        card["repair_digest"] = hashing.digest([REPAIR_METHOD, of_first_fit, prior, templates, groups])
     if study.flagging and (abc := study.flagging.abc):
-        templates = {entry.dataset: _hash(entry.template) for entry in study.datasets}
         digests = {name: hashing.digest([abc.form, abc.max, templates[name]]) for name in study.with_abc}
         card["flagging"]["abc"]["digests"] = digests
     return card
@@ -107,7 +117,7 @@ def named_files(study: Study) -> list[Path]:
     names = [study.theory_covariance, study.truth.parameters, *study.plugins]
     paths = study.model.files()
     for entry in study.datasets:
-        names += [entry.forward, entry.true_forward, entry.template]
+        names += [entry.forward, entry.true_forward, entry.template, *(file for file, _ in entry.shape_files)]
         paths += catalogue.own_files(entry)
     return paths + [Path(name) for name in names if name]
 
@@ -137,7 +147,11 @@ def _dataset(study: Study, entry: DatasetInput) -> dict[str, Any]:
     Card keys at their defaults are left out, so that a new card key does not make old fits stale. So is the choice of
     suspects in a diagnosis, which changes no fit.
     """
-    return entry.model_dump(mode="json", exclude=FILE_KEYS, exclude_defaults=True) | {
+    keys = entry.model_dump(mode="json", exclude=FILE_KEYS, exclude_defaults=True)
+    for section in [keys.get("inconsistency", {}), *keys.get("remedy", {}).get("add", ())]:
+        if "file" in section:
+            section["file"] = _hash(section["file"])
+    return keys | {
         "role": "in" if study.truth.measured else entry.role,
         "files": own_hashes(entry),
         "file_keys": [key for key in DATA_FILES if getattr(entry, key)],

@@ -11,9 +11,9 @@ from multiclosure import files, hashing, plugins
 from multiclosure.card.card import Card, Size
 from multiclosure.card.study import Study
 from multiclosure.closure import scenarios
-from multiclosure.closure.scenarios import ABC, Scenario
+from multiclosure.closure.scenarios import ABC, REPAIRED, Scenario
 from multiclosure.errors import StudyError
-from multiclosure.storage.blocks import Block, Cover, cover, finished_blocks
+from multiclosure.storage.blocks import REPAIRS, Block, Cover, cover, finished_blocks
 
 C = TypeVar("C", bound=Card)
 
@@ -55,9 +55,10 @@ class Layout:
         return self._typed(Study)
 
     def _typed(self, cls: type[C]) -> C:
-        """The stored card also has the two notes of `keys.resolved_card`, which are no keys."""
+        """The stored card also has the notes of `keys.resolved_card`, which are no keys."""
         keys = copy.deepcopy(self.resolved)
         fracs_from_model = keys.pop("fracs_from_model", ())
+        keys.pop("repair_digest", None)
         if keys["flagging"] and keys["flagging"]["abc"]:
             del keys["flagging"]["abc"]["digests"]
         return cls.model_validate(keys).noting_fracs_from_model(fracs_from_model)
@@ -112,12 +113,17 @@ class Layout:
         return scenarios.sizes(self.card)
 
     def folder(self, scenario: Scenario) -> Path:
-        """The folder of the blocks that serve a scenario. That of ABC universes is named after their prior too."""
+        """The folder of the blocks that serve a scenario. Its name has a hash of whatever else they depend on."""
         name = str(scenarios.fitted_as(self.card, scenario))
         if scenario.kind == ABC:
             digest = self.resolved["flagging"]["abc"]["digests"][scenario.dataset]
             name = name.replace(f"/{ABC}-", f"/{ABC}.{digest}-")
+        if scenario.kind == REPAIRED:
+            name += f".{self.resolved['repair_digest']}"
         return self.fits / name
+
+    def repairs_file(self, scenario: Scenario, block: Block) -> Path:
+        return self.folder(scenario) / REPAIRS / f"{block}.parquet"
 
     def block(self, scenario: Scenario, block: Block) -> Path:
         return self.folder(scenario) / f"{block}.parquet"

@@ -2,9 +2,13 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from multiclosure.arrays import FloatArray
 from multiclosure.card.card import Card
-from multiclosure.card.data import DatasetInput, Inconsistency
+from multiclosure.card.data import DatasetInput
+from multiclosure.card.inconsistency import Inconsistency
+from multiclosure.card.remedy import Remedy
 from multiclosure.closure import scenarios
 from multiclosure.closure.problem import Problem
 from multiclosure.closure.scenarios import Scenario
@@ -22,10 +26,13 @@ def write(path: Path, problem: Problem, made_from: str) -> None:
     rows = []
     for entry, measurement, observable in zip(problem.entries, problem.measurements, problem.observables, strict=True):
         template = problem.templates.get(entry.dataset)
+        columns = problem.columns.get(entry.dataset, {})
         of_card = {
             "role": entry.role,
             "frac": entry.frac,
             "inconsistency": (entry.inconsistency or Inconsistency()).model_dump_json(),
+            "remedy": entry.remedy and entry.remedy.model_dump_json(),
+            "columns": [{"name": name, "values": values.ravel()} for name, values in columns.items()],
             "true_values": problem.overridden_values.get(entry.dataset),
             "template": None if template is None else template.ravel(),
         }
@@ -67,13 +74,21 @@ def read(path: Path, card: Card, *, to_fit: bool = False) -> Problem:
             for row in datasets
             if row["template"] is not None
         },
+        columns={row["dataset"]: _columns(row) for row in datasets},
         prior=_prior(by_role.get("prior") or by_role.get("flat prior")),
     )
 
 
 def _entry(row: Row) -> DatasetInput:
     choice = Inconsistency.model_validate_json(row["inconsistency"]) if row["role"] == "inconsistent" else None
-    return DatasetInput(dataset=row["dataset"], role=row["role"], frac=row["frac"], inconsistency=choice)
+    remedy = Remedy.model_validate_json(row["remedy"]) if row.get("remedy") else None
+    return DatasetInput(dataset=row["dataset"], role=row["role"], frac=row["frac"], inconsistency=choice, remedy=remedy)
+
+
+def _columns(row: Row) -> dict[str, FloatArray]:
+    """Files that were stored before there were remedies have neither those nor these."""
+    n_points = len(row["index"])
+    return {column["name"]: np.reshape(column["values"], (n_points, -1)) for column in row.get("columns", ())}
 
 
 def _prior(row: Row | None) -> Gaussian | None:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from multiclosure import provenance
@@ -74,14 +74,20 @@ def read_fits(
         yield fits[fit]._replace(replicas=after_vetoes(model, fits[fit].replicas, dimensions))
 
 
-def read_finished_fits(layout: Layout, scenario: Scenario, fields: Sequence[str]) -> Iterator[StoredFit]:
-    """The fits of a whole scenario, which must be finished, and have enough survivors in every fit."""
-    finished, missing = layout.blocks(scenario)
+def read_finished_fits(
+    layout: Layout, scenario: Scenario, fields: Sequence[str], fits: Collection[int] | None = None
+) -> Iterator[StoredFit]:
+    """These fits of a scenario, or all. They must be finished, and have enough survivors."""
+    wanted = set(range(scenarios.size(layout.card, scenario).fits) if fits is None else fits)
+    finished, missing = (
+        [block for block in blocks if wanted.intersection(block.fits)] for blocks in layout.blocks(scenario)
+    )
     if missing:
         raise StudyError(f"{layout.block(scenario, missing[0])} is missing. Run the study again to fit it.")
     for stored in read_fits(layout, scenario, finished, fields):
-        require_survivors(layout.study.model, stored.replicas, scenario, stored.fit)
-        yield stored
+        if stored.fit in wanted:
+            require_survivors(layout.study.model, stored.replicas, scenario, stored.fit)
+            yield stored
 
 
 def machines(layout: Layout, scenario: Scenario) -> list[str]:

@@ -1,6 +1,7 @@
 """A stored study as the library's own objects, which read their files when they are first needed."""
 
 import functools
+import itertools
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,7 +21,7 @@ from multiclosure.errors import StudyError
 from multiclosure.estimators.fitted_study import FittedStudy
 from multiclosure.fit.chi2 import Metric
 from multiclosure.models.ensemble import Ensemble
-from multiclosure.storage import parquet, problems
+from multiclosure.storage import parquet, problems, repairs
 from multiclosure.storage.blocks import Block
 from multiclosure.storage.layout import Layout
 
@@ -88,7 +89,9 @@ class StoredFits:
 
         return [
             Ensemble(self.problem, universe, status[universe.fit], functools.partial(replica_field, universe.fit))
-            for universe in draw_universes(self.problem, scenario, sorted(status))
+            for universe in draw_universes(
+                self.problem, scenario, sorted(status), repairs.read(self.layout, scenario, status)
+            )
         ]
 
     def verified_ensembles_of(self, scenario: Scenario) -> list[Ensemble]:
@@ -99,9 +102,11 @@ class StoredFits:
         """
         ensembles = self.ensembles_of(scenario)
         if scenario not in self._verified:
-            metric = Metric(ensembles[0].universe.covariance.submatrices())
-            for ensemble in ensembles:
-                _require_stored_chi2(ensemble, self._blocks[scenario][ensemble.universe.fit], metric)
+            for _, group in itertools.groupby(ensembles, lambda ensemble: id(ensemble.universe.covariance)):
+                with_one_covariance = list(group)
+                metric = Metric(with_one_covariance[0].universe.covariance.submatrices())
+                for ensemble in with_one_covariance:
+                    _require_stored_chi2(ensemble, self._blocks[scenario][ensemble.universe.fit], metric)
             self._verified.add(scenario)
         return ensembles
 

@@ -41,8 +41,10 @@ _STATISTICS = {
     **_columns(_REAL, "n_sigma n_sigma_weighted max_shift"),
     "max_shift_dataset": _TEXT,
     **_columns(_FLAG, "S1 S2 S3 C1 C2 C3"),
-    **_columns(_REAL, "statistic z_scale z_missing_source"),
+    **_columns(_REAL, "statistic z_scale z_missing_source z_joint"),
 }
+_CHI2 = {"n_points": _INTEGER} | _columns(_REAL, "chi2 n_sigma")
+_JOINT = {"p_joint": _REAL, "form": _TEXT}
 _ROC = {"lambda": _REAL, **_columns(_TEXT, "group test"), **_columns(_REAL, "alpha rate low high"), "n": _INTEGER}
 
 CACHED_DATASET = pa.schema(_POINTS | _DATA)
@@ -50,7 +52,8 @@ CACHED_ARRAYS = pa.schema({"name": _TEXT, "values": _REALS, "shape": pa.list_(_I
 CACHED_THEORY = pa.schema(_POINTS | _THEORY)
 INPUTS = pa.schema(
     _POINTS
-    | {"role": _TEXT, "frac": _REAL, "inconsistency": _TEXT}
+    | {"role": _TEXT, "frac": _REAL, "inconsistency": _TEXT, "remedy": _TEXT}
+    | {"columns": pa.list_(pa.struct({"name": _TEXT, "values": _REALS}))}
     | _DATA
     | _THEORY
     | _columns(_REALS, "true_values template pdf")
@@ -62,6 +65,13 @@ BLOCK = pa.schema(
     | _columns(_REALS, "arc_lengths small_x_sums alpha beta pdf")
     | _columns(_SINGLES, "history parameters")
 )
+_TERM = (
+    _columns(_TEXT, "group form column")
+    | _columns(_REAL, "size length")
+    | _columns(pa.list_(_TEXT), "datasets labels")
+    | {"points": pa.list_(_INTEGER)}
+)
+REPAIRS = pa.schema({"fit": _INTEGER, "terms": pa.list_(pa.struct(_TERM))} | _columns(_REALS, "gains predictions"))
 ANCHOR = pa.schema({"pdf": _REALS})
 SUMMARY = pa.schema(_ANY_SCENARIO | _OUTCOME | {"block": _TEXT, "history": _SINGLES})
 
@@ -116,7 +126,7 @@ _TABLES: dict[str, dict[str, pa.DataType]] = {
     | {"fit": _INTEGER, "dataset": _TEXT}
     | _columns(_INTEGER, "n_points n_replicas")
     | _columns(_REAL, "n_sigma n_sigma_weighted"),
-    "flags": _STATISTICS | _columns(_REAL, "threshold p_value p_global") | {"flagged": _FLAG},
+    "flags": _STATISTICS | _columns(_REAL, "threshold p_value p_global") | {"flagged": _FLAG} | _JOINT,
     "nulls": _STATISTICS,
     "flag_rates": {"lambda": _REAL}
     | _columns(_TEXT, "dataset criterion")
@@ -143,12 +153,31 @@ _TABLES: dict[str, dict[str, pa.DataType]] = {
     "diagnosis": {"rank": _INTEGER, "dataset": _TEXT, "n_points": _INTEGER, "flagged": _FLAG}
     | _columns(_REAL, "p_global p_value p_scale p_missing_source n_sigma n_sigma_weighted")
     | _columns(_REAL, "scale scale_low scale_high scale_limit tau tau_low tau_high tau_limit")
-    | {"tensions": _TEXT, **_columns(_REAL, "removal_shift removal_error"), "removal_place": _TEXT},
+    | {"tensions": _TEXT, **_columns(_REAL, "removal_shift removal_error"), "removal_place": _TEXT}
+    | _JOINT,
+    "repaired_diagnosis": {"dataset": _TEXT, "n_points": _INTEGER, "flagged": _FLAG}
+    | _columns(_REAL, "chi2 n_sigma p_chi2")
+    | _JOINT,
+    "chi2": _FIT | _columns(_TEXT, "group kind") | _CHI2,
+    "residuals": _FIT
+    | {"dataset": _TEXT, "index": _INTEGER}
+    | _columns(_REAL, "x Q2 data error uncorrelated theory theory_error shifted_theory pull pull_unshifted"),
+    "bins": _FIT | _columns(_TEXT, "group kind variable") | _columns(_REAL, "low high mean_pull") | _CHI2,
+    "nuisances": _FIT | {"rank": _INTEGER} | _columns(_TEXT, "systematic datasets") | _columns(_REAL, "shift error"),
+    "repairs": _FIT
+    | _columns(_TEXT, "group form")
+    | _columns(_REAL, "size length")
+    | {"systematic": _TEXT, "index": _INTEGER, "gain": _REAL, "significant": _FLAG, "datasets": _TEXT},
 }
+REPAIRED = "repaired_"
+"""A table whose name starts with this has, for the repaired fits, what the rest of its name has for the plain ones."""
+for _name in ("estimators", "verdicts", "checks", "pdfs", "parameters", "chi2", "residuals", "bins"):
+    _TABLES[REPAIRED + _name] = _TABLES[_name]
 TABLES = {name: pa.schema(columns) for name, columns in _TABLES.items()}
 _PIECES = TABLES | {
     "null_refits": TABLES["refits"],
     "null_likelihood": pa.schema(_FIT | _columns(_TEXT, "group form") | {"q0": _REAL}),
+    "joint": pa.schema(_FIT | {"dataset": _TEXT, "is_null": _FLAG, "z_joint": _REAL} | _CHI2 | _JOINT),
     "roc_of_toys": pa.schema(_ROC),
 }
 
@@ -159,11 +188,15 @@ def typed_piece(name: str, rows: list[Row]) -> pa.Table:
 
 
 def typed_table(name: str, content: Any, added_columns: Sequence[str] = ()) -> pa.Table:
-    """Rows or a data frame as one of the `TABLES`, with any further columns of real numbers. NaN becomes null."""
+    """Rows or a data frame as one of the `TABLES`, with any further columns of real numbers. NaN becomes null.
+
+    So does a column that is not there, such as one of a test that had nothing to do.
+    """
     schema = TABLES[name]
     for column in added_columns:
         if column not in schema.names:
             schema = schema.append(pa.field(column, _REAL))
     if isinstance(content, list):
         content = pa.Table.from_pylist(content, schema=schema).to_pandas()
+    content = content.assign(**{column: None for column in schema.names if column not in content})
     return pa.Table.from_pandas(content, schema, preserve_index=False).replace_schema_metadata()

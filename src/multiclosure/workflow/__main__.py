@@ -23,6 +23,7 @@ JOBS: dict[str, Callable[..., None]] = {
     "prepare_fit_inputs": jobs.prepare_fit_inputs,
     "prepare_analysis_inputs": jobs.prepare_analysis_inputs,
     "fit_block": jobs.fit_block,
+    "find_repairs": jobs.find_repairs,
     "write_anchor": jobs.write_anchor,
     "summarise_arm": jobs.summarise_arm,
     "write_tables": jobs.write_tables,
@@ -31,7 +32,7 @@ JOBS: dict[str, Callable[..., None]] = {
     "publish_view": jobs.publish_view,
 }
 """The function of each rule. The rules that are not here are the steps of the analysis, in `api/steps.py`."""
-UNDER_THE_KEY = ("fit_block", "write_anchor")
+UNDER_THE_KEY = ("fit_block", "find_repairs", "write_anchor")
 """These rules write under the fits' key. The results of all others are named by a hash that covers the code."""
 
 

@@ -13,14 +13,15 @@ from typing import Literal
 import numpy as np
 
 from multiclosure import files, provenance
-from multiclosure.api import products
-from multiclosure.api.fitting import fit_block as fit_in_memory
-from multiclosure.closure.scenarios import ABC, Scenario
+from multiclosure.api import fitting, products
+from multiclosure.arrays import FloatArray
+from multiclosure.closure.problem import Problem
+from multiclosure.closure.scenarios import Scenario
 from multiclosure.errors import StudyError
 from multiclosure.fit import vetoes
 from multiclosure.models.ensemble import outcome_row
 from multiclosure.progress import Progress
-from multiclosure.storage import copies, keys, parquet, problems, replicas, schemas
+from multiclosure.storage import copies, keys, parquet, problems, repairs, replicas, schemas
 from multiclosure.storage.blocks import Block
 from multiclosure.storage.layout import Layout
 from multiclosure.workflow import logs
@@ -55,8 +56,7 @@ def _as_planned(layout: Layout, which_hash: Literal["key", "view_hash"]) -> Iter
 def fit_block(layout: Layout, scenario: Scenario, block: Block) -> None:
     start = time.monotonic()
     study = layout.study
-    path = layout.whole_problem if scenario.kind == ABC else layout.fit_problem
-    problem = problems.anchored(layout, problems.read(path, study, to_fit=True), scenario)
+    problem = _problem_to_fit(layout, scenario)
     model = study.fitted_model.as_when_hashed(layout.spec)
     model.require_unchanged(layout.spec)
     progress = Progress(logs.FITTED, logs.STEPS_OF_A_JOB)
@@ -64,16 +64,37 @@ def fit_block(layout: Layout, scenario: Scenario, block: Block) -> None:
     def on_progress(replicas_done: float) -> None:
         progress.update(int(logs.STEPS_OF_A_JOB * replicas_done / len(block)))
 
-    fitted = fit_in_memory(model, problem, scenario, block, study.device, on_progress)
+    of_universes = repairs.read(layout, scenario, block.fits)
+    fitted = fitting.fit_block(model, problem, scenario, block, study.device, of_universes, on_progress)
     model.require_unchanged(layout.spec)  # a model may import a user's module as late as it likes
     replicas.write_block(layout, scenario, block, problem, fitted, time.monotonic() - start)
+
+
+def _problem_to_fit(layout: Layout, scenario: Scenario) -> Problem:
+    path = layout.whole_problem if scenario.needs_templates else layout.fit_problem
+    return problems.anchored(layout, problems.read(path, layout.study, to_fit=True), scenario)
+
+
+def find_repairs(layout: Layout, scenario: Scenario, block: Block) -> None:
+    """Find the repairs of a block's universes, from their plain fits."""
+    problem = _problem_to_fit(layout, scenario)
+    # Scenarios can share a folder, and the job is named after the folder.
+    plain = next(other.baseline for other in layout.scenarios if layout.folder(other) == layout.folder(scenario))
+    first_fits = {
+        stored.fit: _survivors(stored).reshape(-1, *problem.truth.shape)
+        for stored in replicas.read_finished_fits(layout, plain, ["pdf"], block.fits)
+    }
+    repairs.write(layout, scenario, block, fitting.find_repairs(layout.study.model, problem, plain.lam, first_fits))
+
+
+def _survivors(stored: replicas.StoredFit) -> FloatArray:
+    return np.array([replica.pdf for replica in stored.replicas.values() if replica.status == vetoes.OK])
 
 
 def write_anchor(layout: Layout, iteration: Scenario) -> None:
     """The anchor is the mean of the replicas of one t0 iteration."""
     (stored,) = replicas.read_finished_fits(layout, iteration, ["pdf"])
-    survivors = [replica.pdf for replica in stored.replicas.values() if replica.status == vetoes.OK]
-    problems.write_anchor(layout, iteration, np.array(survivors).mean(axis=0))
+    problems.write_anchor(layout, iteration, _survivors(stored).mean(axis=0))
 
 
 def summarise_arm(layout: Layout, scenario: Scenario) -> None:
@@ -122,6 +143,7 @@ def draw_figures(layout: Layout) -> None:
 
 def write_report(layout: Layout) -> None:
     from multiclosure.api.descriptions import descriptions_of
+    from multiclosure.api.repaired_card import repaired_card
     from multiclosure.report import catalogue, page, summaries, typeset
     from multiclosure.storage.results import results_of
 
@@ -129,6 +151,8 @@ def write_report(layout: Layout) -> None:
     for name in catalogue.summaries(layout.card, results.tables):
         latex = typeset.latex(summaries.make(name, layout.card, results.tables))
         files.write(layout.view / "latex" / f"{name}.tex", latex)
+    if products.REPAIRED_CARD in products.files_of(layout.study):
+        files.write(layout.view / products.REPAIRED_CARD, repaired_card(layout.study, results.remedies(), layout.root))
     made = {"key": layout.key, "fits": _machines(layout), "analysis": provenance.here()}
     files.write(layout.view / "provenance.json", json.dumps(made, indent=1))
     images = {name: (layout.view / "figures" / f"{name}.png").read_bytes() for name in results.figures}

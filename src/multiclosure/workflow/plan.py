@@ -6,18 +6,20 @@ jobs read it from the view.
 
 import json
 import math
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
 from multiclosure import files
-from multiclosure.closure.scenarios import ABC, Scenario, anchor_of
-from multiclosure.storage.blocks import Block, cover, finished_blocks
+from multiclosure.closure.scenarios import Scenario, anchor_of
+from multiclosure.storage.blocks import REPAIRS, Block, cover, finished_blocks
 
 START_MINUTES = 10
 SLOW_CORE = 3
 """A request allows for a core so many times as slow as the one measured."""
 REPLICAS_PER_MEGABYTE = 4
+SECONDS_OF_A_REPAIR_JOB = 60
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,9 @@ class Plan:
     scenarios: dict[str, PlannedFits]
     anchors: list[str]
     """The file of each t0 iteration's mean."""
+    first_fits: dict[str, str]
+    """By the folder of a repaired scenario, relative to `fits`, the plain scenario from which its repairs are found."""
+    seconds_per_repair: float
     steps: list[PlannedStep]
     products: list[str]
     """The files that are published, relative to the view."""
@@ -85,22 +90,41 @@ class Plan:
         needed, missing = cover(finished, planned.fits, planned.replicas, self.replicas_per_job)
         return [f"{planned.folder}/{block}.parquet" for block in needed + missing]
 
-    def inputs_of_block(self, folder: str) -> list[str]:
-        """The problem that the blocks in a scenario's folder are fitted to, and for measured data their anchor."""
+    def repairs(self, folder: str) -> list[str]:
+        """The files of the repairs that the scenario in this folder needs, whether they are found yet or not."""
+        if folder not in self.first_fits:
+            return []
+        finished = finished_blocks(Path(self.fits, folder, REPAIRS))
+        per_job = math.ceil(SECONDS_OF_A_REPAIR_JOB / self.seconds_per_repair)
+        needed, missing = cover(finished, self.scenarios[self.first_fits[folder]].fits, 1, per_job)
+        return [f"{self.fits}/{folder}/{REPAIRS}/{block}.parquet" for block in needed + missing]
+
+    def problem_of(self, folder: str) -> list[str]:
+        """The problem that the scenario in this folder is fitted to, and for measured data its anchor."""
         scenario = Scenario.parse(folder)
-        # ABC universes need the templates, which are not in the fits' key.
-        inputs = [f"{self.view if scenario.kind == ABC else self.fits}/inputs.parquet"]
+        inputs = [f"{self.view if scenario.needs_templates else self.fits}/inputs.parquet"]
         anchors = {Scenario(1.0, kind=Path(path).stem): path for path in self.anchors}
         if iteration := anchor_of(scenario, list(anchors)):
             inputs.append(anchors[iteration])
         return inputs
 
     def fit_minutes(self, block: str, attempt: int) -> int:
-        """A GPU job gets the time that one core would need."""
-        return minutes(len(Block.parse(block)) * self.seconds_per_replica, attempt)
+        """A GPU job gets the time that one core would need. Each repaired universe also has its own set-up."""
+        parsed = Block.parse(block)
+        set_up = len(parsed.fits) * self.seconds_per_repair if self.first_fits else 0
+        return minutes(len(parsed) * self.seconds_per_replica + set_up, attempt)
+
+    def repair_minutes(self, block: str, attempt: int) -> int:
+        return minutes(len(Block.parse(block)) * self.seconds_per_repair, attempt)
 
     def megabytes_of_block(self, block: str, attempt: int) -> int:
         return doubled(self.fit_megabytes + len(Block.parse(block)) // REPLICAS_PER_MEGABYTE, attempt)
+
+
+def of_same_fits(paths: Iterable[str], block: str) -> list[str]:
+    """Those files of blocks that hold any of this block's fits."""
+    fits = set(Block.parse(block).fits)
+    return [path for path in paths if not fits.isdisjoint(Block.parse(Path(path).stem).fits)]
 
 
 def minutes(seconds: float, attempt: int) -> int:

@@ -59,7 +59,9 @@ def _refuse_to_overwrite(inputs: list[Path], root: Path) -> None:
 
 def plan_of(layout: Layout) -> Plan:
     """Every job of the study, with the files that it reads and what it asks a cluster for."""
-    from multiclosure.api.steps import Step, steps_of  # slow to import, and most commands need no plan
+    # These are slow to import, and most commands need no plan.
+    from multiclosure.api.fitting import seconds_per_repair
+    from multiclosure.api.steps import Step, steps_of
 
     study = layout.study
     anchors = [str(layout.anchor(iteration)) for iteration in scenarios.t0_iterations(study)]
@@ -86,9 +88,14 @@ def plan_of(layout: Layout) -> Plan:
             for scenario, size in layout.scenarios.items()
         },
         anchors=anchors,
+        first_fits={
+            layout.folder(scenario).relative_to(layout.fits).as_posix(): str(scenario.baseline)
+            for scenario in scenarios.repaired(study)
+        },
+        seconds_per_repair=seconds_per_repair(study),
         steps=[planned(step) for step in steps_of(study)],
         products=published,
-        editable=[name for name in published if copies.is_latex(name)],
+        editable=[name for name in published if copies.is_editable(name)],
         device=study.device,
         replicas_per_job=study.replicas_per_job or 1,
         seconds_per_replica=resources.seconds_per_replica(study) / SHARE_OF_EPOCHS_USED,

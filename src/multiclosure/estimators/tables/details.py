@@ -43,14 +43,14 @@ def _ellipses(problem: Problem, featured: Sequence[str]) -> list[Row]:
     card = problem.card
     lam = min(card.lambdas)
     name = next((name for name in (*featured, *problem.t0) if len(problem.t0[name]) > 1), featured[0])
-    true = problem.true_covariance.select([name]).matrix()
-    given = problem.rescaled(lam).select([name]).matrix()
+    true = problem.distribution(lam).covariance.select([name]).matrix()
+    given = problem.told(lam).select([name]).matrix()
     sigma = np.sqrt(true.diagonal())
     correlation = np.abs(true / np.outer(sigma, sigma))
     np.fill_diagonal(correlation, -1)  # a point is not to be paired with itself
     pair = np.array(np.unravel_index(correlation.argmax(), correlation.shape))
 
-    noise = problem.level1_noise(min(card.fits, MOST_UNIVERSES_IN_ELLIPSES))
+    noise = problem.level1_noise(min(card.fits, MOST_UNIVERSES_IN_ELLIPSES), lam)
     curves = {
         "data": noise[:, problem.covariance.rows[name][pair]].T,
         "true": _outline(true[np.ix_(pair, pair)]),

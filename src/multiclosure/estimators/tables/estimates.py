@@ -14,13 +14,12 @@ from multiclosure.data.covariance import Covariance
 from multiclosure.errors import StudyError
 from multiclosure.estimators import bias, places, quantiles, reduced
 from multiclosure.estimators.bias import Components
-from multiclosure.estimators.chi2 import n_sigma
 from multiclosure.estimators.data_space import DataSpace
 from multiclosure.estimators.fitted_study import FittedStudy
 from multiclosure.estimators.reduced import ReducedFits
 from multiclosure.estimators.summary import estimate, over_fits
 from multiclosure.estimators.tables.verdicts import Judgement
-from multiclosure.fit.chi2 import Metric
+from multiclosure.fit.chi2 import Metric, n_sigma
 from multiclosure.models.ensemble import Ensemble
 from multiclosure.rows import Row, columns_to_rows
 
@@ -39,15 +38,16 @@ TABLES = (
 )
 
 
-def estimate_lambda(fitted: FittedStudy, lam: float) -> dict[str, list[Row]]:
-    """The rows that the plain fits at this λ add to each of the `TABLES`."""
+def estimate_lambda(fitted: FittedStudy, scenario: Scenario) -> dict[str, list[Row]]:
+    """The rows that the plain or the repaired fits at one λ add to each of the `TABLES`."""
+    lam = scenario.lam
     study = fitted.study
     problem = fitted.problem
     settings = study.estimators
     sigmas = [1, *settings.sigmas]
-    ensembles = fitted.ensembles_of(Scenario(lam))
+    ensembles = fitted.ensembles_of(scenario)
     groups = _reduce(problem, ensembles)
-    noise = problem.level1_noise(study.fits)
+    noise = problem.level1_noise(study.fits, lam)
     spaces = {}
     for group, reduced_fits in groups.items():
         members = problem.groups[group]
@@ -61,7 +61,7 @@ def estimate_lambda(fitted: FittedStudy, lam: float) -> dict[str, list[Row]]:
     place_rows, place_shares = _at_places(problem, ensembles, sigmas)
     tables["parameters" if problem.parameters else "pdfs"] = place_rows
 
-    given = problem.rescaled(lam)
+    given = problem.told(lam)
     for group, reduced_fits in groups.items():
         members = problem.groups[group]
         components = Components(reduced_fits, reduced_fits.observed(), settings.explained_variance)

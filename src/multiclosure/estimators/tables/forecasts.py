@@ -21,10 +21,11 @@ def forecast_rows(problem: Problem) -> list[Row]:
     # What the expanded model would have to give for the truth, for it to have no theory error.
     targets = problem.level0 - predictions + jacobian @ problem.truth.ravel()
     fitted = problem.rows_of(problem.fitted_names)
-    noise = problem.true_covariance.select(problem.fitted_names).submatrices()
     metrics = {group: Metric(problem.covariance.select(names).submatrices()) for group, names in problem.groups.items()}
     rows = []
     for lam in card.lambdas:
+        drawn = problem.distribution(lam)
+        noise = drawn.covariance.select(problem.fitted_names).submatrices()
         given = Metric(problem.given_covariance(Scenario(lam)).submatrices())
         solver = linear.solver(problem, jacobian[fitted], given)
         # In units of the posterior's root, the central value's error has a covariance (directions, directions) of
@@ -34,7 +35,7 @@ def forecast_rows(problem: Problem) -> list[Row]:
         from_prior = 1 / solver.precision if problem.prior_is_drawn else np.zeros_like(solver.precision)
         from_replicas = 1 / card.replicas
         errors = from_data + np.diag(from_prior + from_replicas)
-        centre = solver.solve(targets[fitted], problem.prior_centre())
+        centre = solver.solve((targets + (drawn.centre - problem.level0))[fitted], problem.prior_centre())
         basis = jacobian @ solver.root
         offset = jacobian @ centre - targets
         for group, names in problem.groups.items():

@@ -4,12 +4,13 @@ from multiclosure.card.study import Study
 from multiclosure.errors import StudyError
 from multiclosure.flagging.methods.abc import AbcTest
 from multiclosure.flagging.methods.interface import TESTS, FlaggingTest
+from multiclosure.flagging.methods.joint import JointTest
 from multiclosure.flagging.methods.likelihood import LikelihoodTest
 from multiclosure.flagging.methods.refits import RefitTest
 
 __all__ = ["TESTS", "FlaggingTest", "tests_of"]
 
-ALWAYS_RUN: tuple[type[FlaggingTest], ...] = (RefitTest, LikelihoodTest, AbcTest)
+ALWAYS_RUN: tuple[type[FlaggingTest], ...] = (JointTest, RefitTest, LikelihoodTest, AbcTest)
 """The first gives `flags` its rows, and the others add columns."""
 
 

@@ -10,10 +10,11 @@ import numpy as np
 from multiclosure.arrays import FloatArray
 from multiclosure.card.analysis import Flagging
 from multiclosure.card.study import Study
-from multiclosure.closure.scenarios import NULL, OWN, Scenario, size
+from multiclosure.closure.scenarios import NULL, OWN, Scenario
 from multiclosure.closure.universe import Universe
 from multiclosure.errors import StudyError
 from multiclosure.estimators.fitted_study import FittedStudy
+from multiclosure.models.ensemble import Ensemble
 from multiclosure.registry import Registry
 from multiclosure.rows import Row
 
@@ -25,7 +26,7 @@ ROW_COLUMNS = ["lambda", "fit", "dataset"]
 """The columns that name a row of `flags`."""
 TAKEN = re.compile(
     r"(p|z|n|tau|scale|removal|max_shift)(_.*)?|lambda|fit|dataset|weighted_dataset|rank|is_null|flagged|statistic|"
-    r"threshold|significance|tensions|value|global|missing_source|oracle"
+    r"threshold|significance|tensions|value|global|missing_source|oracle|form|chi2"
 )
 """A test's name and its p-value become columns. These names would clash with the columns and tests that exist."""
 Joined = Callable[[str], "pd.DataFrame"]
@@ -40,11 +41,13 @@ class StatisticColumn:
     is_significance: bool = False
     """Whether it is in standard deviations already. If not, the null universes make it so."""
     label: str | None = None
-    """The name under which `roc` has its rates, if it gets a p-value of its own from the null universes."""
+    """The name under which `roc` has its rates, if it has a p-value of its own."""
     p_column: str | None = None
-    """The column of that p-value."""
+    """The column of the p-value that the null universes give it."""
     threshold_column: str | None = None
     """The column, if any, of the value above which that p-value is at most α."""
+    toys_column: str | None = None
+    """The column, if any, of a p-value that the test has from its own toys, and that is corrected for all datasets."""
 
 
 class FlaggingTest:
@@ -105,12 +108,11 @@ class FlaggingTest:
 
     def run(self, fitted: FittedStudy, scenario: Scenario) -> dict[str, list[Row]]:
         """Do one job, and give its rows of each of the `tables`."""
-        count = size(self.study, scenario).fits if scenario.kind == NULL else self.study.refit_size.fits
         rows = []
-        for ensemble in fitted.ensembles_of(scenario)[:count]:
+        for ensemble in self.tested_fits(fitted, scenario):
             universe = ensemble.universe
             residuals = ensemble.residuals(self.first_replicas(ensemble.survivors))
-            for dataset in tested_datasets(self.study):
+            for dataset in universe.covariance.parts:
                 value = float(self.statistic(universe, dataset, residuals[universe.covariance.rows[dataset]]))
                 if not np.isfinite(value):
                     raise StudyError(f"The test '{self.name}' gives {value} for {dataset} in {universe}.")
@@ -123,13 +125,10 @@ class FlaggingTest:
         table = joined(self.tables[0])
         return table.loc[table["is_null"] == of_nulls, [*ROW_COLUMNS, self.name]]
 
+    def tested_fits(self, fitted: FittedStudy, scenario: Scenario) -> Sequence[Ensemble]:
+        """All fits of null universes, or the first `flagging.fits` of the study's own."""
+        return fitted.ensembles_of(scenario)[: None if scenario.kind == NULL else self.study.refit_size.fits]
+
     def first_replicas(self, survivors: list[int]) -> list[int]:
         """As many of these replicas as a simulated universe has, so that a statistic is distributed alike in both."""
         return survivors[: self.study.refit_size.replicas]
-
-
-def tested_datasets(study: Study) -> list[str]:
-    """The datasets that get a row in `flags`: those that the card refits, or in a diagnosis all fitted ones."""
-    if study.truth.measured or study.flagging is None:
-        return [entry.dataset for entry in study.in_sample_by_name]
-    return list(study.refitted)

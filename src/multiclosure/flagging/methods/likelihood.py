@@ -10,16 +10,18 @@ from multiclosure.arrays import FloatArray
 from multiclosure.card.study import Study
 from multiclosure.closure import scenarios
 from multiclosure.closure.problem import Problem
+from multiclosure.closure.pseudodata import Level1
 from multiclosure.closure.scenarios import NULL, OWN, Scenario
 from multiclosure.closure.streams import Streams
 from multiclosure.closure.universe import draw_universes
 from multiclosure.data.covariance import Covariance, is_theory
 from multiclosure.estimators.fitted_study import FittedStudy
 from multiclosure.estimators.quantiles import ONE_SIGMA
+from multiclosure.fit.chi2 import Metric
 from multiclosure.flagging import calibration, limits, power
 from multiclosure.flagging.likelihood import Form, Likelihood
 from multiclosure.flagging.marginal import Marginal
-from multiclosure.flagging.methods.interface import ROW_COLUMNS, FlaggingTest, Joined, StatisticColumn, tested_datasets
+from multiclosure.flagging.methods.interface import ROW_COLUMNS, FlaggingTest, Joined, StatisticColumn
 from multiclosure.rows import Row, columns_to_rows
 
 if TYPE_CHECKING:
@@ -34,7 +36,8 @@ SECONDS_PER_DATASET = 10
 class LikelihoodTest(FlaggingTest):
     """Likelihood-ratio tests for too small a scale of a dataset's systematics, and for a missing systematic.
 
-    They expand the model about the truth or the anchor, and so read no fit.
+    They expand the model about the truth or the anchor, and so read no fit. They give intervals and limits, and have
+    no say in the flags: each dataset is tested as if the others were right, so one in mere tension often fails them.
     """
 
     name = "likelihood"
@@ -49,13 +52,13 @@ class LikelihoodTest(FlaggingTest):
 
     @property
     def columns(self) -> Sequence[StatisticColumn]:
-        return [StatisticColumn(f"z_{form}", is_significance=True) for form in FORMS]
+        return []
 
     def jobs(self) -> dict[Scenario, list[Scenario]]:
-        return {Scenario(lam): [] for lam in scenarios.lambdas(self.study)} if self.study.flagging else {}
+        return {Scenario(lam): [] for lam in scenarios.lambdas(self.study)} if self.study.with_intervals else {}
 
     def seconds(self) -> float:
-        return SECONDS_PER_DATASET * len(tested_datasets(self.study))
+        return SECONDS_PER_DATASET * len(self.study.with_intervals)
 
     def run(self, fitted: FittedStudy, scenario: Scenario) -> dict[str, list[Row]]:
         nulls = self.flagging.null_fits if scenario.lam in self.flagging.lambdas else 0
@@ -66,7 +69,7 @@ class LikelihoodTest(FlaggingTest):
         linearised = _Linearised(self.study, problem.in_sample, lam)
         observed = linearised.white_residuals(OWN, self.study.refit_size.fits)
         null = linearised.white_residuals(NULL, nulls)
-        toys = linearised.simulate(linearised.problem.true_covariance) + linearised.bias[:, None]
+        toys = linearised.simulate(linearised.drawn) + linearised.bias[:, None]
         white_toys = linearised.marginal.whiten(toys)
         excess = linearised.excess()
 
@@ -93,15 +96,17 @@ class LikelihoodTest(FlaggingTest):
             tables["expected"] += [about | row for row in _expected(likelihood, simulated, expectation, q0)]
             p_values = calibration.p_values(q0, simulated.null_q0)
             tables["roc_of_toys"] += self._rates(p_values, group, name)
-        if not problem.measured:
+        if not (problem.measured or linearised.drawn.outliers):  # the oracle is that of Gaussian data
             tables["roc_of_toys"] += self._rates(linearised.oracle(toys), "total", "oracle")
         return {name: [row | {"lambda": lam} for row in rows] for name, rows in tables.items()}
 
     def _rates(self, p_values: FloatArray, group: str, test: str) -> list[Row]:
         return [row | {"group": group, "test": test} for row in power.roc(p_values, self.flagging.alpha)]
 
-    def values(self, joined: Joined, *, of_nulls: bool) -> "pd.DataFrame":
+    def values(self, joined: Joined, *, of_nulls: bool) -> "pd.DataFrame | None":
         """√q0 of each form."""
+        if not self.study.with_intervals:
+            return None
         table = joined("null_likelihood" if of_nulls else "likelihood").rename(columns={"group": "dataset"})
         q0 = table.pivot(index=ROW_COLUMNS, columns="form", values="q0").reindex(columns=list(FORMS))
         return q0.astype(float).transform(np.sqrt).add_prefix("z_").reset_index()
@@ -112,7 +117,7 @@ def tested_groups(study: Study, covariance: Covariance) -> dict[str, list[str]]:
 
     `covariance` is that of the fitted datasets.
     """
-    tested = tested_datasets(study)
+    tested = study.with_intervals
     alone = {name: [name] for name in tested}
     if study.flagging and study.flagging.groups is not None:
         return alone | {name: list(members) for name, members in study.flagging.groups.items()}
@@ -172,10 +177,11 @@ class _Linearised:
         self.predictions, self.jacobian = problem.linearise(problem.truth)
         self.design = self.jacobian @ self.prior.root
         self.has_fixed_prior = not (self.prior.flat or problem.prior_is_drawn)
-        self.marginal = Marginal(self.given.submatrices(), self.design, flat=self.prior.flat)
+        self.marginal = Marginal(Metric(self.given.submatrices()), self.design, flat=self.prior.flat)
         self.generator = Streams(study.seed, 0).generator("toys")
-        self.bias = problem.level0 - self._predict(problem.prior_centre())
-        """The mean of the residuals (points,), which a theory error or a fixed prior makes differ from zero."""
+        self.drawn = problem.distribution(lam)
+        self.bias = self.drawn.centre - self._predict(problem.prior_centre())
+        """The mean of the residuals (points,), which a theory error, an offset or a fixed prior moves from zero."""
 
     def _predict(self, values: FloatArray) -> FloatArray:
         return self.predictions + (values - self.problem.truth.ravel()) @ self.jacobian.T
@@ -188,12 +194,12 @@ class _Linearised:
             residuals.append(universe.data - self._predict(mean))
         return self.marginal.whiten(np.reshape(residuals, (count, self.given.n_points)).T)
 
-    def simulate(self, covariance: Covariance) -> FloatArray:
-        """The random part of the residuals of toy universes with this noise."""
+    def simulate(self, distribution: Level1) -> FloatArray:
+        """The random part of the residuals of toy universes whose data have this distribution."""
         of_prior = np.zeros((self.given.n_points, limits.TOYS))
         if self.problem.prior_is_drawn:
             of_prior = self.design @ self.generator.standard_normal((self.design.shape[1], limits.TOYS))
-        return covariance.draw(self.generator, limits.TOYS) + of_prior
+        return distribution.fluctuations(self.generator, limits.TOYS) + of_prior
 
     def forms(self) -> Iterator[tuple[str, str, Form]]:
         """Each group's name, with the name and the form of each kind of missing uncertainty that data can show."""
@@ -208,11 +214,15 @@ class _Linearised:
 
     def excess(self) -> tuple[FloatArray, FloatArray]:
         """Whitened directions P and M, such that the true residuals' r·rᵀ has the expectation 1 + P·Pᵀ − M·Mᵀ."""
-        true = self.problem.true_covariance.systematics(self.given.labels)
-        given = self.given.systematics(self.given.labels)
+        drawn = self.drawn.covariance
+        labels = sorted({*self.given.labels, *drawn.labels})
+        true = drawn.systematics(labels)
+        given = self.given.systematics(labels)
         differs = (true != given).any(axis=0)
-        plus = np.column_stack([true[:, differs], self.bias])
-        minus = given[:, differs]
+        missing_variance = drawn.sigma**2 - self.given.sigma**2
+        scatter = np.diag(np.sqrt(np.abs(missing_variance)))
+        plus = np.column_stack([true[:, differs], self.bias, scatter[:, missing_variance > 0]])
+        minus = np.column_stack([given[:, differs], scatter[:, missing_variance < 0]])
         if self.has_fixed_prior:
             minus = np.hstack([minus, self.design])
         return self.marginal.whiten(plus), self.marginal.whiten(minus)
@@ -221,9 +231,9 @@ class _Linearised:
         """The p-values of these toys in the Neyman-Pearson test, which knows what the fit was denied."""
         # The oracle also knows how far a fixed prior is from the truth.
         design = np.zeros_like(self.design) if self.has_fixed_prior else self.design
-        given = Marginal(self.given.submatrices(), design, flat=self.prior.flat)
-        true = Marginal(self.problem.covariance.submatrices(), design, flat=self.prior.flat)
-        theory_error = self.problem.level0 - self.predictions
+        given = Marginal(self.marginal.metric, design, flat=self.prior.flat)
+        true = Marginal(Metric(self.drawn.noise.submatrices()), design, flat=self.prior.flat)
+        theory_error = self.drawn.centre - self.predictions
 
         def statistic(residuals: FloatArray) -> FloatArray:
             """Ties are broken at random, which leaves the size of the test exact."""
@@ -231,5 +241,5 @@ class _Linearised:
             return values + 1e-7 * self.generator.random(len(values))
 
         about_the_truth = toys - (self.bias - theory_error)[:, None]
-        consistent = self.simulate(self.given)
+        consistent = self.simulate(Level1(self.predictions, self.given))
         return calibration.p_values(statistic(about_the_truth), statistic(consistent))

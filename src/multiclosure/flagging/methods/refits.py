@@ -9,10 +9,10 @@ from scipy.linalg import cholesky, solve_triangular
 from multiclosure.arrays import BoolArray
 from multiclosure.closure import scenarios
 from multiclosure.closure.scenarios import NULL, Scenario
-from multiclosure.estimators.chi2 import n_sigma
 from multiclosure.estimators.fitted_study import FittedStudy
+from multiclosure.fit.chi2 import n_sigma
 from multiclosure.flagging.criteria import criteria
-from multiclosure.flagging.methods.interface import ROW_COLUMNS, FlaggingTest, Joined, StatisticColumn, tested_datasets
+from multiclosure.flagging.methods.interface import FlaggingTest, Joined, StatisticColumn
 from multiclosure.rows import Row
 
 if TYPE_CHECKING:
@@ -34,7 +34,8 @@ class RefitTest(FlaggingTest):
 
     @property
     def columns(self) -> Sequence[StatisticColumn]:
-        return [StatisticColumn("statistic", label="C3", p_column="p_value", threshold_column="threshold")]
+        statistic = StatisticColumn("statistic", label="C3", p_column="p_value", threshold_column="threshold")
+        return [statistic] if self.study.refitted else []
 
     def jobs(self) -> dict[Scenario, list[Scenario]]:
         return {scenario: [scenario, scenario.baseline] for scenario in scenarios.weighted(self.study)}
@@ -59,13 +60,10 @@ class RefitTest(FlaggingTest):
                 rows.append(about | sizes | {"n_sigma": before, "n_sigma_weighted": after})
         return {"null_refits" if scenario.kind == NULL else "refits": rows}
 
-    def values(self, joined: Joined, *, of_nulls: bool) -> "pd.DataFrame":
-        """A row for each λ, universe and tested dataset, with the criteria and with C3's `statistic`.
-
-        A dataset that has no refit of its own has only its n_σ in the plain fit.
-        """
-        import pandas as pd  # not above: planning loads this module, and must start quickly
-
+    def values(self, joined: Joined, *, of_nulls: bool) -> "pd.DataFrame | None":
+        """A row for each λ, universe and refitted dataset, with the criteria and with C3's `statistic`."""
+        if not self.study.refitted:
+            return None
         refits = joined("null_refits" if of_nulls else "refits")
         one_refit = ["lambda", "weighted_dataset", "fit"]
         is_weighted = refits["dataset"] == refits["weighted_dataset"]
@@ -73,15 +71,10 @@ class RefitTest(FlaggingTest):
         worst = others.loc[others.groupby(one_refit)["max_shift"].idxmax()]
         worst = worst.rename(columns={"dataset": "max_shift_dataset"})
         table = refits[is_weighted].merge(worst[[*one_refit, "max_shift", "max_shift_dataset"]], on=one_refit)
-        table = table.assign(
+        return table.assign(
             statistic=table[["n_sigma_weighted", "max_shift"]].max(axis=1),
             **criteria_of(table, self.flagging.threshold),
         )
-        not_refitted = refits[refits["dataset"].isin(set(tested_datasets(self.study)) - set(table["dataset"]))]
-        if not_refitted.empty:
-            return table
-        plain = not_refitted.drop_duplicates(ROW_COLUMNS)[[*ROW_COLUMNS, "n_points", "n_sigma"]]
-        return pd.concat([table, plain], ignore_index=True)
 
 
 def criteria_of(flags: "pd.DataFrame", z: float) -> dict[str, BoolArray]:

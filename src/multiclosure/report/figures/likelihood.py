@@ -13,6 +13,7 @@ FORMS = {"scale": "factor s on the systematics", "missing_source": "size τ of a
 """The axis label of each form, which is a way in which an uncertainty may be underestimated."""
 
 STATISTICS = {
+    "z_joint": r"joint, $\sqrt{\mathrm{gain}}$",
     "statistic": "C3's statistic",
     "z_scale": r"scale, $\sqrt{q_0}$",
     "z_missing_source": r"missing source, $\sqrt{q_0}$",
@@ -32,10 +33,10 @@ def limits(card: Card, tables: Tables) -> Drawing:
     table = observed.loc[observed["fit"] == 0, columns].merge(expected)
     names = distinct(table["group"])[:MAX_DATASETS]
     table = table[table["group"].isin(names)]
-    figure, axes = _panels_with_names_along_y(names, len(FORMS))
+    figure, axes = panels_with_names_along_y(names, len(FORMS))
     for panel, form in zip(axes, FORMS, strict=True):
         _limits_of_form(panel, form, table[table["form"] == form].replace(np.inf, np.nan), names)
-    _label_y_with_names(axes[0], names)
+    label_y_with_names(axes[0], names)
     style.legend(figure)
     return Drawing(figure, table)
 
@@ -85,25 +86,26 @@ def significance(card: Card, tables: Tables) -> Drawing:
     """Each test's statistic for the measured data, beside its values in the null universes."""
     names = list(tables["diagnosis"]["dataset"].head(MAX_DATASETS))
     table = pd.concat([tables["nulls"].assign(of="null"), tables["flags"].assign(of="measured")])
-    table = table.loc[table["dataset"].isin(names), ["of", "fit", "dataset", *STATISTICS]]
+    statistics = {column: words for column, words in STATISTICS.items() if column in table and table[column].count()}
+    table = table.loc[table["dataset"].isin(names), ["of", "fit", "dataset", *statistics]]
     looks = {"null": ("null universes", "|", style.GREY), "measured": ("measured data", "o", style.RED)}
-    figure, axes = _panels_with_names_along_y(names, len(STATISTICS))
-    for panel, (column, axis_label) in zip(axes, STATISTICS.items(), strict=True):
+    figure, axes = panels_with_names_along_y(names, len(statistics))
+    for panel, (column, axis_label) in zip(axes, statistics.items(), strict=True):
         for origin, (label, marker, colour) in looks.items():
             rows = table[table["of"] == origin]
             y_positions = [names.index(name) for name in rows["dataset"]]
             panel.plot(rows[column], y_positions, marker, color=colour, label=label)
         panel.set_xlabel(axis_label)
-    _label_y_with_names(axes[0], names)
+    label_y_with_names(axes[0], names)
     style.legend(figure)
     return Drawing(figure, table)
 
 
-def _panels_with_names_along_y(names: list[str], count: int) -> tuple[StyledFigure, list[Axes]]:
+def panels_with_names_along_y(names: list[str], count: int) -> tuple[StyledFigure, list[Axes]]:
     """A figure of `count` panels side by side, which are tall enough for all the `names` along their y axis."""
     return style.panels(count, columns=count, height=1.2 + 0.3 * len(names), sharey=True)
 
 
-def _label_y_with_names(panel: Axes, names: list[str]) -> None:
+def label_y_with_names(panel: Axes, names: list[str]) -> None:
     panel.set_yticks(range(len(names)), [style.wrapped_label(name, 45) for name in names])
     panel.set_ylim(len(names) - 0.4, -0.6)  # reversed, so that the first name is at the top

@@ -4,7 +4,7 @@ import pandas as pd
 
 from multiclosure.card.card import Card
 from multiclosure.card.data import DatasetInput
-from multiclosure.closure.faults import OVERSTATED, THEORY_ERROR, UNDERSTATED
+from multiclosure.closure.faults import THEORY_ERROR
 from multiclosure.estimators import definitions
 from multiclosure.estimators.definitions import Estimator
 from multiclosure.report.choices import TOTALS, Tables, faulty, label, with_role
@@ -59,12 +59,13 @@ def _what_is_wrong(card: Card, entry: DatasetInput, faults: pd.DataFrame) -> lis
         return list(faults.loc[faults["fault"].str.contains(fault, na=False), "lambda"])
 
     sentences = []
-    for fault in UNDERSTATED, OVERSTATED:
+    found = dict.fromkeys(fault for of_lambda in faults["fault"].dropna() for fault in of_lambda.split("; "))
+    for fault in [fault for fault in found if fault != THEORY_ERROR]:
         lambdas = lambdas_with(fault)
-        if not lambdas:
-            continue
+        if entry.remedy:
+            cause = ", after its remedy"
         # λ can overstate an uncertainty only if it is above 1, so at any other λ the theory covariance must do that.
-        if fault == OVERSTATED and min(lambdas) <= 1:
+        elif fault.startswith("overstated") and min(lambdas) <= 1:
             cause = ": it is given a theory covariance, and no random theory error is drawn"
         elif entry.role != "inconsistent":
             cause = ", which it shares with an inconsistent dataset"

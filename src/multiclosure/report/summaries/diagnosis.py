@@ -4,28 +4,26 @@ import pandas as pd
 
 from multiclosure.card.card import Card
 from multiclosure.report.choices import Tables, flagging_of, label
+from multiclosure.report.repair import FORMS
 from multiclosure.report.typeset import Table, number, with_error
 from multiclosure.report.verdict import Record
-
-P_VALUES = {
-    "p_global": "p, corrected",
-    "p_value": "p, C3",
-    "p_scale": "p, scale",
-    "p_missing_source": "p, missing source",
-}
-"""The headings of the p-values that every diagnosis has, by their column in the table `diagnosis`."""
 
 
 def ranking(card: Card, tables: Tables) -> Table:
     """The p-values of each dataset, from the most suspect."""
-    of_extra_tests = {f"p_{test}": f"p, {test}" for test in flagging_of(card).extra_tests}
-    p_values = P_VALUES | of_extra_tests
-    table = Table(["Dataset", "Points", "Flagged", *p_values.values(), "n_σ", "weighted"])
+    flagging = flagging_of(card)
+    of_extra_tests = {f"p_{test}": f"p, {test}" for test in flagging.extra_tests}
+    of_refits = {"p_value": "p, C3"} if card.refitted else {}
+    p_values = {"p_global": "p, corrected", "p_joint": "p, joint"} | of_refits | of_extra_tests
+    distances = {"n_sigma": "n_σ"} | ({"n_sigma_weighted": "n_σ, weighted"} if card.refitted else {})
+    headings = ["Dataset", "Points", "Flagged", *p_values.values(), *distances.values(), "Most likely lacks"]
+    table = Table(headings, text=(0, len(headings) - 1))
     table.verbatim = {table.headings.index(heading) for heading in of_extra_tests.values()}
     for position, row in enumerate(tables["diagnosis"].to_dict("records")):
         cells = [label(row["dataset"]), str(row["n_points"]), "yes" if row["flagged"] else "no"]
         cells += [number(row[column], 2, "g") for column in p_values]
-        cells += [number(row["n_sigma"], 1), number(row["n_sigma_weighted"], 1)]
+        cells += [number(row[column], 1) for column in distances]
+        cells.append(FORMS[row["form"]] if row["p_joint"] <= flagging.alpha else "–")
         table.rows.append(cells)
         if row["flagged"]:
             table.bold |= {(position, table.headings.index(heading)) for heading in ("Dataset", "Flagged")}
@@ -43,9 +41,11 @@ def sizes(card: Card, tables: Tables) -> Table:
 
 def _refit_cells(row: Record) -> list[str]:
     """The datasets with which one is in tension, and the largest shift of the fit without it."""
-    if pd.isna(row["tensions"]):
+    if pd.isna(row["removal_place"]):
         return ["not refitted", "not refitted"]
-    tensions = [label(name) for name in row["tensions"].split("; ") if name]
+    tensions = (
+        ["not tested"] if pd.isna(row["tensions"]) else [label(name) for name in row["tensions"].split("; ") if name]
+    )
     shift = with_error(row["removal_shift"], row["removal_error"], 1)
     return [", ".join(tensions) or "none", f"{shift} σ in {row['removal_place']}"]
 

@@ -40,23 +40,29 @@ class Suspect:
 
 
 def suspects(tables: Tables) -> list[Suspect]:
-    """Every tested dataset at every λ, from the tables `flags` and `flag_rates`."""
-    kinds = tables["flag_rates"].groupby(["lambda", "dataset"])["kind"].first().to_dict()
+    """Every tested dataset at every λ, from the tables `flags` and `faults`."""
+    is_inconsistent = tables["faults"].set_index(["lambda", "dataset"])["inconsistent"].to_dict()
     found = []
     for (lam, dataset), flags in tables["flags"].groupby(["lambda", "dataset"], sort=False):
-        made = "inconsistent" if kinds[lam, dataset] == "true_positive" else "consistent"
+        made = "inconsistent" if is_inconsistent[lam, dataset] else "consistent"
         found.append(Suspect(label(dataset), flags["lambda"].iloc[0], made, flags))
     return found
 
 
 def verdicts(card: Card, tables: Tables) -> Table:
     """In how many universes each dataset is flagged."""
-    table = Table(["Dataset", "λ", "Made", "Fits", "Flagged", "C3: p ≤ α", "Median p", "Threshold Z"], text=(0, 2))
+    alpha = flagging_of(card).alpha
+    headings = ["Dataset", "λ", "Made", "Fits", "Flagged", "Joint", "C3: p ≤ α", "Median p", "Threshold Z"]
+    table = Table(headings, text=(0, 2))
     for suspect in suspects(tables):
         p_values = suspect.flags["p_value"]
-        rejected_by_c3 = rejects(p_values.to_numpy(float), flagging_of(card).alpha).sum()
+        by_joint, by_c3 = (
+            rejects(suspect.flags[column].to_numpy(float), alpha).sum() for column in ("p_joint", "p_value")
+        )
         threshold = suspect.flags["threshold"].iloc[0]
-        cells = [str(suspect.n_flagged), str(rejected_by_c3), number(p_values.median()), number(threshold)]
+        cells = [str(suspect.n_flagged), str(by_joint), "–", "–", number(threshold)]
+        if p_values.notna().any():
+            cells[2:4] = str(by_c3), number(p_values.median())
         table.rows.append(suspect.first_cells + cells)
     return table
 
@@ -65,7 +71,8 @@ def criteria(card: Card, tables: Tables) -> Table:
     """In how many universes each dataset meets each condition of arXiv:2503.17447, at the card's fixed threshold."""
     table = Table(["Dataset", "λ", "Made", "Fits", *CRITERIA], text=(0, 2))
     for suspect in suspects(tables):
-        table.rows.append(suspect.first_cells + [str(count) for count in suspect.flags[CRITERIA].sum()])
+        if suspect.flags["statistic"].notna().any():
+            table.rows.append(suspect.first_cells + [str(count) for count in suspect.flags[CRITERIA].sum()])
     return table
 
 

@@ -43,7 +43,7 @@ class Builtin(PdfTheory):
 
     def check_card(self) -> None:
         super().check_card()
-        if self.card.truth.measured:
+        if self.card.judges_measured_data:
             raise ValueError(
                 "the built-in theory cannot judge measured data: its own errors, of up to tens of per cent, would be "
                 "blamed on the datasets. Set `theory` to an NNPDF theory id, a folder of FK tables, or `tables`"

@@ -1,7 +1,7 @@
 """What a theory source gives: measurements, forward maps and a truth."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -56,6 +56,25 @@ class Loaded:
         measurements = [dataset.measurement(name) for name, dataset in datasets.items()]
         observables = [Observable(name, np.arange(len(matrix)), matrix[None]) for name, matrix in forwards.items()]
         return cls(measurements, observables, values[None], names)
+
+    def without_dropped_points(self, entries: Sequence[DatasetInput]) -> Self:
+        """A problem of parameters, without the rows that each dataset's `drop` lists."""
+        measurements, observables = [], []
+        true_values = dict(self.overridden_values)
+        for entry, data, observable in zip(entries, self.measurements, self.observables, strict=True):
+            if absent := set(entry.drop) - set(data.index.tolist()):
+                raise StudyError(
+                    f"drop: {data.name} has no row {min(absent)}. Its rows run from 0 to {data.index[-1]}."
+                )
+            kept = ~np.isin(data.index, entry.drop)
+            if not kept.any():
+                raise StudyError(f"drop: no point of {data.name} is left. Leave the dataset out instead.")
+            at_points = {key: getattr(data, key)[kept] for key in ("index", "values", "sizes", "kinematics")}
+            measurements.append(replace(data, **at_points))
+            observables.append(replace(observable, index=data.index[kept], numerator=observable.numerator[:, kept]))
+            if data.name in true_values:
+                true_values[data.name] = true_values[data.name][kept]
+        return replace(self, measurements=measurements, observables=observables, overridden_values=true_values)
 
 
 def true_values(

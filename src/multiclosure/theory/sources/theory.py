@@ -23,7 +23,7 @@ ANY_OTHER = "an id or a folder"
 
 ONLY_FOR_PDFS = Idle(
     "datasets.variant datasets.cfac datasets.cuts datasets.folder datasets.uncertainties truth.lhapdf truth.theory "
-    "datasets.nnpdf_cuts datasets.drop positivity_cuts.* "
+    "datasets.nnpdf_cuts positivity_cuts.* "
     "cuts.* positivity integrability sets.* model.prior.kernel model.prior.length model.prior.amplitude "
     "model.positivity_* model.integrability_* model.veto_arc_length_sigmas model.veto_integrability",
     "it is for PDFs, and not for 'theory: tables' or any other problem of parameters",
