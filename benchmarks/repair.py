@@ -114,6 +114,7 @@ CASES = {
     "tables-steps": partial(tables, repair_problems.steps, repair_problems.POSITIVE),
     "tables-bumps": partial(tables, repair_problems.bumps, repair_problems.POSITIVE),
     "tables-zero": partial(tables, repair_problems.tilts, repair_problems.THROUGH_ZERO),
+    "linear-decay": partial(repair, "decay", mc.Linear(), 400, 50),
     **{f"flags-{card}-{lam}": partial(flags, card, mc.Linear(), lam) for card in ("dis", "jets") for lam in (0, 1)},
     "flags-network-1": partial(flags, "dis", mc.Network(), 1),
     **{f"fault-{name.replace(' ', '-')}": partial(fault, name) for name in FAULTS},

@@ -83,6 +83,18 @@ def test_the_repair_makes_uncertainties_faithful_at_a_small_cost(missing, truth)
     assert changes["true_error"][0.0] < 0.6
 
 
+def test_of_two_datasets_that_disagree_neither_is_trusted():
+    x = np.linspace(-1, 1, 30)
+    line = {"forward": np.column_stack([np.ones_like(x), x]), "x": x, "stat": 0.1}
+    pair = {"A": mc.Dataset(**line), "B": mc.Dataset(**line, systematics={"level": 0.5}, role="inconsistent")}
+    results = mc.flag(mc.Problem.from_arrays(pair, [3, 1]), mc.Linear(), datasets=[], fits=60, repair=True, **QUICK)
+    flagged = results.flags().groupby("dataset")["flagged"].mean()
+    assert flagged["A"] == pytest.approx(flagged["B"], abs=0.1)
+    assert flagged["B"] > 0.7
+    assert results.verdict()["ratio"] > 5
+    assert results.verdict(repaired=True)["ratio"] < 1.25
+
+
 def test_the_repair_of_a_table_is_the_same_with_no_truth_roles_or_withheld_systematics():
     results = mc.repair(problem(), mc.Linear(), 0.0, fits=3, **QUICK)
     for fit in range(3):

@@ -20,7 +20,7 @@ class Repair:
 
     Attributes:
         terms: The terms, from the one that matters most.
-        gains: What 2·ln L would lose without each.
+        gains: What 2·ln L would lose without each, or for one of two rival explanations what it gains alone.
         predictions: The first fit's predictions (points,), of which relative sizes are shares. They are in the order
             of `Universe.data`.
     """

@@ -12,6 +12,7 @@ import numpy as np
 
 from multiclosure.arrays import FloatArray
 from multiclosure.card.remedy import USUAL_LENGTH
+from multiclosure.closure.repair import SIGNIFICANT
 from multiclosure.data.correlations import MATRIX, STATISTICAL_MATRIX
 from multiclosure.data.covariance import ADDED
 from multiclosure.data.terms import TEMPLATE, Forms, Term
@@ -49,6 +50,10 @@ class Finding:
 
     gain: float
     term: Term
+
+    def rivals(self, best: "Finding") -> bool:
+        """Whether the data cannot tell the two apart, because this one is not significantly worse than the `best`."""
+        return self.gain > best.gain - SIGNIFICANT
 
 
 def best_of(findings: Sequence[Finding]) -> Finding:

@@ -33,19 +33,26 @@ def rank(evidence: Evidence, threshold: float) -> dict[str, Finding]:
     """Each dataset's finding, by its name.
 
     While the best dataset gains more than the `threshold`, it is given the terms that it needs, and the others are
-    tested again. So a dataset that is merely in tension with a faulty one is not blamed.
+    tested again. So a dataset that is merely in tension with a faulty one is not blamed. But one that explains the
+    excess about as well is not cleared, and keeps its finding.
     """
     untested = {name: list(candidates.of_dataset(evidence.forms, name)) for name in evidence.covariance.parts}
     search = Search(evidence)
     findings: dict[str, Finding] = {}
+    suspects: list[Finding] = []
     while untested:
         for name, of_dataset in untested.items():
             findings[name] = best_of(search.findings(of_dataset))
-        worst = max(untested, key=lambda name: findings[name].gain)
-        if findings[worst].gain <= threshold:
+        worst = best_of([findings[name] for name in untested])
+        if worst.gain <= threshold:
             break
-        of_worst = untested.pop(worst)
-        search.add([findings[worst].term])
+        of_worst = untested.pop(worst.term.group)
+        suspects += [
+            findings[name] for name in untested if findings[name].gain > threshold and findings[name].rivals(worst)
+        ]
+        search.add([worst.term])
         search.extend(of_worst)
         search.settle([candidate for candidate in of_worst if candidate.is_generic])
+    for suspect in suspects:
+        findings[suspect.term.group] = best_of([findings[suspect.term.group], suspect])
     return findings

@@ -19,6 +19,9 @@ def find_repair(universe: Universe, replicas: FloatArray, *, is_trained: bool) -
     Every significant excess first gets the form that explains it best. A fit absorbs much of a missing systematic,
     so the residuals can be far from significant although the result is biased. Therefore each dataset and experiment
     then gets a smooth source at its most likely size, whether that is significant or not.
+
+    If two datasets disagree and nothing says which is wrong, then blaming one would make the fit trust the other. So
+    each gets the term that it would need alone.
     """
     evidence = Evidence.of(universe, replicas, is_trained=is_trained)
     forms = evidence.forms
@@ -28,7 +31,8 @@ def find_repair(universe: Universe, replicas: FloatArray, *, is_trained: bool) -
     search.extend(every)
     search.settle([candidate for candidate in every if candidate.is_generic])
 
-    by_gain = sorted(zip(search.terms, search.gains, strict=True), key=lambda pair: -pair[1])
+    rivals = [(finding.term, finding.gain) for finding in search.rivals]
+    by_gain = sorted([*zip(search.terms, search.gains, strict=True), *rivals], key=lambda pair: -round(pair[1], 3))
     # The sizes are rounded, so that a card which lists them has exactly the terms that were checked.
     terms = [replace(term, size=float(f"{term.size:.3g}")) for term, _ in by_gain]
     return Repair(terms, [gain for _, gain in by_gain], np.concatenate(list(forms.predictions.values())))

@@ -26,12 +26,14 @@ class Search:
     Attributes:
         terms: Those terms, at the sizes that maximise their joint likelihood.
         gains: What 2·ln L would lose without each of them, if the others kept their sizes.
+        rivals: Findings of other datasets that would have explained an excess as well as the term that was taken.
         rest: The evidence that is left once they are part of the covariance.
     """
 
     def __init__(self, evidence: Evidence) -> None:
         self.terms: list[Term] = []
         self.gains: list[float] = []
+        self.rivals: list[Finding] = []
         self.rest = evidence
         self._evidence = evidence
         self._tried: set[Term] = set()
@@ -49,16 +51,21 @@ class Search:
         A new term mostly lowers the gains of the others. So only those that were significant are tested again after
         each step, and all of them when none of those is left.
         """
-        promising = candidates
-        while len(self._tried) < MAX_TERMS:
-            found = self._new_findings(promising, SIGNIFICANT)
-            if found:
-                self.add([best_of([finding for _, finding in found]).term])
-                promising = [candidate for candidate, _ in found]
-            elif promising is candidates:
-                return
-            else:
-                promising = candidates
+        while len(self._tried) < MAX_TERMS and (found := self._new_findings(candidates, SIGNIFICANT)):
+            while found and len(self._tried) < MAX_TERMS:
+                best = best_of([finding for _, finding in found])
+                self.add([best.term])
+                still_needed = self._new_findings([candidate for candidate, _ in found], SIGNIFICANT)
+                remaining = [candidate for candidate, _ in still_needed]
+                self._note_rivals(best, [finding for candidate, finding in found if candidate not in remaining])
+                found = still_needed
+
+    def _note_rivals(self, taken: Finding, explained: Sequence[Finding]) -> None:
+        """Of the findings that the `taken` one has explained away, keep each other dataset's best if it was as good."""
+        blamed = set(taken.term.datasets)
+        while rivals := [one for one in explained if one.rivals(taken) and blamed.isdisjoint(one.term.datasets)]:
+            self.rivals.append(best_of(rivals))
+            blamed.update(self.rivals[-1].term.datasets)
 
     def settle(self, candidates: Sequence[Candidate]) -> None:
         """Fit the sizes of all these candidates together with those of the terms found so far.
