@@ -45,6 +45,7 @@ COMMANDS = {
     "level0-genetic": f"run dis --set name=level0-genetic {LEVEL0} --set replicas=2 --set model.kind=genetic",
     "measured": "diagnose measured --set replicas=50 --set 'flagging={replicas: 10, null_fits: 19}'"
     f" {REAL} {CONSTRAINED}",
+    "measured-repaired": "diagnose results/measured/repaired.yaml",
 }
 
 ROWS = {
@@ -53,6 +54,8 @@ ROWS = {
     "flag_rates": "threshold in [0, 0.5, 1, 1.5, 2, 3]",
     "roc": "alpha in [0.05, 0.2]",
     "diagnosis": "rank > 0",
+    "repairs": "size > 0",
+    "bins": "group == 'HERA' and variable == 'Q2'",
 }
 
 
@@ -71,6 +74,8 @@ def shifts(pdfs: pd.DataFrame) -> pd.DataFrame:
 def keep(name: str) -> None:
     found = {path.stem: pd.read_csv(path) for path in Path("results", name, "tables").glob("*.csv")}
     tables = {table: found[table].query(rows) for table, rows in ROWS.items() if table in found}
+    if "diagnosis" not in found:
+        tables.pop("bins", None)
     if "pdfs" in found and found["pdfs"]["lambda"].nunique() > 1:
         tables["shifts"] = shifts(found["pdfs"])
     if "nulls" in found:

@@ -13,7 +13,7 @@ from runs import COMMANDS, KEPT
 from multiclosure.card.reading import find_card
 from multiclosure.card.study import read_study
 from multiclosure.data import labels
-from multiclosure.report import figures
+from multiclosure.report import figures, repair
 
 PAGE = KEPT.with_suffix(".md")
 TABLE = re.compile(r"(<!-- table: (\w+)([^>]*) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -118,9 +118,8 @@ def criteria() -> Rows:
     nulls = 1 - read("dis", "nulls").set_index("dataset")["C3"]
     table["C3, in null universes"] = nulls.where(kinds != "true_positive")
     calibrated = read("dis", "roc").query("alpha == 0.05 and `lambda` == 0").set_index(["test", "group"])["rate"]
-    for test, words in ("C3", "C3, calibrated"), ("flagged", "`flagged`"):
-        rate = calibrated[test][table.index]
-        table[words] = rate.where(kinds == "true_positive", 1 - rate)
+    rate = calibrated["C3"][table.index]
+    table["C3, calibrated"] = rate.where(kinds == "true_positive", 1 - rate)
     yield ["Share of right answers", "Is", *table.columns]
     for name, row in table.iterrows():
         is_positive = kinds[name] == "true_positive"
@@ -140,13 +139,12 @@ def criteria() -> Rows:
 
 
 def false_alarms() -> Rows:
-    table = read("dis-size", "roc").query("test in ['C3', 'flagged']").set_index(["group", "test", "alpha"])
+    table = read("dis-size", "roc").query("test == 'C3'").set_index(["group", "test", "alpha"])
     nulls = int(re.findall(r"null_fits: (\d+)", COMMANDS["dis-size"])[0])
     alphas = table.index.unique("alpha")
     yield ["Share of false alarms", *(f"α = {alpha:g}" for alpha in alphas)]
     for group in table.index.unique("group"):
-        words, test = ("Any dataset `flagged`", "flagged") if group == "total" else (f"{NAMES[group]}, p ≤ α", "C3")
-        yield [words, *(f"{table.loc[(group, test, alpha), 'rate']:.2f}" for alpha in alphas)]
+        yield [f"{NAMES[group]}, p ≤ α", *(f"{table.loc[(group, 'C3', alpha), 'rate']:.2f}" for alpha in alphas)]
     yield ["Their error", *(f"{np.sqrt(a * (1 - a) * (1 / table['n'].max() + 1 / nulls)):.2f}" for a in alphas)]
 
 
@@ -175,17 +173,93 @@ def level0() -> Rows:
 
 
 def measured() -> Rows:
-    yield ["Dataset", "n_σ", "`p_global`", "`p_value`", "`scale` (68%)", "`tau` in % (68%)", "Largest shift without it"]
+    after = read("measured-repaired", "diagnosis").set_index("dataset")
+    repairs = read("measured", "repairs")
+    yield ["Dataset", "n_σ", "`p_global`", "`p_value`", "The repair adds", "n_σ after", "`p_global` after"]
     for row in read("measured", "diagnosis").itertuples():
         yield [
             f"**{NAMES[row.dataset]}**" if row.flagged else NAMES[row.dataset],
             f"{row.n_sigma:.1f}",
-            f"{row.p_global:.2f}",
+            f"{row.p_global:.2g}",
             f"{row.p_value:.2f}",
-            f"{row.scale:.1f} ({row.scale_low:.1f}–{row.scale_high:.1f})",
-            f"{100 * row.tau:.1f} ({100 * row.tau_low:.1f}–{100 * row.tau_high:.1f})",
-            f"{abs(row.removal_shift):.1f} ± {row.removal_error:.1f} σ in {row.removal_place}",
+            _terms(repairs, row.dataset),
+            f"{after['n_sigma'][row.dataset]:.1f}",
+            f"{after['p_global'][row.dataset]:.2g}",
         ]
+    yield ["All of HERA", "", "", "", _terms(repairs, "HERA"), "", ""]
+
+
+def _terms(repairs: pd.DataFrame, group: str) -> str:
+    return "; ".join(repair.in_words(term) for term in repairs[repairs["group"] == group].to_dict("records"))
+
+
+def hera_bins() -> Rows:
+    before, after = (read(study, "bins") for study in ("measured", "measured-repaired"))
+    yield ["HERA at Q² in GeV²", *(f"{row.low:g} to {row.high:g}" for row in before.itertuples())]
+    for words, rows in ("n_σ", before), ("… after", after):
+        yield [words, *(f"{value:.1f}" for value in rows["n_sigma"])]
+
+
+def repaired() -> Rows:
+    cases = {
+        **{f"linear-{card}": f"`{card}`, linear" for card in ("dis", "dy", "jets")},
+        **{f"network-{card}": f"`{card}`, network" for card in ("dis", "jets")},
+        "tables-steps": "Tables, steps",
+        "tables-bumps": "Tables, bumps",
+        "tables-zero": "Tables, through zero",
+        "linear-decay": "`decay`, linear",
+    }
+    yield ["At λ = 0", "Fits × replicas", "Plain", "Repaired", "Uncertainty", "True error (plain)", "Widening at λ = 1"]
+    for case, words in cases.items():
+        table = read("repair", case).set_index("lambda")
+        row = table.loc[0]
+        yield [
+            words,
+            f"{row['fits']} × {row['replicas']}",
+            f"{row['over_exact']:.2f}",
+            f"{row['repaired_over_exact']:.2f} ± {row['repaired_error']:.2f}",
+            f"{row['repaired_uncertainty']:.2f}",
+            f"{row['repaired_true_error']:.2f} ({row['true_error']:.2f})",
+            f"{table['repaired_uncertainty'][1] - 1:.1%}",
+        ]
+
+
+def faults() -> Rows:
+    cases = {
+        "systematics": "`systematics`: all left out",
+        "statistical": "`statistical`: half the uncorrelated uncertainty",
+        "correlation": "`correlation`: independent in each bin of Q²",
+        "outliers": "`outliers`: 5% of the points, by 5σ",
+        "normalisation": "`offset`: 5% in the normalisation",
+        "higher-twist": "`offset`: 1/Q², up to 10%",
+    }
+    yield ["Fault", "R_b", "A culprit is flagged", "Another is", "Repaired R_b", "Uncertainty", "True error"]
+    for case, words in cases.items():
+        (row,) = read("repair", f"fault-{case}").itertuples()
+        yield [
+            words,
+            f"{row.over_exact:.2f} ± {row.error:.2f}",
+            f"{row.culprit:.0%}",
+            f"{row.innocent:.0%}",
+            f"{row.repaired_over_exact:.2f} ± {row.repaired_error:.2f}",
+            f"× {row.repaired_uncertainty:.2f}",
+            f"× {row.repaired_true_error:.2f}",
+        ]
+
+
+def joint() -> Rows:
+    cases = {
+        "dis-0": "`dis`, linear",
+        "jets-0": "`jets`, linear",
+        "dis-1": "`dis`, linear",
+        "jets-1": "`jets`, linear",
+        "network-1": "`dis`, network",
+    }
+    yield ["Share of 200 universes", "λ", "A culprit is flagged", "Any consistent dataset is", "The one most often is"]
+    for case, words in cases.items():
+        (row,) = read("repair", f"flags-{case}").to_dict("records")
+        shares = (f"{row[column]:.1%}".replace("nan%", "") for column in ("culprit", "innocent", "worst_innocent"))
+        yield [words, f"{row['lambda']:g}", *shares]
 
 
 def commands() -> Rows:

@@ -39,6 +39,7 @@ def test_a_diagnosis_writes_a_card_that_cures_the_data(tmp_path):
     assert not (problem.root / "repaired.yaml").exists()
     assert problem.table("parameters")["mean"].to_numpy() == pytest.approx(stored.ensemble().mean()[0])
     assert "The fit has χ²/N" in (problem.root / "report.html").read_text()
+    assert "use `multiclosure fit`" in problem.multiclosure("diagnose", "--set", "flagging=null", fails=True)
 
 
 def test_repairs_are_kept_when_a_study_grows_and_remade_when_damaged(tmp_path):

@@ -1,5 +1,6 @@
 """The card that a repair of measured data writes."""
 
+import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -30,7 +31,7 @@ def repaired_card(study: Study, remedies: Mapping[str, Mapping[str, Any]], folde
     whole = with_paths(whole, relative, relative, THEORIES.classes)
 
     keys = Card.model_validate(whole).model_dump(mode="json", exclude_defaults=True, exclude={"lambdas", "datasets"})
-    usual = study.model.default_keys()
+    usual = json.loads(json.dumps(study.model.default_keys()))  # with lists in place of tuples
     keys["model"] = {key: value for key, value in whole["model"].items() if key == "kind" or value != usual.get(key)}
     keys.setdefault("flagging", None)
     keys["datasets"] = [

@@ -10,6 +10,7 @@ import typer
 from rich.console import Console
 
 from multiclosure.card.reading import find_card
+from multiclosure.errors import StudyError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -62,7 +63,12 @@ def diagnose(
     study: Card, options: Passed = None, cores: Cores = None, results: Results = RESULTS, changes: Changes = None
 ) -> None:
     """Fit the card's measured data, rank its datasets by how inconsistent they are, and repair them."""
-    run(study, options, cores, results, [*(changes or ()), "truth=measured"])
+    from multiclosure.cli import studies
+
+    changes = [*(changes or ()), "truth=measured"]
+    if studies.read(study, changes).flagging is None:
+        raise StudyError("'flagging: null' leaves a diagnosis nothing to do. Leave it out, or use `multiclosure fit`.")
+    run(study, options, cores, results, changes)
 
 
 @app.command()

@@ -8,10 +8,12 @@ from rich.console import Console
 from rich.markup import escape
 from rich.table import Column, Table
 
+from multiclosure.api.fitting import seconds_per_repair
 from multiclosure.api.preflight import check_files
 from multiclosure.arrays import BoolArray
 from multiclosure.card.analysis import Flagging, nulls_needed
 from multiclosure.card.study import Study
+from multiclosure.closure import scenarios
 from multiclosure.closure.inconsistency import scaling_masks
 from multiclosure.closure.scenarios import Scenario
 from multiclosure.closure.selection import name_of
@@ -50,7 +52,9 @@ def check(layout: Layout, console: Console, *, systematics: bool = False) -> Non
     blocks = layout.missing().values()
     to_fit = sum(len(block) for block in blocks)
     console.print(f"Still to fit: {to_fit:,} replicas in {len(blocks):,} jobs.")
-    cost = duration(to_fit * seconds_per_replica(study))
+    repaired_folders = {layout.folder(scenario) for scenario in scenarios.repaired(study)}
+    to_repair = sum(len(block.fits) for path, block in layout.missing().items() if path.parent in repaired_folders)
+    cost = duration(to_fit * seconds_per_replica(study) + to_repair * seconds_per_repair(study))
     console.print(f"Estimated cost: {cost} on one core. Results go to {layout.root}.")
     console.print("The card is valid.")
 

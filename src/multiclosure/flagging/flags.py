@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from multiclosure.arrays import FloatArray
+from multiclosure.arrays import BoolArray, FloatArray
 from multiclosure.flagging import calibration
 from multiclosure.flagging.methods.interface import ROW_COLUMNS, FlaggingTest, Joined, StatisticColumn
 
@@ -30,8 +30,8 @@ def calibrated(
     `p_global` is corrected for the number of datasets and tests, so that consistent data have any dataset `flagged`
     with a chance of at most `alpha`. It comes from the `nulls`, or without them from the joint test's toys alone.
     """
-    (of_toys,) = (statistic.toys_column for statistic in used if statistic.toys_column)
     if nulls is None:
+        (of_toys,) = (statistic.toys_column for statistic in used if statistic.toys_column)
         flags = observed.assign(p_global=observed[of_toys])
     else:
         parts = [
@@ -39,9 +39,6 @@ def calibrated(
             for lam, tested in observed.groupby("lambda", sort=False)
         ]
         flags = pd.concat(parts, ignore_index=True)
-        # Beyond all null universes, toys say how far. A p-value below u still needs one of theirs below u.
-        is_beyond = calibration.rejects(flags["p_global"].to_numpy(), 1 / (1 + nulls["fit"].nunique()))
-        flags["p_global"] = flags["p_global"].mask(is_beyond, flags[["p_global", of_toys]].min(axis=1))
     return flags.assign(flagged=calibration.rejects(flags["p_global"].to_numpy(), alpha))
 
 
@@ -54,11 +51,21 @@ def _at_one_lambda(
     fit_of_row = tested["fit"].to_numpy()
     dataset_of_row = datasets.unique().sort_values().get_indexer(datasets)
 
-    p_global = []
+    (joint,) = (statistic for statistic in used if statistic.toys_column)
+    of_nulls, is_led_by_joint = [], []
     for fit in range(tested["fit"].nunique()):
         significances = [_significances(statistic, observed[statistic][fit], null[statistic]) for statistic in used]
-        p_global.append(calibration.corrected(np.max(significances, axis=0)))
-    columns = {"p_global": np.array(p_global)[fit_of_row, dataset_of_row]}
+        largest = np.max(significances, axis=0)
+        of_nulls.append(calibration.corrected(largest))
+        is_led_by_joint.append(observed[joint][fit] == largest[0])
+    rows = fit_of_row, dataset_of_row
+    p_global = _with_toys(
+        np.array(of_nulls)[rows],
+        len(null[joint]),
+        tested[joint.toys_column].to_numpy(),
+        np.array(is_led_by_joint)[rows],
+    )
+    columns = {"p_global": p_global}
 
     for statistic in used:
         is_missing = tested[statistic.column].isna()
@@ -70,6 +77,17 @@ def _at_one_lambda(
             thresholds = np.array([calibration.threshold(simulated, alpha) for _, simulated in by_dataset])
             columns[statistic.threshold_column] = np.where(is_missing, np.nan, thresholds[dataset_of_row])
     return tested.assign(**columns)
+
+
+def _with_toys(of_nulls: FloatArray, n_nulls: int, of_toys: FloatArray, is_led_by_joint: BoolArray) -> FloatArray:
+    """Sharpen the corrected p-values from a few null universes with those from the joint test's many toys.
+
+    Beyond all null universes, the toys say how far. Where the joint test has the largest statistic, they also overrule
+    null universes that happen to lie low. Neither raises the chance of a p-value below u above u.
+    """
+    is_beyond = calibration.rejects(of_nulls, 1 / (1 + n_nulls))
+    p_values = np.where(is_beyond, np.minimum(of_nulls, of_toys), of_nulls)
+    return np.where(is_led_by_joint, np.maximum(p_values, of_toys), p_values)
 
 
 def _by_universe(table: pd.DataFrame, statistic: StatisticColumn) -> FloatArray:

@@ -371,7 +371,8 @@ CONTENTS: tuple[Figure | Summary, ...] = (
         needs=("diagnosis", "flags", "nulls"),
         section=RANKING,
         title="The tests beside their null universes",
-        caption="A dataset stands out where its dot lies to the right of all the marks.",
+        caption="""A dataset stands out where its dot lies to the right of all the marks. The tests of a scale and of a
+        missing source have no say in the flags.""",
     ),
     Summary(
         name="verdicts",

@@ -68,6 +68,7 @@ def render(
         return environment.get_template("measured.html").render(
             ranked=tables["diagnosis"].to_dict("records") if card.is_diagnosis else [],
             chi2=tables["chi2"].to_dict("records"),
+            worst_bins=repair.worst_bins(tables["bins"]),
             explanations=repair.explanations(tables) if card.repair else [],
             outcome=repair.outcome(tables) if card.repair else "",
             is_cured=card.repair and repair.is_cured(tables),

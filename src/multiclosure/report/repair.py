@@ -19,6 +19,10 @@ FORMS = {
 }
 """Each form in a few words."""
 
+VARIABLES = {"x": "x", "Q2": "Q²", "index": "the points"}
+CLEAR_EXCESS = 2.0
+"""In standard deviations."""
+
 
 def in_words(term: Record) -> str:
     """A row of the table `repairs`, as words that can follow "needs"."""
@@ -43,9 +47,23 @@ def explanations(tables: Tables) -> list[str]:
     flagged = list(tables["diagnosis"].query("flagged")["dataset"]) if "diagnosis" in tables else []
     significant = repairs[repairs["significant"] | repairs["group"].isin(flagged)]
     return [
-        f"{label(group)} needs {listed([in_words(term) for term in terms.to_dict('records')])}."
+        f"{label(group)} needs {_and([in_words(term) for term in terms.to_dict('records')])}."
         for group, terms in significant.groupby("group", sort=False)
     ]
+
+
+def _and(phrases: list[str]) -> str:
+    return ", and ".join(phrases) if len(phrases) <= 2 else listed(phrases)
+
+
+def worst_bins(bins: pd.DataFrame) -> dict[str, str]:
+    """By dataset, a sentence on the kinematic bin with the largest excess, if it has a clear one."""
+    worst = bins[bins["n_sigma"] > CLEAR_EXCESS].sort_values("n_sigma").drop_duplicates("group", keep="last")
+    return {
+        row["group"]: f"Its largest excess, of {number(row['n_sigma'], 1)} σ, is at {VARIABLES[row['variable']]} from "
+        f"{number(row['low'], 4, 'g')} to {number(row['high'], 4, 'g')}{' GeV²' if row['variable'] == 'Q2' else ''}."
+        for row in worst.to_dict("records")
+    }
 
 
 def is_cured(tables: Tables) -> bool:
