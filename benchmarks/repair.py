@@ -9,11 +9,11 @@ import time
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 import multiclosure as mc
 from multiclosure.card.study import read_study
+from multiclosure.estimators.tables.repairs import errors
 from multiclosure.layout import shipped_cards
 
 ROOT = Path(__file__).parents[1]
@@ -43,7 +43,7 @@ def total(estimators, name):
 def judged(results):
     """A row for each λ. Uncertainty and true error are over those of the plain fits at λ = 1, which know C."""
     columns = {"fits": results.card["fits"], "replicas": results.card["replicas"]}
-    known = results.estimators()
+    known = errors(results.tables).iloc[0]
     for prefix in "", "repaired_":
         estimators = results.tables[f"{prefix}estimators"]
         verdicts = results.tables[f"{prefix}verdicts"].set_index("lambda")
@@ -51,9 +51,9 @@ def judged(results):
         columns[f"{prefix}over_exact"] = total(estimators, "R_b") / total(estimators, "R_b_faithful")
         columns[f"{prefix}error"] = verdicts["ratio_error"]
         columns[f"{prefix}verdict"] = verdicts["verdict"]
-        reference = total(known, "variance").index.max()
-        for name, estimator in ("uncertainty", "variance"), ("true_error", "bias"):
-            columns[prefix + name] = np.sqrt(total(estimators, estimator) / total(known, estimator)[reference])
+        columns[f"{prefix}worst"] = verdicts["worst"]
+        columns[f"{prefix}worst_ratio"] = verdicts["worst_ratio"]
+        columns.update((errors(results.tables, prefix) / known).add_prefix(prefix))
     return pd.DataFrame(columns).reset_index()
 
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from repair_problems import POINTS, POSITIVE, THROUGH_ZERO, bumps, datasets, problem, steps, tilts
@@ -78,9 +79,26 @@ def test_the_repair_makes_uncertainties_faithful_at_a_small_cost(missing, truth)
     results = mc.repair(problem(missing, truth), mc.Linear(), [1, 0], fits=60, **QUICK)
     assert results.verdict(0)["ratio"] > 2.5
     assert results.verdict(0, repaired=True)["ratio"] < 1.25
-    changes = effects(results.estimators(), results.estimators(repaired=True))
+    changes = effects(results.tables)
     assert changes["uncertainty"][1.0] < 1.12
     assert changes["true_error"][0.0] < 0.6
+
+
+def test_ratios_do_not_count_in_the_effects_unless_all_data_are_ratios():
+    def tables(*is_ratio):
+        def estimators(variances):
+            rows = zip("ABC", (10, 30, 5), variances, strict=True)
+            return pd.DataFrame(
+                {"lambda": 1.0, "group": group, "n_points": n, "estimator": name, "value": value}
+                for group, n, variance in rows
+                for name, value in (("variance", variance), ("bias", 1.0))
+            )
+
+        points = pd.DataFrame({"dataset": list("ABC"), "is_ratio": is_ratio})
+        return {"points": points, "estimators": estimators([1, 1, 1]), "repaired_estimators": estimators([1, 5, 49])}
+
+    assert effects(tables(False, False, True)).loc[1.0].tolist() == pytest.approx([2, 1])
+    assert effects(tables(True, True, True)).loc[1.0].tolist() == pytest.approx([3, 1])
 
 
 def test_of_two_datasets_that_disagree_neither_is_trusted():

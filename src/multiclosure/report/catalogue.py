@@ -60,17 +60,17 @@ CONTENTS: tuple[Figure | Summary, ...] = (
     Summary(
         name="repaired_verdicts",
         function="summaries.repair:verdicts",
-        needs=("verdicts", "repaired_verdicts", "estimators", "repaired_estimators"),
+        needs=("verdicts", "repaired_verdicts", "estimators", "repaired_estimators", "points"),
         section=REPAIR,
         title="The plain and the repaired fits",
         caption="""Each universe is fitted again, with the uncertainties that its own first fit shows to be missing. The
         truth plays no part in that. A ratio is the total true error over the uncertainty. The last two columns are the
-        repaired fits' over the plain fits', for all data in units of their true covariance.""",
+        repaired fits' over the plain fits', for all data but ratios, in units of their true covariance.""",
     ),
     Figure(
         name="repair",
         function="figures.repair:repair",
-        needs=("verdicts", "repaired_verdicts", "estimators", "repaired_estimators"),
+        needs=("verdicts", "repaired_verdicts", "estimators", "repaired_estimators", "points"),
         section=REPAIR,
         title="What the repair does",
         caption="""On the left, faithful uncertainties lie at 1. On the right is the price: at λ = 1 the data need no

@@ -103,7 +103,7 @@ _TABLES: dict[str, dict[str, pa.DataType]] = {
     | _columns(_REAL, "explained_variance condition_number"),
     "points": {"lambda": _REAL}
     | _columns(_TEXT, "dataset role")
-    | {"index": _INTEGER}
+    | {"index": _INTEGER, "is_ratio": _FLAG}
     | _columns(_REAL, "x x_other Q2 truth std R_b"),
     "ellipses": {"lambda": _REAL}
     | _columns(_TEXT, "dataset kind")

@@ -178,6 +178,7 @@ def _by_point(problem: Problem, dataset: str, reduced_fits: ReducedFits) -> list
             "x": x,
             "x_other": x_other,
             "Q2": q2,
+            "is_ratio": problem.observable(dataset).denominator is not None,
             "truth": problem.t0[dataset],
             "std": sigma,
             "R_b": bias.r_b(reduced_fits.offsets**2, axis=0) / np.where(sigma > 0, sigma, np.nan),

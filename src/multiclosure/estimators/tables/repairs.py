@@ -1,5 +1,6 @@
 """What the repairs added, and what they did to a closure test."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from multiclosure.closure import scenarios
@@ -27,14 +28,27 @@ def repair_rows(fitted: FittedStudy) -> list[Row]:
     return rows
 
 
-def effects(plain: "pd.DataFrame", repaired: "pd.DataFrame") -> "pd.DataFrame":
-    """By λ, the repaired fits' `uncertainty` and `true_error` over the plain fits', from their `estimators`.
+def errors(tables: Mapping[str, "pd.DataFrame"], prefix: str = "") -> "pd.DataFrame":
+    """By λ, the rms `uncertainty` and `true_error` of all predictions, in units of each dataset's true covariance.
 
-    Both are for all data together, and in units of the true covariance.
+    Datasets of ratios count only if there are no others. A model without positivity can bring a denominator near zero,
+    and one such replica then outweighs all the rest of a study.
+
+    Args:
+        tables: A closure test's tables, by name.
+        prefix: "repaired_" for the repaired fits.
     """
+    is_ratio = tables["points"].groupby("dataset")["is_ratio"].any()
+    counted = is_ratio.index if is_ratio.all() else is_ratio.index[~is_ratio]
+    rows = tables[f"{prefix}estimators"]
+    rows = rows[rows["group"].isin(counted)]
+    rows = rows.assign(summed=rows["value"] * rows["n_points"])
+    sums = rows.groupby(["lambda", "estimator"])[["summed", "n_points"]].sum()
+    means = (sums["summed"] / sums["n_points"]).unstack()
+    roots = means[["variance", "bias"]].set_axis(["uncertainty", "true_error"], axis=1) ** 0.5
+    return roots.sort_index(ascending=False)
 
-    def roots(estimators: "pd.DataFrame") -> "pd.DataFrame":
-        total = estimators[estimators["group"] == "total"].pivot(index="lambda", columns="estimator", values="value")
-        return total[["variance", "bias"]].set_axis(["uncertainty", "true_error"], axis=1) ** 0.5
 
-    return (roots(repaired) / roots(plain)).sort_index(ascending=False)
+def effects(tables: Mapping[str, "pd.DataFrame"]) -> "pd.DataFrame":
+    """By λ, the `errors` of the repaired fits over those of the plain fits."""
+    return errors(tables, "repaired_") / errors(tables)

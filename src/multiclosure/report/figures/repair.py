@@ -23,7 +23,7 @@ def repair(card: Card, tables: Tables) -> Drawing:
             rows["lambda"], rows["ratio"], rows["ratio_error"], color=colour, marker=marker, label=f"{fit} fits"
         )
         drawn.append(rows.assign(of=fit))
-    changes = effects(tables["estimators"], tables["repaired_estimators"]).reset_index()
+    changes = effects(tables).reset_index()
     for column, (label, colour, marker) in EFFECTS.items():
         of_effects.plot(changes["lambda"], changes[column], color=colour, marker=marker, label=label)
     for panel, label in (of_ratios, "true error over uncertainty"), (of_effects, "repaired over plain"):

@@ -12,7 +12,7 @@ def verdicts(card: Card, tables: Tables) -> Table:
     """The verdicts of the plain and of the repaired fits, side by side."""
     headings = ["λ", "Plain", "Ratio", "Repaired", "Ratio", "Uncertainty", "True error"]
     table = Table(headings, text=(1, 3))
-    for lam, effect in effects(tables["estimators"], tables["repaired_estimators"]).iterrows():
+    for lam, effect in effects(tables).iterrows():
         cells = [f"{lam:g}"]
         for name in "verdicts", "repaired_verdicts":
             (verdict,) = tables[name][tables[name]["lambda"] == lam].to_dict("records")
