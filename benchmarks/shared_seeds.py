@@ -9,7 +9,6 @@ are renumbered. Finished fits are kept in FOLDER, so the command resumes.
 import argparse
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import yaml
@@ -19,20 +18,17 @@ from multiclosure import open_results
 from multiclosure.card.reading import find_card
 from multiclosure.card.study import read_study
 from multiclosure.closure.scenarios import Scenario
-from multiclosure.closure.streams import Streams
 from multiclosure.closure.universe import draw_universes
 from multiclosure.models.ensemble import Ensemble, after_vetoes
 
 
 def make_sets(folder: Path, seeds: str, fits: int, count: int) -> list[str]:
-    study = read_study(find_card("dis"))
+    study = read_study(find_card("dis"), {"replica_seeds": seeds})
     problem = study.load_problem(study.in_sample_by_name)
     names = [f"{seeds}_{count}_{fit}" for fit in range(fits)]
     for universe, name in zip(draw_universes(problem, Scenario(1.0), range(fits)), names, strict=True):
         if (folder / name / f"{name}.info").exists():
             continue
-        if seeds == "shared":  # the universe keeps its own data, and its replicas draw as those of fit 0 do
-            universe = replace(universe, streams=Streams(study.seed, 0))
         (replicas,) = study.model.fit([universe], range(count))
         vetoed = after_vetoes(study.model, dict(enumerate(replicas)), None)
         write_set(folder / name, Ensemble.of(problem, universe, vetoed).pdfs())

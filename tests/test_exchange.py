@@ -1,14 +1,13 @@
 """A study on real FK tables, its fits as LHAPDF sets, and those sets as a study."""
 
 import json
-import os
-import subprocess
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+from lhapdf_sets import ask_lhapdf
 from neopdf.pdf import PDF
 from studies import CARD, HERA, NMC, QUICK, Workspace
 
@@ -25,6 +24,7 @@ from multiclosure.fit.plain import PlainLoss
 from multiclosure.storage import problems
 from multiclosure.storage.blocks import Block
 from multiclosure.theory import evolution, grid, lhapdf, pdfs
+from multiclosure.theory.members import Members
 from multiclosure.workflow.jobs import fit_block, prepare_fit_inputs
 
 HADRONIC = [
@@ -104,22 +104,13 @@ def test_exported_data_are_the_universes(study):
 
 
 def test_an_exported_set_loads_in_lhapdf_itself(study):
-    if not (python := os.environ.get("MULTICLOSURE_LHAPDF_PYTHON")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("set MULTICLOSURE_LHAPDF_PYTHON to a Python with lhapdf")
     script = (
         "import json, sys, lhapdf; lhapdf.setVerbosity(0); codes, xs = json.load(sys.stdin)\n"
         "members = lhapdf.mkPDFs('fit0')\n"
         "values = [[[m.xfxQ(c, x, 1.65) for x in xs] for c in codes] for m in members]\n"
         "print(json.dumps([members[0].alphasQ(91.2), values]))"
     )
-    given, env = (
-        json.dumps([grid.PARTONS, grid.X.tolist()]),
-        os.environ | {"LHAPDF_DATA_PATH": str(study.folder / "sets")},
-    )
-    answer = subprocess.run(
-        [python, "-c", script], input=given, env=env, stdout=subprocess.PIPE, text=True, check=True
-    ).stdout
-    alpha_s, partons = json.loads(answer)
+    alpha_s, partons = ask_lhapdf(script, [grid.PARTONS, grid.X.tolist()], study.folder / "sets")
     fitted = open_results(study.root).pdfs(0, 0)
     assert alpha_s == pytest.approx(0.118, rel=1e-4)
     assert grid.FROM_PARTONS @ partons == pytest.approx(np.array([fitted.mean(axis=0), *fitted]), rel=1e-4, abs=1e-7)
@@ -129,7 +120,7 @@ def test_evolution_reproduces_the_reference_set(reference, tmp_path):
     central = pdfs.members(str(reference / "NNPDF40_nnlo_as_01180"))[0]
     start = grid.FROM_PARTONS @ lhapdf.read_partons([central], grid.PARTONS, evolution.X)
     (folder := tmp_path / "evolved").mkdir()
-    evolution.write_set(folder, "evolved", start, evolution.Qcd.of(200), "a test")
+    evolution.write_set(folder, "evolved", Members.of_replicas(start), evolution.Qcd.of(200), "a test")
     ours, theirs = (PDF.mkPDF_lhapdf_file(str(path)) for path in (folder / "evolved_0001.dat", central))
     ratios = [
         ours.xfxQ2(code, x, 1e4) / theirs.xfxQ2(code, x, 1e4)

@@ -69,6 +69,7 @@ MODES = {
     "sets": OF_PDFS | NO_CONSTRAINTS | {"sets": {0.5: ["./set0", "./set1"]}, "estimators": {"bootstrap": 3}},
     "diagnosis": OF_PDFS | DIAGNOSIS | {"model": NETWORK, "theory": "theory_sample"},
     "tables, linear": OF_TABLES | SIZES | {"model": {"kind": "linear"}},
+    "tables, hessian": OF_TABLES | SIZES | {"model": {"kind": "hessian"}},
     "tables, least squares": OF_TABLES | SIZES | {"model": OWN_MODEL},
     "tables, nadam": OF_TABLES | SIZES | {"model": OWN_MODEL | {"epochs": 100, "patience": 1.0, "learning_rate": 3}},
     "tables, diagnosis": OF_TABLES | DIAGNOSIS | {"model": {"kind": "linear"}},
@@ -115,6 +116,11 @@ def changes(card):
         "fits": 4,
         "replicas": 4,
         "seed": 2,
+        "replica_seeds": "shared",
+        "model.frac": 0.5,
+        "model.noise": 0.5,
+        "model.tolerance": "dynamic",
+        "model.chebyshev_degree": 1,
         "level": 1,
         "components": True,
         "t0_iterations": 1,
@@ -338,7 +344,7 @@ class Outcome:
         forward = [each.numerator for each in (*problem.observables, *problem.positivity, *problem.integrability)]
         found = [problem.truth, *forward, *problem.templates.values(), problem.prior.root, problem.prior.mean]
         for scenario in [each for each in self.layout.scenarios if not study.sets and each.kind != "repaired"]:
-            (universe,) = draw_universes(problem, scenario, [0])
+            (universe,) = draw_universes(problem, scenario, [self.layout.scenarios[scenario].fits - 1])
             found += universe.replica_data(0)
         return digest(*found, problem.level1(study.seed, 0, study.level), problem.told(study.lambdas[0]).matrix())
 

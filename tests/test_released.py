@@ -54,7 +54,7 @@ def test_a_released_study_exports_and_compares(released):
         assert pd.read_csv(released.folder / "d.csv")["level1"].to_numpy() == pytest.approx(
             expected["pseudodata1"][:, 1]
         )
-        assert lhapdf.read(pdfs.replica_files(str(released.folder / "set"))) == pytest.approx(
+        assert lhapdf.read(pdfs.error_set(str(released.folder / "set")).files) == pytest.approx(
             expected["pdfs1"], rel=1e-4, abs=1e-6
         )
     released.call("multiclosure", "compare", "results/tables", "results/tables", "--out", "both")

@@ -143,7 +143,7 @@ def test_planning_imports_neither_torch_nor_pandas(study):
         "import pathlib, sys; from multiclosure.workflow import control, plan\n"
         "print(sorted({'numpy', 'pydantic'} & set(sys.modules)))\n"  # all that a cluster job's Snakefile loads
         "from multiclosure.workflow import cluster\n"
-        "control.requested_run([], {}, pathlib.Path(sys.argv[1]), 'here').layout.missing()\n"
+        "control.requested_run([], {}, pathlib.Path(sys.argv[1]), 'here').layouts[0].missing()\n"
         "print(sorted({'torch', 'pandas'} & set(sys.modules)))"
     )
     assert study.call(sys.executable, "-c", script, study.card) == "[]\n[]\n"

@@ -24,6 +24,7 @@ MEMBERS = {
     "Linear": "",
     "Network": "",
     "Genetic": "",
+    "Hessian": "",
     "Custom": "",
     "Results": "tables estimators verdict flags remedies figures plot pdfs predictions pseudodata replicas ensemble "
     "problem covariance kinematics truth parameters x flavours card",

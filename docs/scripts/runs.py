@@ -27,6 +27,7 @@ SHARED = "--set datasets.{1}.inconsistency.shared=everywhere --out results/{0}-s
 COMMANDS = {
     "dis": f"run dis {SCAN} --set flagging=null",
     "dis-rest": "run dis --set name=dis-rest --set 'lambdas=[0.7, 0.6, 0.2]' --set flagging.null_fits=19",
+    "dis-shared": f"run dis --set name=dis-shared {SCAN} --set flagging=null --set replica_seeds=shared",
     "dis-small": f"run dis --set name=dis-small {SMALL}",
     "dis-truth": f"run dis --set name=dis-truth {SMALL} {TRUTH}",
     "theory-builtin": f"run measured --set name=theory-builtin --set theory=builtin {CLOSED}",

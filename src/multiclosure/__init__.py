@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from multiclosure.errors import StudyError
     from multiclosure.fit.replica import Replica
     from multiclosure.flagging.methods.interface import FlaggingTest
-    from multiclosure.models import Custom, Genetic, Linear, Model, Network
+    from multiclosure.models import Custom, Genetic, Hessian, Linear, Model, Network
     from multiclosure.models.ensemble import Ensemble
     from multiclosure.models.model import Cost
     from multiclosure.storage.results import open_results
@@ -31,6 +31,7 @@ _HOMES = {
     "Linear": "models",
     "Network": "models",
     "Genetic": "models",
+    "Hessian": "models",
     "Custom": "models",
     "closure": "api.functions",
     "fit": "api.functions",
@@ -58,6 +59,7 @@ __all__ = [
     "Ensemble",
     "FlaggingTest",
     "Genetic",
+    "Hessian",
     "Linear",
     "Model",
     "Network",

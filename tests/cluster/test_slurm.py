@@ -6,6 +6,7 @@ import signal
 from collections import Counter
 
 import pytest
+from linear_problem import Line
 from one_node import cluster, output, wait_until
 from studies import CARD, Workspace
 
@@ -59,6 +60,17 @@ def test_a_study_survives_scancel_and_equals_a_local_run(study, tmp_path):
     local.multiclosure("run")
     assert study.tables().keys() > {"flags.csv", "repaired_verdicts.csv"}
     assert study.tables() == local.tables()
+
+
+def test_the_studies_of_a_scan_are_submitted_together(study):
+    earlier = len(jobs())
+    line = Line(study.folder / "line").describe(model={"kind": "linear"}, lambdas=[1.0], fits=20, replicas=20)
+    line.forks = False
+    profile = "--profile", study.folder / "profiles/slurm"
+    output = line.multiclosure("scan", "--vary", "model.noise=1,0.3", "--", *profile, *POLL)
+    assert "the most precise setting that is faithful is model.noise = 1." in output
+    rules = [job["Comment"].split("_wildcards")[0].removeprefix("rule_") for job in jobs()[earlier:]]
+    assert sorted(rules) == ["estimate_lambda", "estimate_lambda", "fit_block", "fit_block"]
 
 
 def test_only_fit_jobs_ask_for_a_gpu(study):

@@ -45,7 +45,7 @@ def consistent_values(fit=0):
 def test_gains_and_joint_sizes_are_those_of_the_plain_likelihood():
     ensemble = mc.closure(problem(), mc.Linear(), 0.0, fits=2, **QUICK).ensemble()
     universe = ensemble.universe
-    evidence = Evidence.of(universe, ensemble.pdfs(), is_trained=False)
+    evidence = Evidence.of(universe, ensemble.pdfs(), may_tie_parameters=False)
     unfitted = null_space(universe.problem.linearise(universe.problem.truth)[1].T)
 
     def cost(terms):
@@ -118,7 +118,7 @@ def test_the_repair_of_a_table_is_the_same_with_no_truth_roles_or_withheld_syste
     for fit in range(3):
         ensemble = results.ensemble(fit=fit)
         blind = mc.fit(measured(ensemble.universe.data), mc.Linear(), replicas=2).universe
-        found = find_repair(blind, ensemble.pdfs(), is_trained=False)
+        found = find_repair(blind, ensemble.pdfs(), may_tie_parameters=False)
         assert found.terms
         assert found.terms == results.ensemble(fit=fit, repaired=True).universe.repair.terms
 
@@ -147,9 +147,9 @@ def test_the_repair_of_pdfs_is_the_same_with_no_truth_roles_or_withheld_systemat
         entries=[entry.model_copy(update={"role": "in"}) for entry in known.entries],
         measurements=[as_told(measurement) for measurement in known.measurements],
     )
-    seen = find_repair(universe, ensemble.pdfs(), is_trained=False)
+    seen = find_repair(universe, ensemble.pdfs(), may_tie_parameters=False)
     found = find_repair(
-        replace(universe, problem=blind, covariance=blind.covariance), ensemble.pdfs(), is_trained=False
+        replace(universe, problem=blind, covariance=blind.covariance), ensemble.pdfs(), may_tie_parameters=False
     )
     assert seen.terms
     assert found.terms == seen.terms
@@ -179,7 +179,7 @@ def test_toys_have_the_covariance_of_the_residuals_of_fits_with_a_prior():
     entries = [{"dataset": name, "variant": "legacy"} for name in (HERA, SLAC)]
     results = mc.closure(mc.Problem.from_card("dis", datasets=entries, flagging=None), mc.Linear(), fits=2, **QUICK)
     ensemble = results.ensemble()
-    evidence = Evidence.of(ensemble.universe, ensemble.pdfs(), is_trained=False)
+    evidence = Evidence.of(ensemble.universe, ensemble.pdfs(), may_tie_parameters=False)
     fitted = ensemble.universe.problem
     design = fitted.linearise(ensemble.mean())[1] @ fitted.prior.root
     noise = ensemble.universe.covariance.matrix()

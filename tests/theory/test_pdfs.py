@@ -89,7 +89,7 @@ def test_sets_are_looked_for_in_lhapdfs_order(tmp_path, monkeypatch):
 
 def test_a_set_may_be_a_link_to_a_folder_of_another_name(tmp_path):
     (tmp_path / "S").symlink_to(small_set(tmp_path / "store/S").rename(tmp_path / "store/version2"))
-    assert [path.name for path in pdfs.replica_files(str(tmp_path / "S"))] == ["S_0001.dat", "S_0002.dat"]
+    assert [path.name for path in pdfs.error_set(str(tmp_path / "S")).files] == ["S_0001.dat", "S_0002.dat"]
 
 
 @pytest.mark.parametrize(
@@ -106,17 +106,17 @@ def test_a_set_may_be_a_link_to_a_folder_of_another_name(tmp_path):
 )
 def test_only_the_replicas_of_a_set_count_as_such(tmp_path, keys, count):
     add_to_info(folder := small_set(tmp_path / "S", replicas=7), keys)
-    assert pdfs.replica_files(str(folder)) == [folder / f"S_{member:04}.dat" for member in range(1, count + 1)]
+    assert pdfs.error_set(str(folder)).files == [folder / f"S_{member:04}.dat" for member in range(1, count + 1)]
 
 
 @pytest.mark.parametrize(
     ("keys", "reason"),
-    [("ErrorType: hessian+as", "has the ErrorType 'hessian"), ("NumMembers: 2", "counts only the members below 2")],
+    [("ErrorType: unknown", "has the ErrorType 'unknown"), ("NumMembers: 2", "counts only the members below 2")],
 )
 def test_a_set_without_replicas_is_refused_as_a_fit(tmp_path, keys, reason):
     add_to_info(folder := small_set(tmp_path / "S"), keys)
     with pytest.raises(StudyError, match=reason):
-        pdfs.replica_files(str(folder))
+        pdfs.error_set(str(folder))
 
 
 def test_compressed_members_are_named_as_the_cause(tmp_path):

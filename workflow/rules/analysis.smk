@@ -1,65 +1,61 @@
-"""Reduce each scenario's blocks to a summary, those to pieces of the tables, and the pieces to the tables."""
+"""Reduce each scenario's blocks to a summary, and those to pieces of the tables."""
 
-LAST_ANCHOR = [ancient(path) for path in PLAN.anchors[-1:]]
+
+def summary_inputs(wildcards):
+    plan = plan_of(wildcards)
+    folder = plan.scenarios[wildcards.scenario].folder.removeprefix(f"{plan.fits}/")
+    return blocks_of(plan, wildcards.scenario) + repairs_in(plan, folder)
 
 
 rule summarise_arm:
     input:
-        lambda wildcards: blocks_of(wildcards.scenario),
-        lambda wildcards: repairs_in(PLAN.scenarios[wildcards.scenario].folder.removeprefix(f"{FITS}/")),
+        summary_inputs,
     output:
         VIEW + "/summaries/{scenario}.parquet",
     log:
         VIEW + "/logs/summaries/{scenario}.log",
+    params:
+        view=view_of,
     localrule: True
     shell:
-        "{JOB:q} summarise_arm {VIEW:q} {wildcards.scenario:q} 2> {log:q}"
+        "{JOB:q} summarise_arm {params.view:q} {wildcards.scenario:q} 2> {log:q}"
 
 
-def inputs_of(step):
-    return lambda wildcards: step.jobs[wildcards.scenario] + LAST_ANCHOR
+def inputs_of(name):
+    def inputs(wildcards):
+        plan = plan_of(wildcards)
+        return plan.step(name).jobs[wildcards.scenario] + [ancient(path) for path in plan.anchors[-1:]]
+
+    return inputs
 
 
-def resources_of(step):
-    """A light step runs on the login node, and asks for nothing."""
-    if step.seconds is None:
-        return {}
+def resources_of(name):
     return {
-        "runtime": lambda wildcards, attempt: minutes(step.seconds, attempt),
-        "mem_mb": lambda wildcards, attempt: doubled(PLAN.analysis_megabytes, attempt),
+        "runtime": lambda wildcards, attempt: minutes(plan_of(wildcards).step(name).seconds, attempt),
+        "mem_mb": lambda wildcards, attempt: doubled(plan_of(wildcards).analysis_megabytes, attempt),
         **slurm(),
     }
 
 
 # One rule for each step of multiclosure.api.steps, those of the flagging tests included. docs/architecture.md has them.
-for step in PLAN.steps:
-    if step.seconds is None:
+STEPS = {step.name: (plan, step) for plan in PLANS for step in plan.steps}
+for plan, step in STEPS.values():
+    is_light = step.seconds is None  # it then runs on the login node, and asks for nothing
+    if is_light:
         workflow.localrules(step.name)
 
     rule:
         name:
             step.name
         input:
-            inputs_of(step),
+            inputs_of(step.name),
         output:
-            step.outputs("{scenario}"),
+            [VIEW + path.removeprefix(plan.view) for path in step.outputs("{scenario}")],
         log:
             f"{VIEW}/logs/{step.name}/" + "{scenario}.log",
+        params:
+            view=view_of,
         resources:
-            **resources_of(step),
+            **({} if is_light else resources_of(step.name)),
         shell:
-            "{JOB:q} {rule} {VIEW:q} {wildcards.scenario:q} 2> {log:q}"
-
-
-rule write_tables:
-    input:
-        rules.prepare_analysis_inputs.output,
-        [f"{VIEW}/summaries/{scenario}.parquet" for scenario in PLAN.scenarios],
-        [path for step in PLAN.steps for scenario in step.jobs for path in step.outputs(scenario)],
-    output:
-        [f"{VIEW}/{name}" for name in PLAN.products if name.startswith("tables/")],
-    log:
-        f"{VIEW}/logs/tables.log",
-    localrule: True
-    shell:
-        "{JOB:q} write_tables {VIEW:q} 2> {log:q}"
+            "{JOB:q} {rule} {params.view:q} {wildcards.scenario:q} 2> {log:q}"

@@ -2,11 +2,11 @@
 
 import functools
 
-if WHERE == "here" and PLAN.device == "cuda":
+if WHERE == "here" and any(plan.device == "cuda" for plan in PLANS):
     workflow.register_resource("turns", 1)  # one job at a time: each sizes its batch to the whole GPU
 
-blocks_of = functools.cache(PLAN.blocks)
-repairs_in = functools.cache(PLAN.repairs)
+blocks_of = functools.cache(Plan.blocks)
+repairs_in = functools.cache(Plan.repairs)
 
 
 def unless_finished(rule, output, inputs):
@@ -21,14 +21,16 @@ def unless_finished(rule, output, inputs):
 
 
 def block_inputs(wildcards):
-    inputs = PLAN.problem_of(wildcards.scenario) + of_same_fits(repairs_in(wildcards.scenario), wildcards.block)
-    return unless_finished("fit_block", f"{FITS}/{wildcards.scenario}/{wildcards.block}.parquet", inputs)
+    plan = plan_of(wildcards)
+    inputs = plan.problem_of(wildcards.scenario) + of_same_fits(repairs_in(plan, wildcards.scenario), wildcards.block)
+    return unless_finished("fit_block", f"{plan.fits}/{wildcards.scenario}/{wildcards.block}.parquet", inputs)
 
 
 def repair_inputs(wildcards):
-    first_fits = of_same_fits(blocks_of(PLAN.first_fits[wildcards.scenario]), wildcards.block)
-    output = f"{FITS}/{wildcards.scenario}/repairs/{wildcards.block}.parquet"
-    return unless_finished("find_repairs", output, PLAN.problem_of(wildcards.scenario) + first_fits)
+    plan = plan_of(wildcards)
+    first_fits = of_same_fits(blocks_of(plan, plan.first_fits[wildcards.scenario]), wildcards.block)
+    output = f"{plan.fits}/{wildcards.scenario}/repairs/{wildcards.block}.parquet"
+    return unless_finished("find_repairs", output, plan.problem_of(wildcards.scenario) + first_fits)
 
 
 rule fit_block:
@@ -39,12 +41,14 @@ rule fit_block:
     log:
         FITS + "/logs/{scenario}/{block}.log",
     resources:
-        runtime=lambda wildcards, attempt: PLAN.fit_minutes(wildcards.block, attempt),
-        mem_mb=lambda wildcards, attempt: PLAN.megabytes_of_block(wildcards.block, attempt),
+        runtime=lambda wildcards, attempt: plan_of(wildcards).fit_minutes(wildcards.block, attempt),
+        mem_mb=lambda wildcards, attempt: plan_of(wildcards).megabytes_of_block(wildcards.block, attempt),
         turns=1,
         **slurm(gpu=WHERE == "gpu cluster"),
+    params:
+        view=view_of,
     shell:
-        "{JOB:q} fit_block {VIEW:q} {wildcards.scenario:q} {wildcards.block:q} 2> {log:q}"
+        "{JOB:q} fit_block {params.view:q} {wildcards.scenario:q} {wildcards.block:q} 2> {log:q}"
 
 
 rule find_repairs:
@@ -55,20 +59,24 @@ rule find_repairs:
     log:
         FITS + "/logs/{scenario}/repairs/{block}.log",
     resources:
-        runtime=lambda wildcards, attempt: PLAN.repair_minutes(wildcards.block, attempt),
-        mem_mb=lambda wildcards, attempt: doubled(PLAN.analysis_megabytes, attempt),
+        runtime=lambda wildcards, attempt: plan_of(wildcards).repair_minutes(wildcards.block, attempt),
+        mem_mb=lambda wildcards, attempt: doubled(plan_of(wildcards).analysis_megabytes, attempt),
         **slurm(),
+    params:
+        view=view_of,
     shell:
-        "{JOB:q} find_repairs {VIEW:q} {wildcards.scenario:q} {wildcards.block:q} 2> {log:q}"
+        "{JOB:q} find_repairs {params.view:q} {wildcards.scenario:q} {wildcards.block:q} 2> {log:q}"
 
 
 rule write_anchor:
     input:
-        lambda wildcards: [ancient(path) for path in blocks_of(f"1.0/{wildcards.start}")],
+        lambda wildcards: [ancient(path) for path in blocks_of(plan_of(wildcards), f"1.0/{wildcards.start}")],
     output:
         FITS + "/{start}.parquet",
     log:
         FITS + "/logs/{start}.log",
+    params:
+        view=view_of,
     localrule: True
     shell:
-        "{JOB:q} write_anchor {VIEW:q} 1.0/{wildcards.start:q} 2> {log:q}"
+        "{JOB:q} write_anchor {params.view:q} 1.0/{wildcards.start:q} 2> {log:q}"

@@ -6,19 +6,23 @@ rule prepare_fit_inputs:
         f"{FITS}/inputs.parquet",
     log:
         f"{FITS}/logs/inputs.log",
+    params:
+        view=view_of,
     localrule: True
     shell:
-        "{JOB:q} prepare_fit_inputs {VIEW:q} 2>&1 | tee {log:q}"
+        "{JOB:q} prepare_fit_inputs {params.view:q} 2>&1 | tee {log:q}"
 
 
 rule prepare_analysis_inputs:
     input:
         # Not read: waiting for it keeps a second job from idling while the first fills the cache.
-        ancient(rules.prepare_fit_inputs.output),
+        lambda wildcards: ancient(f"{plan_of(wildcards).fits}/inputs.parquet"),
     output:
         f"{VIEW}/inputs.parquet",
     log:
         f"{VIEW}/logs/inputs.log",
+    params:
+        view=view_of,
     localrule: True
     shell:
-        "{JOB:q} prepare_analysis_inputs {VIEW:q} 2> {log:q}"
+        "{JOB:q} prepare_analysis_inputs {params.view:q} 2> {log:q}"

@@ -1,63 +1,112 @@
-"""Draw the figures, write the report, and copy the view to the top of the study's folder."""
+"""Join the pieces into tables, draw the figures, write the report, and copy the view to the top of the study's folder."""
 
 import tempfile
 
 # Newer than anything published: as an input, it makes `publish_view` replace another view's files.
 NOW = tempfile.NamedTemporaryFile()
-IS_ON_SHOW = Path(PLAN.stamp).exists() and all(Path(PLAN.root, name).exists() for name in PLAN.products)
 
 
-rule draw_figures:
-    input:
-        rules.write_tables.output,
-    output:
-        [f"{VIEW}/{name}" for name in PLAN.products if name.startswith("figures/")],
-    log:
-        f"{VIEW}/logs/figures.log",
-    localrule: True
-    shell:
-        "{JOB:q} draw_figures {VIEW:q} 2> {log:q}"
+def is_on_show(plan):
+    return Path(plan.stamp).exists() and all(Path(plan.root, name).exists() for name in plan.products)
 
 
-rule write_report:
-    input:
-        rules.write_tables.output,
-        rules.draw_figures.output,
-    output:
-        f"{VIEW}/report.html",
-        f"{VIEW}/provenance.json",
-        [f"{VIEW}/{name}" for name in PLAN.products if name in PLAN.editable],
-    log:
-        f"{VIEW}/logs/report.log",
-    localrule: True
-    shell:
-        "{JOB:q} write_report {VIEW:q} 2> {log:q}"
+def made_in_view(plan, folder):
+    return [f"{plan.view}/{name}" for name in plan.products if name.startswith(folder)]
 
 
-rule publish_view:
-    input:
-        [f"{VIEW}/{name}" for name in PLAN.products],
-        f"{VIEW}/provenance.json",
-        [] if IS_ON_SHOW else NOW.name,
-    output:
-        # Snakemake deletes a rule's outputs before it runs, and the editable files may hold a user's edits.
-        [f"{PLAN.root}/{name}" for name in PLAN.products if name not in PLAN.editable],
-        PLAN.stamp,
-    log:
-        f"{VIEW}/logs/publish.log",
-    localrule: True
-    shell:
-        "{JOB:q} publish_view {VIEW:q} 2> {log:q}"
+def pieces_of(plan):
+    return [
+        f"{plan.view}/inputs.parquet",
+        *(f"{plan.view}/summaries/{scenario}.parquet" for scenario in plan.scenarios),
+        *(path for step in plan.steps for scenario in step.jobs for path in step.outputs(scenario)),
+    ]
 
 
-def everything(wildcards):
+def report_of(plan):
+    return [f"{plan.view}/{name}" for name in ("report.html", "provenance.json", *plan.editable)]
+
+
+def published(plan):
+    """Snakemake deletes a rule's outputs before it runs, and the editable files may hold a user's edits."""
+    return [f"{plan.root}/{name}" for name in plan.products if name not in plan.editable] + [plan.stamp]
+
+
+# The studies of a scan need not have the same tables and figures, so each has these rules for itself, with its number.
+for number, plan in enumerate(PLANS, start=1):
+    suffix = f"_{number}" if SCAN else ""
+
+    rule:
+        name:
+            f"write_tables{suffix}"
+        input:
+            pieces_of(plan),
+        output:
+            made_in_view(plan, "tables/"),
+        log:
+            f"{plan.view}/logs/tables.log",
+        params:
+            view=plan.view,
+        localrule: True
+        shell:
+            "{JOB:q} write_tables {params.view:q} 2> {log:q}"
+
+    rule:
+        name:
+            f"draw_figures{suffix}"
+        input:
+            made_in_view(plan, "tables/"),
+        output:
+            made_in_view(plan, "figures/"),
+        log:
+            f"{plan.view}/logs/figures.log",
+        params:
+            view=plan.view,
+        localrule: True
+        shell:
+            "{JOB:q} draw_figures {params.view:q} 2> {log:q}"
+
+    rule:
+        name:
+            f"write_report{suffix}"
+        input:
+            made_in_view(plan, "tables/"),
+            made_in_view(plan, "figures/"),
+        output:
+            report_of(plan),
+        log:
+            f"{plan.view}/logs/report.log",
+        params:
+            view=plan.view,
+        localrule: True
+        shell:
+            "{JOB:q} write_report {params.view:q} 2> {log:q}"
+
+    rule:
+        name:
+            f"publish_view{suffix}"
+        input:
+            made_in_view(plan, ""),
+            f"{plan.view}/provenance.json",
+            [] if is_on_show(plan) else NOW.name,
+        output:
+            published(plan),
+        log:
+            f"{plan.view}/logs/publish.log",
+        params:
+            view=plan.view,
+        localrule: True
+        shell:
+            "{JOB:q} publish_view {params.view:q} 2> {log:q}"
+
+
+def files_of(plan):
     """The blocks and summaries are named too, or Snakemake would not miss a lost one while the report is there."""
     return [
-        *rules.publish_view.output,
-        *rules.write_report.output,
-        *rules.write_tables.input,
-        *rules.prepare_fit_inputs.output,
-        *(path for scenario in PLAN.scenarios for path in blocks_of(scenario)),
-        *(path for folder in PLAN.first_fits for path in repairs_in(folder)),
-        *PLAN.anchors,
+        *published(plan),
+        *report_of(plan),
+        *pieces_of(plan),
+        f"{plan.fits}/inputs.parquet",
+        *(path for scenario in plan.scenarios for path in blocks_of(plan, scenario)),
+        *(path for folder in plan.first_fits for path in repairs_in(plan, folder)),
+        *plan.anchors,
     ]

@@ -1,4 +1,4 @@
-"""Find the study, and what every rule needs of it."""
+"""Find the study or the scan, and what every rule needs of it."""
 
 import contextlib
 import sys
@@ -10,7 +10,7 @@ from multiclosure import files
 from multiclosure.errors import StudyError
 from multiclosure.layout import SHARE
 from multiclosure.workflow import control
-from multiclosure.workflow.plan import doubled, minutes, of_same_fits
+from multiclosure.workflow.plan import Plan, doubled, minutes, of_same_fits
 
 min_version("9.0")
 
@@ -48,13 +48,24 @@ with plain_errors():
         cards = workflow.overwrite_configfiles or []
         overrides = control.with_spellings(workflow.config_settings.config, workflow.config_settings.config_args)
         RUN = control.requested_run(cards, overrides, own("config/demo.yaml"), WHERE, dry=workflow.output_settings.dryrun)
-        PLAN = RUN.plan
+        PLANS = RUN.plans
     else:
-        PLAN = control.inherited_plan()
+        PLANS = control.inherited_plans()
 
-FITS = PLAN.fits
-VIEW = PLAN.view
+# A scan runs several studies at once. Its paths then have wildcards, so that one rule serves them all.
+SCAN = control.scan_folder()
+FITS = f"{SCAN}/{{study}}/fits/{{key}}" if SCAN else PLANS[0].fits
+VIEW = f"{SCAN}/{{study}}/views/{{view}}" if SCAN else PLANS[0].view
 JOB = [sys.executable, "-m", "multiclosure.workflow"]
+BY_NAME = {Path(plan.root).name: plan for plan in PLANS}
+
+
+def plan_of(wildcards):
+    return BY_NAME[wildcards.study] if SCAN else PLANS[0]
+
+
+def view_of(wildcards):
+    return plan_of(wildcards).view
 
 
 onstart:
@@ -63,11 +74,14 @@ onstart:
 
 
 onsuccess:
-    if Path(PLAN.stamp).exists():
-        print(f"The report is {PLAN.root}/report.html", file=sys.stderr)
+    if all(Path(plan.stamp).exists() for plan in PLANS):
+        print(f"The report is {SCAN or PLANS[0].root}/report.html", file=sys.stderr)
 
 
 wildcard_constraints:
+    study=r"[^/]+",
+    key=r"[0-9a-f]+",
+    view=r"[0-9a-f]+",
     scenario=r"[^/]+/[^/]+",
     start=r"start\d",
     block=r"f\d+-\d+_r\d+-\d+",

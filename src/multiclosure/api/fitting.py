@@ -56,7 +56,7 @@ def find_repairs(model: Model, problem: Problem, lam: float, replicas: Mapping[i
     with threadpool_limits(1):
         universes = draw_universes(problem, Scenario(lam), replicas)
         return {
-            universe.fit: find_repair(universe, replicas[universe.fit], is_trained=model.is_trained)
+            universe.fit: find_repair(universe, replicas[universe.fit], may_tie_parameters=model.may_tie_parameters)
             for universe in track(universes, "Universes repaired")
         }
 

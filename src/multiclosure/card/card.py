@@ -52,6 +52,8 @@ class Card(Section):
     """The number of replicas of each fit."""
     seed: Annotated[Integer, Field(ge=0, lt=2**63)] = 1
     """The origin of every random draw."""
+    replica_seeds: Literal["independent", "shared"] = "independent"
+    """With `shared`, replica k has the same noise, split and first weights in every universe, as it has in n3fit."""
     level: Annotated[Integer, Field(ge=0, le=2)] = 2
     """The data that replicas are fitted to: with no noise (0), the universe's (1), or their own as well (2)."""
     components: bool = False
@@ -123,6 +125,11 @@ class Card(Section):
     def usual_frac(self) -> float:
         """The share of points that train in a dataset that has no `frac`."""
         return USUAL_FRAC
+
+    @property
+    def replica_noise(self) -> float:
+        """The factor on each replica's own noise."""
+        return float(dict(self.model or {}).get("noise", 1.0))
 
     def frac_of(self, entry: DatasetInput) -> float:
         """The share of this dataset's points that train."""

@@ -49,8 +49,7 @@ class DatasetInput(Selection, TableKeys):
     """`in` is fitted. `inconsistent` is fitted with a fault that λ scans. `out` is only predicted. A diagnosis
     has no λ: there `inconsistent` marks a suspect, and only the suspects are refitted."""
     frac: Share | None = None
-    """The share of points that train. The default is 0.75, but 1 for a linear model, and for a least-squares fit at
-    level 2 with no `components`."""
+    """The share of points that train. The default is `model.frac`."""
     cfac: Names = ()
     """The C-factors that multiply a real theory. The built-in theory takes only those that its own corrections
     stand for, and applies none twice."""

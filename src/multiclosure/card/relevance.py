@@ -50,6 +50,8 @@ def idle_keys(card: Card, prior: Prior | None) -> list[Idle]:
         rules.append(Idle(of_closure_tests, AS_PUBLISHED, but="truth.measured"))
     else:
         rules.append(Idle("t0_iterations", "in a closure test t0 is the truth"))
+    if card.truth.measured and not (card.flagging and card.flagging.null_fits):
+        rules.append(Idle("replica_seeds", "there is only one universe"))
     if card.flagging and not card.refitted:
         rules.append(Idle("flagging.threshold", "no dataset gets a weighted refit"))
     if card.truth.measured and not card.refitted:
@@ -64,6 +66,7 @@ def idle_keys(card: Card, prior: Prior | None) -> list[Idle]:
         rules.append(Idle("model.prior.length", "the white kernel has no length"))
     if card.level < 2:
         rules.append(Idle("model.prior.* datasets.template", "the forecast and the likelihood tests need 'level: 2'"))
+        rules.append(Idle("model.noise", "replicas have noise of their own only at 'level: 2'"))
     unfitted = "a dataset with the role 'out' is neither fitted nor tested"
     return [*rules, Idle("datasets.frac datasets.template datasets.remedy", unfitted, role="out")]
 

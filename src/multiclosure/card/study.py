@@ -16,6 +16,7 @@ from multiclosure.closure.problem import Problem
 from multiclosure.data.sheets import Notes
 from multiclosure.errors import StudyError, nearest
 from multiclosure.models import DEFAULT_MODEL, ExistingSets, Model, model_from_keys
+from multiclosure.models.existing import ALL_REPLICAS
 from multiclosure.theory.sources import THEORIES, theory_of
 
 MAX_REPLICA_FITS = 5_000_000
@@ -45,7 +46,7 @@ class Study(Card):
 
     @property
     def usual_frac(self) -> float:
-        return 1.0 if self.model.fits_all_points(self) else USUAL_FRAC
+        return self.model.frac or (1.0 if self.model.fits_all_points(self) else USUAL_FRAC)
 
     def load_problem(self, entries: Sequence[DatasetInput] | None = None, notes: Notes | None = None) -> Problem:
         """Read these datasets, or all, and make them ready for the model. See `Problem.load`."""
@@ -107,6 +108,8 @@ class Study(Card):
             *self.fitted_model.idle_keys(),
             *relevance.idle_keys(self, self.model.prior),
         ]
+        if all(entry.frac not in (None, self.model.frac) for entry in self.in_sample):
+            idle.append(relevance.Idle("model.frac", "every fitted dataset has its own frac"))
         relevance.refuse_idle_keys(self._given_keys(), idle)
         self._check_names()
         self._check_sizes()
@@ -130,7 +133,7 @@ class Study(Card):
                 raise ValueError(f"{key} is {getattr(self, key)}, and 'sets' has {found}. Leave {key} out")
             self._set(**{key: found})
         if "replicas" not in self.model_fields_set:
-            self._set(replicas=10_000)  # as many as the sets have
+            self._set(replicas=ALL_REPLICAS)
 
     def _as_measured(self) -> None:
         """Measured data are taken as published, and unless `flagging` is null their datasets are tested at λ = 1."""

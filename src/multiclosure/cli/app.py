@@ -72,6 +72,24 @@ def diagnose(
 
 
 @app.command()
+def scan(
+    study: Card,
+    varied: Annotated[
+        list[str],
+        typer.Option("--vary", metavar="KEY=V1,V2,…", help="A key and its values. Repeat it for all combinations."),
+    ],
+    options: Passed = None,
+    cores: Cores = None,
+    results: Results = RESULTS,
+    changes: Changes = None,
+) -> None:
+    """Run the closure test for each value of a key, and name the most precise setting that is still faithful."""
+    from multiclosure.cli import run
+
+    run.run(study, options or [], cores, results, changes or [], varied)
+
+
+@app.command()
 def forecast(study: Card, out: Out = None, changes: Changes = None) -> None:
     """Show the estimators that a linear model expects against λ, in closed form. Nothing is fitted."""
     from multiclosure.cli import forecast, studies
@@ -89,22 +107,24 @@ def likelihood(study: Card, out: Out = None, changes: Changes = None) -> None:
 
 @app.command()
 def compare(
-    first: Annotated[
-        str, typer.Argument(metavar="A", help="A finished study: its folder, its card, or a shipped name.")
+    named: Annotated[
+        list[str],
+        typer.Argument(metavar="A B [C …]", help="Finished studies: their folders, their cards, or shipped names."),
     ],
-    second: Annotated[str, typer.Argument(metavar="B", help="Another.")],
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Also write the tables and a figure here.")] = None,
     results: Results = RESULTS,
     changes: Changes = None,
 ) -> None:
-    """Show two closure tests side by side, or two fits of measured data as before and after."""
+    """Show closure tests side by side, or fits of measured data as before and after."""
     from multiclosure.cli import compare, studies
 
-    if studies.is_folder(first) and studies.is_folder(second):
+    if len(named) < 2:
+        raise StudyError("A comparison needs at least two studies.")
+    if all(studies.is_folder(study) for study in named):
         studies.refuse_changes(changes)
     writes = [out / name for name in compare.WRITTEN] if out else []
-    layouts = [studies.finished(study, changes, results, writes) for study in (first, second)]
-    compare.compare(layouts[0], layouts[1], out, _console())
+    layouts = [studies.finished(study, changes, results, writes) for study in named]
+    compare.compare(layouts, out, _console())
 
 
 @app.command()
@@ -199,6 +219,9 @@ def export(
     lam: Annotated[float | None, typer.Option("--lambda", metavar="λ", help="[default: the card's first]")] = None,
     weighted: Annotated[str | None, typer.Option(metavar="DATASET", help="Take the refit with this weighted.")] = None,
     repaired: Annotated[bool, typer.Option("--repaired", help="Take the repaired fit.")] = False,
+    asymmetric: Annotated[
+        bool, typer.Option("--asymmetric", help="Write both members along each eigenvector of a Hessian fit.")
+    ] = False,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="The LHAPDF set to write, named as DIR.")] = None,
     data: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The level-1 data to write: .csv or .parquet.")
@@ -215,7 +238,7 @@ def export(
         layout = studies.on_show(study, [out, data])
     else:
         layout = studies.of_card(study, changes, results, download=True, writes=[out, data])
-    export.export(layout, fit, lam, weighted, out, data, repaired=repaired, is_stored=is_stored)
+    export.export(layout, fit, lam, weighted, out, data, repaired=repaired, asymmetric=asymmetric, is_stored=is_stored)
 
 
 def _console() -> Console:

@@ -3,7 +3,6 @@
 import tempfile
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from multiclosure.api.preflight import check_files
@@ -21,6 +20,7 @@ from multiclosure.storage.layout import Layout
 from multiclosure.storage.replicas import read_fits
 from multiclosure.storage.results import StoredFits
 from multiclosure.theory import evolution
+from multiclosure.theory.members import Members
 from multiclosure.theory.sources import PdfTheory, theory_of
 
 SHAPE = ("pdf", "parameters", "alpha", "beta")
@@ -36,6 +36,7 @@ def export(
     data: Path | None,
     *,
     repaired: bool,
+    asymmetric: bool,
     is_stored: bool,
 ) -> None:
     """Write the set to `out` and the level-1 data to `data`.
@@ -60,9 +61,13 @@ def export(
         if out.exists():
             raise StudyError(f"{out} already exists, and export overwrites no set. Name a new folder.")
         model, replicas = _stored_fit(layout, scenario, fit) if is_stored else _fit_of_card(layout, scenario, fit)
-        pdfs = np.array([model.evaluate(replica, evolution.X) for replica in replicas])
-        description = f"multiclosure study {layout.key}, {scenario}, fit {fit}. Member 0 is the mean of the replicas."
-        _write_set(out, pdfs, theory.qcd(), description)
+        members = model.members(replicas, evolution.X)
+        if members.error_type == "replicas" and asymmetric:
+            raise StudyError("--asymmetric is for a Hessian fit, and this study's fits are replicas.")
+        if members.error_type == "hessian" and not asymmetric:
+            members = members.symmetrised()
+        description = f"multiclosure study {layout.key}, {scenario}, fit {fit}: {members.describe()}."
+        _write_set(out, members, theory.qcd(), description)
     if data is not None:
         if not is_stored:
             check_files(layout.study)
@@ -94,15 +99,15 @@ def _fit_of_card(layout: Layout, scenario: Scenario, fit: int) -> tuple[Model, l
     return layout.study.model, survivors
 
 
-def _write_set(out: Path, pdfs: np.typing.NDArray[np.float64], qcd: evolution.Qcd, description: str) -> None:
+def _write_set(out: Path, members: Members, qcd: evolution.Qcd, description: str) -> None:
     """The set appears whole, or not at all."""
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out.parent, prefix=".partial-") as scratch:
         folder = Path(scratch) / out.name
         folder.mkdir()
-        evolution.write_set(folder, out.name, pdfs, qcd, description)
+        evolution.write_set(folder, out.name, members, qcd, description)
         folder.rename(out)
-    print(f"Wrote {out}: the mean, and {len(pdfs)} replicas.")
+    print(f"Wrote {out}: {members.describe()}.")
 
 
 def _level1(problem: Problem, universe: Universe) -> pd.DataFrame:

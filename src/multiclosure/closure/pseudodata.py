@@ -68,9 +68,9 @@ class Level1:
         return toys
 
 
-def level2(data: FloatArray, covariance: Covariance, streams: Streams) -> FloatArray:
-    """One replica of the data, Eq. (2). `covariance` is the one that the fit is given."""
-    return data + _noise(covariance, streams, "level 2")
+def level2(data: FloatArray, covariance: Covariance, streams: Streams, factor: float = 1.0) -> FloatArray:
+    """One replica of the data, Eq. (2), with a `factor` on its noise. `covariance` is what the fit is given."""
+    return data + factor * _noise(covariance, streams, "level 2")
 
 
 def training_mask(covariance: Covariance, fractions: Mapping[str, float], streams: Streams) -> BoolArray:

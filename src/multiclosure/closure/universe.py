@@ -42,13 +42,16 @@ class Universe:
 
     def streams_of(self, replica: int) -> Streams:
         """The random streams of one replica. `streams_of(k).generator("any purpose")` is the same in every run."""
-        return replace(self.streams, replica=replica)
+        fit = 0 if self.problem.card.replica_seeds == "shared" else self.streams.fit
+        return replace(self.streams, fit=fit, replica=replica)
 
     def replica_data(self, replica: int) -> tuple[FloatArray, BoolArray]:
         """The data (points,) that a replica is fitted to, and a mask of those among them that train."""
         streams = self.streams_of(replica)
         fractions = {entry.dataset: entry.frac or 1 for entry in self.problem.entries}
-        data = pseudodata.level2(self.data, self.covariance, streams) if self.level == 2 else self.data
+        data = self.data
+        if self.level == 2:
+            data = pseudodata.level2(data, self.covariance, streams, self.problem.card.replica_noise)
         return data, pseudodata.training_mask(self.covariance, fractions, streams)
 
     def prior_mean(self, *, is_fitted_with_prior: bool = True) -> FloatArray:
@@ -76,7 +79,8 @@ class Universe:
         if prior.flat:
             return np.zeros(len(prior.mean))
         streams = self.streams if replica is None else self.streams_of(replica)
-        return prior.root @ streams.generator("prior").standard_normal(prior.root.shape[1])
+        factor = 1.0 if replica is None else self.problem.card.replica_noise
+        return factor * (prior.root @ streams.generator("prior").standard_normal(prior.root.shape[1]))
 
 
 def draw_universes(

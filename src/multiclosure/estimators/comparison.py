@@ -1,11 +1,13 @@
-"""The estimators of two studies, and their differences with bootstrap errors."""
+"""The estimators of several studies, and their differences from the first with bootstrap errors."""
 
+import string
 from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
 from multiclosure.arrays import FloatArray, IntArray
+from multiclosure.errors import StudyError
 from multiclosure.estimators.checks import true_over_quoted
 from multiclosure.estimators.definitions import ESTIMATORS, R_B, R_B_IF_EXACT, RATIO
 from multiclosure.rows import Row
@@ -15,7 +17,47 @@ Tables = Mapping[str, pd.DataFrame]
 BOOTSTRAP_SAMPLES = 1000
 
 
-def compare(first: Tables, second: Tables) -> pd.DataFrame:
+def letter(position: int) -> str:
+    """What stands for a study in the names of a comparison's columns.
+
+    >>> [letter(position) for position in (0, 1, 25, 26)]
+    ['a', 'b', 'z', 'aa']
+    """
+    return (letter(position // 26 - 1) if position >= 26 else "") + string.ascii_lowercase[position % 26]
+
+
+def column_of(name: str, position: int) -> str:
+    """The column that has the `difference` of a study from the first, or says whether the two are `paired`.
+
+    >>> column_of("difference", 1), column_of("difference", 2)
+    ('difference', 'difference_c')
+    """
+    return name if position == 1 else f"{name}_{letter(position)}"
+
+
+def compare(first: Tables, *others: Tables) -> pd.DataFrame:
+    """Compare each of the `others` with the first study, as `compare_two` does.
+
+    A third study has the columns `c`, `difference_c` and `paired_c`, and so on. `a` is the first study's value on the
+    fits that it was first compared on.
+    """
+    table = pd.DataFrame()
+    for position, other in enumerate(others, start=1):
+        names = {"b": letter(position)} | {name: column_of(name, position) for name in ("difference", "paired")}
+        names |= {f"{old}_error": f"{new}_error" for old, new in names.items()}
+        of_pair = compare_two(first, other).rename(columns=names)
+        if of_pair.empty:
+            raise StudyError(f"The studies A and {letter(position).upper()} have no λ in common.")
+        of_pair = of_pair.set_index(["lambda", "group", "estimator"])
+        if position == 1:
+            table = of_pair
+            continue
+        of_first = ["a", "a_error"]
+        table = pd.concat([table, of_pair.drop(columns=of_first)], axis=1).fillna(of_pair[of_first])
+    return table.reset_index()
+
+
+def compare_two(first: Tables, second: Tables) -> pd.DataFrame:
     """Compare the estimators of two studies, A and B, for each λ and group of data that they share.
 
     The lower R_b is not the better one: the best is what exact uncertainties would give, which depends on the study's
@@ -44,8 +86,8 @@ def compare(first: Tables, second: Tables) -> pd.DataFrame:
             first_fits = first_fits[:n_common]
             second_fits = second_fits[:n_common]
         # Both are always drawn, so that whether one group is paired does not change the errors of the next.
-        first_picks = _picks(len(first_fits), generator)
-        second_picks = _picks(len(second_fits), generator)
+        first_picks = bootstrap_picks(len(first_fits), generator)
+        second_picks = bootstrap_picks(len(second_fits), generator)
         of_first = _estimators(first, first_fits, first_picks)
         of_second = _estimators(second, second_fits, first_picks if paired else second_picks)
         for name in of_first:
@@ -59,7 +101,7 @@ def _have_the_same_noise(first_fits: pd.DataFrame, second_fits: pd.DataFrame) ->
     return bool(has_noise and np.allclose(first_fits["noise"], second_fits["noise"], rtol=1e-6))
 
 
-def _picks(n_fits: int, generator: np.random.Generator) -> IntArray:
+def bootstrap_picks(n_fits: int, generator: np.random.Generator) -> IntArray:
     """The positions (1 + samples, fits) of the fits in the study itself, and then in each bootstrap sample."""
     return np.vstack([np.arange(n_fits), generator.integers(n_fits, size=(BOOTSTRAP_SAMPLES, n_fits))])
 

@@ -11,6 +11,7 @@ from multiclosure.closure import scenarios
 from multiclosure.closure.scenarios import Scenario
 from multiclosure.closure.streams import Streams
 from multiclosure.estimators import places
+from multiclosure.estimators.comparison import letter
 from multiclosure.estimators.fitted_study import FittedStudy
 from multiclosure.flagging import calibration
 from multiclosure.flagging.methods.interface import Joined, StatisticColumn
@@ -102,10 +103,10 @@ def retest(of_joint_test: Iterable[Row], alpha: float) -> list[Row]:
     return rows
 
 
-def compare(before: Mapping[str, pd.DataFrame], after: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    """The datasets of two studies of measured data, given their tables. The columns end in `_a` and `_b`.
+def compare(*studies: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """The datasets of some studies of measured data, given their tables. The columns end in `_a`, `_b` and so on.
 
-    A plain fit has no p-values, and a dataset that only one study fits has nulls in the other's columns.
+    A plain fit has no p-values, and a dataset that a study does not fit has nulls in that one's columns.
     """
 
     def datasets(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
@@ -113,11 +114,12 @@ def compare(before: Mapping[str, pd.DataFrame], after: Mapping[str, pd.DataFrame
             rows = tables["diagnosis"]
         else:
             rows = tables["chi2"].query("kind == 'fitted'").rename(columns={"group": "dataset"})
-        return rows.reindex(columns=["dataset", "n_points", "n_sigma", "p_global", "flagged"])
+        rows = rows.set_index("dataset").reindex(columns=["n_points", "n_sigma", "p_global", "flagged"])
+        return rows.astype({"flagged": "boolean", "n_points": "Int64"})
 
-    both = datasets(before).merge(datasets(after), on="dataset", how="outer", suffixes=("_a", "_b"))
-    both = both.astype({"flagged_a": "boolean", "flagged_b": "boolean", "n_points_a": "Int64", "n_points_b": "Int64"})
-    return both.sort_values(["p_global_a", "n_sigma_a"], ascending=[True, False], ignore_index=True)
+    of_each = [datasets(tables).add_suffix(f"_{letter(position)}") for position, tables in enumerate(studies)]
+    table = pd.concat(of_each, axis=1).reset_index()
+    return table.sort_values(["p_global_a", "n_sigma_a"], ascending=[True, False], ignore_index=True)
 
 
 def _largest_move(moves: pd.DataFrame) -> Row:

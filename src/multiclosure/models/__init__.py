@@ -3,6 +3,7 @@
 from multiclosure.models.custom import Custom
 from multiclosure.models.existing import ExistingSets
 from multiclosure.models.genetic import Genetic
+from multiclosure.models.hessian import Hessian
 from multiclosure.models.linear import Linear
 from multiclosure.models.model import MODELS, Model, of_kind
 from multiclosure.models.network import Network
@@ -13,6 +14,7 @@ __all__ = [
     "Custom",
     "ExistingSets",
     "Genetic",
+    "Hessian",
     "Linear",
     "Model",
     "Network",

@@ -102,7 +102,8 @@ class Ensemble:
         kept_sum = self.replica_field("training_sum", replica)
         if kept_sum is None or np.isnan(kept_sum):
             raise StudyError(
-                "The replicas of existing sets have no pseudodata here. `multiclosure export` gives level 1."
+                "The replicas of existing sets and of Hessian fits have no pseudodata here. `multiclosure export` "
+                "gives level 1."
             )
         data, training = self.universe.replica_data(replica)
         if not np.isclose(training_sum(data, training), kept_sum, rtol=1e-11, atol=0):

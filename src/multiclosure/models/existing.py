@@ -15,10 +15,16 @@ from multiclosure.fit.replica import Replica
 from multiclosure.models.ensemble import ABSENT
 from multiclosure.models.model import Cost, Model, OnProgress
 from multiclosure.theory import lhapdf, locations, pdfs
+from multiclosure.theory.members import SAMPLES, Members
+
+ALL_REPLICAS = 10_000
+"""What `replicas` is if a card with `sets` does not say."""
+USUAL_SAMPLES = 100
+"""The number of samples that then stand for a Hessian set."""
 
 
 class ExistingSets(Model):
-    """A model that fits nothing, and reads each fit's replicas from an LHAPDF set.
+    """A model that fits nothing, and reads each fit's replicas from an LHAPDF set, or draws them from a Hessian one.
 
     A card's `sets` choose it, and not its `model.kind`. The sets' makers have had their own vetoes, so it has none.
     """
@@ -54,12 +60,16 @@ class ExistingSets(Model):
         """The PDFs of these replicas, as far as the universe's set has them."""
         lam = universe.scenario.lam
         name = self.sets[lam][universe.fit]
-        members = pdfs.replica_files(name)
-        before = files.states(pdfs.with_info(members))
-        if self.hashes and pdfs.members_hash(members) != self.hashes[repr(lam)][universe.fit]:
+        found = pdfs.error_set(name)
+        before = files.states(pdfs.with_info(found.files))
+        if self.hashes and pdfs.members_hash(found.files) != self.hashes[repr(lam)][universe.fit]:
             raise StudyError(f"The set {name} changed during the run. Run the study again.")
-        wanted = members[replicas.start : replicas.stop]
-        values = list(lhapdf.read(wanted)) if wanted else []
+        if found.error_type == "replicas":
+            wanted = found.files[replicas.start : replicas.stop]
+            values = list(lhapdf.read(wanted)) if wanted else []
+        else:
+            members = Members(lhapdf.read(found.files), found.error_type, found.confidence)
+            values = [members.sample(universe.streams_of(replica).generator(SAMPLES)) for replica in replicas]
         files.require_unchanged(before)
         return values
 
@@ -68,7 +78,11 @@ class ExistingSets(Model):
         return [name for names in self.sets.values() for name in names]
 
     def idle_keys(self) -> list[Idle]:
-        return [Idle("model.* positivity_cuts.* device", "a card with 'sets' fits nothing", but="model.prior.*")]
+        return [
+            Idle(
+                "model.* positivity_cuts.* device replica_seeds", "a card with 'sets' fits nothing", but="model.prior.*"
+            )
+        ]
 
     def description(self) -> str:
         return ""
@@ -77,7 +91,9 @@ class ExistingSets(Model):
         return Cost(seconds=0.1)
 
     def available_replicas(self, wanted: int) -> int:
-        return min(wanted, max(len(pdfs.replica_files(name)) for name in self._names))
+        of_hessian = USUAL_SAMPLES if wanted == ALL_REPLICAS else wanted
+        sets = map(pdfs.error_set, self._names)
+        return min(wanted, max(len(found.files) if found.error_type == "replicas" else of_hessian for found in sets))
 
     def download(self) -> None:
         for name in self._names:
@@ -88,7 +104,7 @@ class ExistingSets(Model):
 
     def key(self) -> dict[str, Any]:
         hashes = {
-            repr(lam): [pdfs.members_hash(pdfs.replica_files(name)) for name in names]
+            repr(lam): [pdfs.members_hash(pdfs.error_set(name).files) for name in names]
             for lam, names in self.sets.items()
         }
         return self.replaced.key() | {"sets": hashes}

@@ -4,10 +4,10 @@ import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
-from pydantic import TypeAdapter, ValidationError, field_validator
+from pydantic import Field, TypeAdapter, ValidationError, field_validator
 
 from multiclosure import plugins
 from multiclosure.arrays import FloatArray
@@ -15,7 +15,7 @@ from multiclosure.card.card import Card
 from multiclosure.card.prior import Prior
 from multiclosure.card.relevance import Idle
 from multiclosure.card.sections import Section, explain
-from multiclosure.card.values import Positive, Share
+from multiclosure.card.values import Number, Positive, Share
 from multiclosure.closure.problem import Problem
 from multiclosure.closure.universe import Universe
 from multiclosure.data.sheets import Notes
@@ -27,6 +27,7 @@ from multiclosure.fit.replica import Replica, training_sum
 from multiclosure.models import priors
 from multiclosure.registry import Registry
 from multiclosure.theory import grid
+from multiclosure.theory.members import Members
 
 MODELS: "Registry[Model]" = Registry("model")
 OnProgress = Callable[[float], None]
@@ -61,7 +62,14 @@ class Model(Section):
     """
 
     kind: str
-    """NNPDF4.0's `network`, the `linear` solution, NNPDF3.1's `genetic` fit, a `custom` module, or a plug-in's."""
+    """NNPDF4.0's `network`, the `linear` solution, NNPDF3.1's `genetic` fit, a `hessian` fit, a `custom` module, or a
+    plug-in's."""
+    frac: Share | None = None
+    """The share of points that train, in every dataset that has no `frac` of its own. The default is 0.75, but 1 for a
+    linear model, and for a least-squares fit at level 2 with no `components`."""
+    noise: Annotated[Number, Field(gt=0, le=10)] = 1.0
+    """A factor on each replica's own noise. [A split widens the replicas](methodology.md#estimators), and a factor
+    below 1 can undo that."""
     prior: Prior | None = None
     """The prior of the linear model, which the forecast and the likelihood tests use too. The default is the Gaussian
     process for PDFs, and `flat` for tables."""
@@ -168,6 +176,15 @@ class Model(Section):
         """A replica's x·f (flavours, len(x)) at Q0."""
         return np.reshape(replica.pdf, (-1, grid.NODES)) @ grid.interpolation(x).T  # type: ignore[arg-type]
 
+    def members(self, replicas: Sequence[Replica], x: FloatArray) -> Members:
+        """The LHAPDF set that stands for a fit with these surviving replicas, at Q0 and these `x`."""
+        return Members.of_replicas(np.array([self.evaluate(replica, x) for replica in replicas]))
+
+    @property
+    def may_tie_parameters(self) -> bool:
+        """Whether it may have less freedom than a table's parameters have. The repair then takes its replicas' span."""
+        return self.is_trained
+
     def prior_of(self, problem: Problem, notes: Notes) -> Gaussian:
         """The prior of this problem's PDFs or parameters. Columns of its file that are left out go into `notes`."""
         return priors.gaussian(self.prior, problem.parameters, None, notes)
@@ -240,7 +257,11 @@ class Model(Section):
 
     def key(self) -> dict[str, Any]:
         """Its entries in the fits' key: all of it that a replica depends on, and no more."""
-        unkeyed = {*VETO_KEYS} if self.is_fitted_with_prior else {*VETO_KEYS, "prior"}
+        unkeyed = {*VETO_KEYS, "frac"}  # each dataset has its frac in the key
+        if not self.is_fitted_with_prior:
+            unkeyed.add("prior")
+        if self.noise == 1:
+            unkeyed.add("noise")
         keys = self.model_dump(mode="json", exclude=unkeyed)
         if keys.get("prior"):
             keys["prior"]["file"] = priors.file_hash(self.prior)

@@ -112,7 +112,7 @@ class TrainedModel(Model):
             self.veto_chi2_sigmas,
             self.veto_arc_length_sigmas,
             self.veto_integrability,
-            _chi2_by_chance(self.veto_chi2_sigmas, dimensions) if dimensions else 0.0,
+            self.noise**2 * _chi2_by_chance(self.veto_chi2_sigmas, dimensions) if dimensions else 0.0,
         )
         arc_lengths = np.array([replica.arc_lengths for replica in replicas])
         small_x_sums = np.array([replica.small_x_sums for replica in replicas])

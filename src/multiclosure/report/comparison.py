@@ -1,4 +1,4 @@
-"""The summary and the figure of two studies side by side. `estimators.comparison.compare` gives their numbers."""
+"""The summary and the figure of studies side by side. `estimators.comparison.compare` gives their numbers."""
 
 from collections.abc import Mapping
 
@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from multiclosure.estimators import figure_pdfs
+from multiclosure.estimators.comparison import column_of, letter
 from multiclosure.estimators.definitions import R_B_IF_EXACT, R_BV, RATIO, XI, Estimator
 from multiclosure.report.choices import Tables, at_lambda, label
 from multiclosure.report.figures import style
@@ -16,20 +17,22 @@ from multiclosure.report.typeset import Table, number, with_error
 from multiclosure.report.verdict import Record
 
 NOTE = """The ratio is of true errors to quoted ones, from R_b and its exact value R_b_faithful. 1 is best.
-Errors are from resampling fits: the same ones in both studies, where they have the same universes."""
+Errors are from resampling fits: the same ones in A and another study, where they have the same universes."""
 
 DRAWN_ESTIMATORS = (RATIO, XI, R_BV)
 
-SIDES = ("a", "b")
-"""The columns of a comparison that hold the values of the first study and of the second."""
 
-
-def summary(table: pd.DataFrame) -> Table:
+def summary(table: pd.DataFrame, n_studies: int) -> Table:
     """The rows of a comparison `table` for all the data, and for the out-of-sample data."""
-    shown = Table(["Data", "λ", "Estimator", "A", "B", "B − A", "Paired"], text=(0, 2))
+    later = range(1, n_studies)
+    columns = {letter(position): letter(position).upper() for position in range(n_studies)}
+    columns |= {column_of("difference", position): f"{letter(position).upper()} − A" for position in later}
+    shown = Table(["Data", "λ", "Estimator", *columns.values(), "Paired"], text=(0, 2))
     for row in table[table["group"].isin(["total", "out_of_sample"])].to_dict("records"):
-        values = [_cell(row, column) for column in (*SIDES, "difference")]
-        paired = "yes" if row["paired"] else "no"
+        values = [_cell(row, column) for column in columns]
+        paired = ", ".join(
+            {True: "yes", False: "no"}.get(row[column_of("paired", position)], "–") for position in later
+        )
         shown.rows.append([label(row["group"]), number(row["lambda"], 3, "g"), row["estimator"], *values, paired])
     return shown
 
@@ -42,11 +45,11 @@ def _cell(row: Record, column: str) -> str:
 
 
 def render(table: pd.DataFrame, studies: Mapping[str, Tables]) -> dict[str, bytes]:
-    """Draw the estimators against λ, and where both studies have them, the gluon's uncertainty and the training.
+    """Draw the estimators against λ, and where all studies have them, the gluon's uncertainty and the training.
 
     Args:
         table: The comparison.
-        studies: The tables of the first study and of the second, by the name that each has in the legend.
+        studies: The tables of each study, by the name that each has in the legend.
 
     Returns:
         The content of the figure's files, by their suffix.
@@ -66,15 +69,15 @@ def render(table: pd.DataFrame, studies: Mapping[str, Tables]) -> dict[str, byte
                 _against_lambda(panel, total, estimator, position, study_label)
             for panel, name in zip(other_panels, shared_tables, strict=True):
                 numbers = painters[name](panel, at_lambda(tables[name], total["lambda"].max()), position, study_label)
-                drawn.append(numbers.assign(study=SIDES[position], of=name))
+                drawn.append(numbers.assign(study=letter(position), of=name))
         style.legend(figure)
     return style.Drawing(figure, pd.concat(drawn)).files()
 
 
 def _against_lambda(panel: Axes, total: pd.DataFrame, estimator: Estimator, position: int, study_label: str) -> None:
-    """Draw one estimator of all the data, for the first study if `position` is 0 and for the second if it is 1."""
-    rows = total[total["estimator"] == estimator.name]
-    side = SIDES[position]
+    """Draw one estimator of all the data, for the study at this `position`."""
+    side = letter(position)
+    rows = total[total["estimator"] == estimator.name].dropna(subset=side)
     nudged = rows["lambda"] - 0.01 * position
     marker = style.marker(position)
     panel.errorbar(

@@ -52,8 +52,8 @@ def render(
     """
     table_names = set(tables)
     made_summaries = {name: summaries.make(name, card, tables) for name in catalogue.summaries(card, table_names)}
-    environment = _environment()
-    environment.globals |= {
+    templates = environment()
+    templates.globals |= {
         "card": card,
         "descriptions": descriptions,
         "provenance": provenance,
@@ -65,7 +65,7 @@ def render(
         "never_positive": figure_fits.count_never_positive(tables["replicas"]),
     }
     if card.truth.measured:
-        return environment.get_template("measured.html").render(
+        return templates.get_template("measured.html").render(
             ranked=tables["diagnosis"].to_dict("records") if card.is_diagnosis else [],
             chi2=tables["chi2"].to_dict("records"),
             worst_bins=repair.worst_bins(tables["bins"]),
@@ -75,7 +75,7 @@ def render(
             unfitted=choices.with_role(card, "out"),
         )
     is_judged = "verdicts" in table_names
-    return environment.get_template("closure.html").render(
+    return templates.get_template("closure.html").render(
         inconsistent=choices.with_role(card, "inconsistent"),
         openings=verdict.openings(card, tables) if is_judged else [],
         replica_correlation=tables["verdicts"]["replica_correlation"].max() if is_judged else 0,
@@ -84,9 +84,9 @@ def render(
     )
 
 
-def _environment() -> jinja2.Environment:
+def environment() -> jinja2.Environment:
     """The templates, with the filters and functions that they and the captions may use."""
-    environment = jinja2.Environment(
+    templates = jinja2.Environment(
         loader=jinja2.PackageLoader("multiclosure.report", "templates"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
@@ -96,22 +96,22 @@ def _environment() -> jinja2.Environment:
 
     def filled_in(template: str) -> Markup:
         """Only for the catalogue's own headings and captions: a user's text must never be run as a template."""
-        html = environment.from_string(template).render()
+        html = templates.from_string(template).render()
         return Markup(" ".join(html.split()))
 
-    environment.filters |= {
+    templates.filters |= {
         "filled_in": filled_in,
         "label": choices.label,
         "subscripts": _with_subscripts,
         "alpha_s": _with_alpha_s,
     }
-    environment.globals |= {
+    templates.globals |= {
         "number": typeset.number,
         "distance_of_one_sigma": figure_pdfs.distance_of_one_sigma,
         "max_panels": choices.MAX_PANELS,
         "max_parameters": choices.MAX_PARAMETERS,
     }
-    return environment
+    return templates
 
 
 def _with_subscripts(text: str) -> Markup:

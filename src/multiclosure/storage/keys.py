@@ -54,6 +54,8 @@ def fit_spec(study: Study, *, planning_only: bool = False) -> dict[str, Any]:
         **study.fitted_model.key(),
         **theory.versions(),
     }
+    if study.replica_seeds == "shared":
+        spec["replica_seeds"] = study.replica_seeds
     of_plugins = {source.name: plugins.fingerprint(type(source)) for source in theory.theories_in_use()}
     if any(of_plugins.values()):
         spec["theory plug-ins"] = of_plugins

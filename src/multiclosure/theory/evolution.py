@@ -17,6 +17,7 @@ from multiclosure.processes import call_isolated
 from multiclosure.progress import track
 from multiclosure.theory import grid
 from multiclosure.theory.builtin import parameters as sm
+from multiclosure.theory.members import Members
 
 Q_MAX = 1e5
 """The highest scale of a written set, in GeV."""
@@ -89,26 +90,26 @@ def _q_knots(low: float, high: float, count: int) -> FloatArray:
     return (sm.LAMBDA_QCD * np.exp(logarithms)).round(6)
 
 
-def write_set(folder: Path, name: str, replicas: FloatArray, qcd: Qcd, description: str) -> None:
-    """Evolve replicas, and write them as the members from 1 onwards of an LHAPDF set, with their mean as member 0.
+def write_set(folder: Path, name: str, members: Members, qcd: Qcd, description: str) -> None:
+    """Evolve the members of a set, and write them in LHAPDF's format.
 
     Args:
         folder: An existing folder for the set's files.
         name: The set's name.
-        replicas: x·f (replicas, flavours, X) at Q0, on this module's nodes `X`.
+        members: Each has x·f (flavours, X) at Q0, on this module's nodes `X`.
         qcd: The parameters of the evolution.
         description: The set's `SetDesc`.
     """
-    mean = replicas.mean(axis=0, keepdims=True)
-    members = grid.TO_PARTONS @ np.concatenate([mean, replicas])
-    evolved = call_isolated(_evolve, members, qcd, progress=PROGRESS)
-    (folder / f"{name}.info").write_text(_info_text(evolved, qcd, description))
+    partons = grid.TO_PARTONS @ members.values
+    evolved = call_isolated(_evolve, partons, qcd, progress=PROGRESS)
+    (folder / f"{name}.info").write_text(_info_text(evolved, members, qcd, description))
     for member, values in enumerate(evolved.values):
-        values[:, 0] = members[member].T  # at Q0, the set has the fit's values and not HOPPET's interpolation of them
-        (folder / f"{name}_{member:04d}.dat").write_text(_member_text(member, values, qcd))
+        values[:, 0] = partons[member].T  # at Q0, the set has the fit's values and not HOPPET's interpolation of them
+        pdf_type = "central" if member == 0 else "replica" if members.error_type == "replicas" else "error"
+        (folder / f"{name}_{member:04d}.dat").write_text(_member_text(pdf_type, values, qcd))
 
 
-def _info_text(evolved: _Evolved, qcd: Qcd, description: str) -> str:
+def _info_text(evolved: _Evolved, members: Members, qcd: Qcd, description: str) -> str:
     info = {
         "SetDesc": description,
         "SetIndex": 0,
@@ -120,7 +121,8 @@ def _info_text(evolved: _Evolved, qcd: Qcd, description: str) -> str:
         "OrderQCD": qcd.loops - 1,
         "FlavorScheme": "variable",
         "NumFlavors": 5,
-        "ErrorType": "replicas",
+        "ErrorType": members.error_type,
+        **({} if members.error_type == "replicas" else {"ErrorConfLevel": members.confidence}),
         "XMin": grid.X_MIN,
         "XMax": 1.0,
         "QMin": grid.Q0,
@@ -141,10 +143,10 @@ def _info_text(evolved: _Evolved, qcd: Qcd, description: str) -> str:
     return "".join(f"{key}: {json.dumps(value)}\n" for key, value in info.items())
 
 
-def _member_text(member: int, values: FloatArray, qcd: Qcd) -> str:
+def _member_text(pdf_type: str, values: FloatArray, qcd: Qcd) -> str:
     """Write a member's x·f (X, Q knots, partons) in the format `lhagrid1`."""
     text = io.StringIO()
-    text.write(f"PdfType: {'replica' if member else 'central'}\nFormat: lhagrid1\n---\n")
+    text.write(f"PdfType: {pdf_type}\nFormat: lhagrid1\n---\n")
     subgrids = np.split(values, [len(qcd.scales[0])], axis=1)
     for q_knots, subgrid in zip(qcd.scales, subgrids, strict=True):
         np.savetxt(text, [X], "%.12e")

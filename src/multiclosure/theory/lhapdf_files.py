@@ -13,7 +13,16 @@ from multiclosure.errors import StudyError
 
 SEPARATOR = "---"
 
-USED_KEYS = ("Format", "Flavors", "Interpolator", "Extrapolator", "ForcePositive", "ErrorType", "NumMembers")
+USED_KEYS = (
+    "Format",
+    "Flavors",
+    "Interpolator",
+    "Extrapolator",
+    "ForcePositive",
+    "ErrorType",
+    "ErrorConfLevel",
+    "NumMembers",
+)
 
 _UNUSED_ENTRY = re.compile(
     rf"""

@@ -1,6 +1,8 @@
 """PDFs at Q0 on the x grid: the built-in truth, and members of LHAPDF sets."""
 
 import re
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,7 @@ from multiclosure.arrays import FloatArray
 from multiclosure.card.data import Truth
 from multiclosure.errors import StudyError
 from multiclosure.theory import lhapdf, lhapdf_files, locations
+from multiclosure.theory.members import ONE_SIGMA, ErrorType
 
 BUILTIN_TRUTH = Path(__file__).parent / "builtin" / "truth.csv"
 
@@ -80,27 +83,67 @@ def members(name: str) -> dict[int, Path]:
     return dict(sorted(paths.items()))
 
 
-def replica_files(name: str) -> list[Path]:
-    """Return the files of the replicas of a Monte Carlo set, given by its folder or its name.
+@dataclass(frozen=True)
+class ErrorSet:
+    """The `files` that give a set's uncertainty, with its `error_type` and, if it is Hessian, its `confidence` level.
 
-    Member 0 is left out, because it is their mean. So are any last members that vary parameters such as α_s.
+    A Monte Carlo set's files lack member 0, which is only their mean. Any last members that vary parameters such as
+    α_s are left out too.
     """
+
+    files: list[Path]
+    error_type: ErrorType
+    confidence: float = ONE_SIGMA
+
+
+def error_set(name: str) -> ErrorSet:
+    """Find the members that give the uncertainty of a set, which is given by its folder or its name."""
     paths = members(name)
     info = lhapdf_files.info_file(paths[min(paths)])
     keys = lhapdf_files.read_info(info)
+    known = "'replicas', 'hessian' or 'symmhessian'"
     if "ErrorType" not in keys:
-        raise StudyError(f"{info} lacks the key 'ErrorType', and the estimators need 'ErrorType: replicas'.")
+        raise StudyError(f"{info} lacks the key 'ErrorType', and the estimators need {known}.")
     error_type, *variations = [part.strip() for part in keys["ErrorType"].text.lower().split("+")]
-    if error_type != "replicas":
-        raise StudyError(f"{info} has the ErrorType '{keys['ErrorType'].text}', and the estimators need 'replicas'.")
     n_promised = keys["NumMembers"].integer if "NumMembers" in keys else 0
     n_members = n_promised or max(paths) + 1
     end = n_members - sum(_members_of_variation(variation) for variation in variations)
+    match error_type:
+        case "replicas":
+            return ErrorSet(_replica_files(paths, end, info), error_type)
+        case "hessian" | "symmhessian":
+            return ErrorSet(_hessian_files(paths, end, info, error_type), error_type, _confidence(keys))
+    raise StudyError(f"{info} has the ErrorType '{keys['ErrorType'].text}', and the estimators need {known}.")
+
+
+def _replica_files(paths: Mapping[int, Path], end: int, info: Path) -> list[Path]:
     replicas = [path for member, path in paths.items() if 0 < member < end]
     if len(replicas) < 2:
         why = f" {info.name} counts only the members below {end}." if max(paths) >= end else ""
         raise StudyError(f"{info.parent} has {len(replicas)} replicas, and a fit needs at least 2.{why}")
     return replicas
+
+
+def _hessian_files(paths: Mapping[int, Path], end: int, info: Path, error_type: str) -> list[Path]:
+    """Unlike a replica, an eigenvector that is missing would make the uncertainty too small."""
+    if end < 2:
+        raise StudyError(f"{info.parent} has no member but its central one, and so no uncertainty.")
+    if error_type == "hessian" and end % 2 == 0:
+        raise StudyError(f"{info} has the ErrorType 'hessian', whose members come in pairs, and it counts {end - 1}.")
+    for member in range(end):
+        if member not in paths:
+            raise StudyError(f"{info.parent} lacks member {member}, and a Hessian set needs all of its {end}.")
+    return [paths[member] for member in range(end)]
+
+
+def _confidence(keys: Mapping[str, lhapdf_files.Key]) -> float:
+    """As in LHAPDF, a set that states no level is taken to be at one standard deviation."""
+    if "ErrorConfLevel" not in keys:
+        return ONE_SIGMA
+    key = keys["ErrorConfLevel"]
+    if not (re.fullmatch(r"\d+\.?\d*(e[+-]?\d+)?", key.text, re.IGNORECASE) and 1 < float(key.text) < 100):
+        raise StudyError(f"{key.path} has 'ErrorConfLevel: {key.text}'. It must be in per cent, as in 68 or 90.")
+    return float(key.text)
 
 
 def _members_of_variation(variation: str) -> int:

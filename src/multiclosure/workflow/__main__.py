@@ -15,7 +15,7 @@ from multiclosure.errors import StudyError
 from multiclosure.storage import keys
 from multiclosure.storage.blocks import Block
 from multiclosure.storage.layout import Layout
-from multiclosure.workflow import jobs
+from multiclosure.workflow import jobs, scan_report
 from multiclosure.workflow.control import CODE
 from multiclosure.workflow.logs import FAILED, FINISHED
 
@@ -38,7 +38,7 @@ UNDER_THE_KEY = ("fit_block", "find_repairs", "write_anchor")
 
 def run_job(rule: str, layout: Layout, scenario: str | None = None, block: str | None = None) -> None:
     """Do one job of a rule. `scenario` and `block` are its wildcards."""
-    if rule not in UNDER_THE_KEY and CODE in os.environ and os.environ[CODE] != keys.code_hash(layout.card.plugins):
+    if rule not in UNDER_THE_KEY and CODE in os.environ and keys.code_hash(layout.card.plugins) not in os.environ[CODE]:
         raise StudyError(
             "multiclosure changed during the run, or a plug-in did. Run the study again: its fits are kept."
         )
@@ -57,7 +57,10 @@ def main(rule: str, view: str, *where: str) -> int:
     """Standard error is the job's log. A user's mistake goes to standard output too, where it is seen."""
     try:
         print("Started:", rule, *where, file=sys.stderr, flush=True)
-        run_job(rule, Layout.load(Path(view)), *where)
+        if rule == "write_scan_report":  # it is given the scan's folder, and reads the views of all its studies
+            scan_report.write(Path(view))
+        else:
+            run_job(rule, Layout.load(Path(view)), *where)
         print(FINISHED, file=sys.stderr, flush=True)
     except (StudyError, OSError) as error:
         print(f"Error: {files.explain(error)}", flush=True)

@@ -47,9 +47,9 @@ class PlannedStep:
         return [f"{self.folder}/{scenario}/{table}.parquet" for table in self.tables]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Plan:
-    """The folders, the jobs and the requests of one run. Paths are relative to the working folder, or absolute."""
+    """The folders, the jobs and the requests of one study. Paths are relative to the working folder, or absolute."""
 
     root: str
     fits: str
@@ -82,6 +82,9 @@ class Plan:
         content["scenarios"] = {name: PlannedFits(**fits) for name, fits in content["scenarios"].items()}
         content["steps"] = [PlannedStep(**step) for step in content["steps"]]
         return cls(**content)
+
+    def step(self, name: str) -> PlannedStep:
+        return next(step for step in self.steps if step.name == name)
 
     def blocks(self, scenario: str) -> list[str]:
         """The files of a scenario's blocks: the finished ones that it needs, and those still to fit."""

@@ -1,19 +1,46 @@
 """From a study to its place in the results, and to the plan of its jobs. Only a run's main process does this."""
 
+import copy
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from multiclosure.api import devices, products
-from multiclosure.card.study import Study
+from multiclosure.card.study import Study, read_study
+from multiclosure.card.yaml_text import parse_changes
 from multiclosure.closure import scenarios
 from multiclosure.errors import StudyError
 from multiclosure.models.trained import SHARE_OF_EPOCHS_USED
 from multiclosure.storage import copies, keys
 from multiclosure.storage.layout import Layout
 from multiclosure.theory.sources import theory_of
-from multiclosure.workflow import resources
+from multiclosure.workflow import resources, scan
 from multiclosure.workflow.plan import Plan, PlannedFits, PlannedStep
 
 MAX_JOBS = 100_000
+
+
+def studies_of(
+    card: Path, overrides: Mapping[str, object], varied: Sequence[str], results: Path
+) -> tuple[list[Study], Path]:
+    """The card's study, or those of its scan if some keys are `varied`, and the folder that holds their results."""
+    if not varied:
+        return [read_study(card, overrides)], results
+    settings = scan.settings_of(varied)
+    if twice := overrides.keys() & settings[0].values.keys():
+        raise StudyError(f"{min(twice)} is both set and varied. Leave one of the two out.")
+    studies = []
+    for setting in settings:
+        try:
+            studies.append(read_study(card, {**copy.deepcopy(dict(overrides)), **parse_changes(setting.changes)}))
+        except StudyError as error:
+            raise StudyError(f"With {' and '.join(setting.changes[:-1])}: {error}") from None
+        if "verdicts" not in products.tables_of(studies[-1]):
+            raise StudyError(
+                "A scan sets faithfulness against precision, so it needs closure tests at 'level: 2'. Run other "
+                "studies one by one, and use `multiclosure compare`."
+            )
+    of_first_setting = {**overrides, **parse_changes(settings[0].changes[:-1])}
+    return studies, scan.folder_of(results, read_study(card, of_first_setting).name, settings)
 
 
 def download(study: Study) -> None:

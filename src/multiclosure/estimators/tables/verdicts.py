@@ -34,7 +34,7 @@ class Judgement:
             {name: region.places for name, region in self.regions.items()},
             Streams(study.seed, 0).generator("exact studies"),
             explained_variance=study.estimators.explained_variance,
-            may_share_seeds=study.fitted_model.may_share_seeds,
+            may_share_seeds=study.replica_seeds == "shared" or study.fitted_model.may_share_seeds,
         )
 
     def _values(self) -> Iterator[FloatArray]:

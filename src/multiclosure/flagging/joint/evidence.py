@@ -44,14 +44,16 @@ class Evidence:
     earlier: "Evidence | None" = None
 
     @classmethod
-    def of(cls, universe: Universe, replicas: FloatArray, metric: Metric | None = None, *, is_trained: bool) -> Self:
+    def of(
+        cls, universe: Universe, replicas: FloatArray, metric: Metric | None = None, *, may_tie_parameters: bool
+    ) -> Self:
         """The evidence of a fit.
 
         Args:
             universe: What the fit was given.
             replicas: Its replicas, as `Ensemble.pdfs` gives them.
             metric: That of the universe's covariance, if it is at hand.
-            is_trained: As in `Model`.
+            may_tie_parameters: As in `Model`.
         """
         problem = universe.problem
         prior = problem.require_prior()
@@ -63,7 +65,7 @@ class Evidence:
             residuals -= jacobian @ (universe.prior_mean() - mean.ravel())
 
         root, flat = prior.root, prior.flat
-        if flat and is_trained:
+        if flat and may_tie_parameters:
             # A user's module may tie many parameters to a few weights. Its freedom is then the span of its replicas.
             deviations = (replicas - mean).reshape(len(replicas), -1)
             root, flat = WIDTH_OF_A_LOOSE_PRIOR * deviations.T / np.sqrt(len(replicas)), False

@@ -13,7 +13,7 @@ from multiclosure.flagging.joint.evidence import Evidence
 from multiclosure.flagging.joint.search import Search
 
 
-def find_repair(universe: Universe, replicas: FloatArray, *, is_trained: bool) -> Repair:
+def find_repair(universe: Universe, replicas: FloatArray, *, may_tie_parameters: bool) -> Repair:
     """The terms that this universe's data need, judging by the `replicas` of its plain fit. See `Evidence.of`.
 
     Every significant excess first gets the form that explains it best. A fit absorbs much of a missing systematic,
@@ -23,7 +23,7 @@ def find_repair(universe: Universe, replicas: FloatArray, *, is_trained: bool) -
     If two datasets disagree and nothing says which is wrong, then blaming one would make the fit trust the other. So
     each gets the term that it would need alone.
     """
-    evidence = Evidence.of(universe, replicas, is_trained=is_trained)
+    evidence = Evidence.of(universe, replicas, may_tie_parameters=may_tie_parameters)
     forms = evidence.forms
     every = [candidate for name in universe.covariance.parts for candidate in candidates.of_dataset(forms, name)]
     every += candidates.of_experiments(forms, experiments(universe.problem, universe.scenario.lam))

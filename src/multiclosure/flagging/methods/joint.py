@@ -66,7 +66,9 @@ class JointTest(FlaggingTest):
         for ensemble in track(ensembles, "Universes tested"):
             universe = ensemble.universe
             replicas = self.first_replicas(ensemble.survivors)
-            evidence = Evidence.of(universe, ensemble.pdfs(replicas), metric, is_trained=self.study.model.is_trained)
+            evidence = Evidence.of(
+                universe, ensemble.pdfs(replicas), metric, may_tie_parameters=self.study.model.may_tie_parameters
+            )
             if scenario.kind != NULL and not len(of_toys):
                 of_toys = ranking.largest_gains_of_toys(evidence, Streams(self.study.seed, 0).generator("joint toys"))
             findings = ranking.rank(evidence, calibration.threshold(of_toys, self.flagging.alpha))
