@@ -100,7 +100,7 @@ def closure_tables():
         "variances": made_up("variance", fit=FITS, group="total"),
         "deltas": made_up("delta variance_ratio", fit=FITS),
         "conditioning": made_up("explained_variance condition_number", group=GROUPS),
-        "points": made_up("x x_other Q2 R_b", dataset=DATASETS, role="in", index=[0, 1]),
+        "points": made_up("x x_other Q2 R_b", dataset=DATASETS, role="in", index=[0, 1], is_ratio=False),
         "ellipses": made_up("a b", dataset="faulty", kind=["data", "true", "given"], index_a=0, index_b=1),
         "pdfs": made_up("truth mean std", fit=FITS, **PLACES, n_replicas=10),
         "samples": made_up("value", lam=[1.0], replica=[0, 1], **PLACES),
