@@ -1,7 +1,7 @@
 """Measure the repair and the joint likelihood: python benchmarks/repair.py [CASE ...]
 
 Each case writes one small table to docs/validation/repair/. With no argument, those that have no table yet are run,
-which takes about two hours on one core.
+which takes about two and a half hours on one core.
 """
 
 import sys

@@ -17,6 +17,7 @@ GLOBAL = "--set 'lambdas=[1, 0]' --set replicas=25 --set flagging.fits=11 --set 
 GLOBAL += " --set flagging.null_fits=0"
 SCAN = "--set 'lambdas=[1, 0.4, 0]'"
 SMALL = f"{SCAN} --set replicas=20 --set flagging=null"
+CONSISTENT = "--set 'lambdas=[1]' --set replicas=20 --set flagging=null"
 LEVEL0 = "--set level=0 --set 'lambdas=[1]' --set fits=2 --set flagging=null"
 TRUTH = '--set "truth={lhapdf: $MULTICLOSURE_REFERENCE/NNPDF40_nnlo_as_01180}"'
 REAL = '--set "theory=$MULTICLOSURE_REFERENCE/theory_sample"'
@@ -28,6 +29,8 @@ COMMANDS = {
     "dis": f"run dis {SCAN} --set flagging=null",
     "dis-rest": "run dis --set name=dis-rest --set 'lambdas=[0.7, 0.6, 0.2]' --set flagging.null_fits=19",
     "dis-shared": f"run dis --set name=dis-shared {SCAN} --set flagging=null --set replica_seeds=shared",
+    "dis-noise": f"scan dis --set name=dis-noise {CONSISTENT} --vary model.noise=1,0.9,0.8,0.7",
+    "dis-noise-again": f"scan dis --set name=dis-noise-again {CONSISTENT} --set seed=2 --vary model.noise=1,0.8",
     "dis-small": f"run dis --set name=dis-small {SMALL}",
     "dis-truth": f"run dis --set name=dis-truth {SMALL} {TRUTH}",
     "theory-builtin": f"run measured --set name=theory-builtin --set theory=builtin {CLOSED}",
@@ -77,6 +80,8 @@ def keep(name: str) -> None:
     tables = {table: found[table].query(rows) for table, rows in ROWS.items() if table in found}
     if "diagnosis" not in found:
         tables.pop("bins", None)
+    for path in Path("results", name).glob("scans/*/scan.csv"):
+        tables["scan"] = pd.read_csv(path)
     if "pdfs" in found and found["pdfs"]["lambda"].nunique() > 1:
         tables["shifts"] = shifts(found["pdfs"])
     if "nulls" in found:

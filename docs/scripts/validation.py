@@ -14,6 +14,7 @@ from multiclosure.card.reading import find_card
 from multiclosure.card.study import read_study
 from multiclosure.data import labels
 from multiclosure.report import figures, repair
+from multiclosure.report.scan import summary as scan_summary
 
 PAGE = KEPT.with_suffix(".md")
 TABLE = re.compile(r"(<!-- table: (\w+)([^>]*) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -61,6 +62,15 @@ def totals(study: str) -> Rows:
     yield ["… forecast", *(cell(forecast, "R_b", "total", lam) for lam in scan)]
     yield ["ξ_1σ", *(cell(ours, "xi_1sigma", "total", lam) for lam in scan)]
     yield ["… published", *(cell(paper, "xi_1sigma", "total", lam) for lam in scan)]
+
+
+def shared_seeds() -> Rows:
+    paper, scan = indexed("dis", "paper"), lambdas("dis-shared")
+    yield ["", *headings(scan)]
+    for estimator, symbol, digits in ("R_b", "R_b", 1), ("xi_1sigma", "ξ_1σ", 2):
+        for study, words in ("dis-shared", f"{symbol}, shared seeds"), ("dis", "… independent seeds"):
+            yield [words, *(cell(indexed(study), estimator, "total", lam) for lam in scan)]
+        yield ["… published", *(cell(paper, estimator, "total", lam, digits=digits) for lam in scan)]
 
 
 def datasets(study: str) -> Rows:
@@ -164,6 +174,15 @@ def unseen() -> Rows:
         yield [words, *(cell(table, *key) for table in tables)]
 
 
+def scans(*studies: str) -> Rows:
+    for position, study in enumerate(studies):
+        table = scan_summary(read(study, "scan"))
+        if position == 0:
+            yield ["Run", *table.headings]
+        for row in table.rows:
+            yield [f"`{study}`", *row]
+
+
 def level0() -> Rows:
     yield ["χ²/N at level 0", "Central prediction", "Published", "Median replica"]
     for kind in "network", "genetic":
@@ -265,7 +284,7 @@ def joint() -> Rows:
 def commands() -> Rows:
     yield ["Study", "Fits × replicas", "Vetoed", "`multiclosure …`"]
     for study, command in COMMANDS.items():
-        if command.startswith("forecast"):
+        if command.startswith(("forecast", "scan")):
             yield [f"`{study}`", "", "", f"`{command}`"]
         else:
             sizes = pd.read_csv(KEPT / study / "sizes.csv")

@@ -42,7 +42,7 @@ def _conclusion(rows: pd.DataFrame) -> str:
 def _gain(row: Record, first: pd.Series) -> str:
     if row["study"] == first["study"]:
         return ""
-    uncertainty, true_error = (with_error(row[size], row[f"{size}_error"]) for size in ("uncertainty", "true_error"))
+    uncertainty, true_error = (with_error(row[size], row[f"{size}_error"], 3) for size in ("uncertainty", "true_error"))
     return f" Over those of {first['setting']}, its uncertainties are {uncertainty}, and its true errors {true_error}."
 
 
@@ -50,7 +50,7 @@ def summary(table: pd.DataFrame) -> Table:
     """Every setting at every λ. The most precise faithful one is bold."""
     shown = Table(["λ", "Setting", "Verdict", "Ratio", "Uncertainty", "True error", "Worst"], text=(1, 2, 6))
     for position, row in enumerate(table.to_dict("records")):
-        numbers = [with_error(row[name], row[f"{name}_error"]) for name in ("ratio", "uncertainty", "true_error")]
+        numbers = [with_error(row[name], row[f"{name}_error"], 3) for name in ("ratio", "uncertainty", "true_error")]
         worst = f"{label(row['worst'])}: {number(row['worst_ratio'])}" if row["verdict"] in FAILURES else ""
         shown.rows.append([f"{row['lambda']:g}", row["setting"], WORDS[row["verdict"]], *numbers, worst])
         if row["best"]:
