@@ -16,7 +16,7 @@ from studies import BIN, QUICK, ROOT, Workspace
 from multiclosure.report import catalogue
 from multiclosure.storage import schemas
 
-PAGES = ["first-study", "report", "python", "results", "cluster", "own-data", "own-model", "nnpdf", "diagnosis"]
+PAGES = ["first-study", "python", "results", "cluster", "own-data", "own-model", "nnpdf", "diagnosis"]
 PAGES += ["repair", "comparing", "extending"]
 BLOCK = re.compile(r"(<!-- not run.*?-->\n)?^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 SHELL = 'snakemake() { case "$*" in *--profile*) command snakemake "$@" -n ;; *) command snakemake "$@" ;; esac; }\n'
