@@ -3,9 +3,11 @@
 import in_process
 import numpy as np
 import pytest
+import torch
 from lhapdf_sets import ask_lhapdf, write_set
 from studies import CARD, Workspace
 
+from multiclosure import Hessian
 from multiclosure.closure.scenarios import Scenario
 from multiclosure.closure.universe import draw_universes
 from multiclosure.errors import StudyError
@@ -42,6 +44,24 @@ def test_an_exported_hessian_fit_has_our_uncertainties_in_lhapdf_itself(tmp_path
         assert pdfs.error_set(str(tmp_path / "sets" / name)).error_type == error_type
         assert theirs[0] == pytest.approx(central[0], rel=1e-4, abs=1e-7)
         assert theirs[1] == pytest.approx(np.linalg.norm(shifts, axis=0), rel=1e-3, abs=1e-7)
+
+
+def test_a_module_that_rescales_the_best_fit_finds_it_again(tmp_path):
+    study = Workspace(tmp_path).write({"name": "form", "datasets": CARD["datasets"], "model": {"kind": "hessian"}})
+    (universe,) = draw_universes(study.layout().study.load_problem(), Scenario(1.0), [0])
+    form = Hessian(chebyshev_degree=0).fit_universe(universe)
+
+    class Rescaled(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.factors = torch.nn.Parameter(1 + 0.1 * torch.randn(8))
+
+        def forward(self, x):
+            return self.factors[:, None] * torch.tensor(form.central).view(8, -1)
+
+    module = Hessian(Rescaled).fit_universe(universe)
+    assert len(module.shifts) == 4  # the sum rules undo the other factors
+    assert module.central == pytest.approx(form.central, rel=1e-5)
 
 
 def hessian_set(folder, **keys):

@@ -110,7 +110,10 @@ def eigenvectors(objective: Objective, best: FloatArray) -> FloatArray:
     """
     directions = _gauss_newton_directions(objective, best)
     if np.sum((directions @ objective.half_gradient(best)) ** 2) > FAR_FROM_MINIMUM:
-        raise StudyError(f"The Hessian fit did not reach a minimum of χ² in {MOST_EVALUATIONS} steps.")
+        raise StudyError(
+            f"The Hessian fit did not reach a minimum of χ² in {MOST_EVALUATIONS} steps. Some weights may nearly undo "
+            "each other, as exponents and polynomials do. Freeze some of them."
+        )
 
     # Along these directions the Hessian is near the unit matrix, so differences of gradients give it well.
     changes = [

@@ -12,6 +12,8 @@ from multiclosure.fit import sum_rules
 from multiclosure.fit.hessian.parametrisation import Parametrisation
 from multiclosure.fit.torch.modules import MakeModule
 
+ROUNDING = 1e-12
+
 
 class UserModule(Parametrisation):
     """The module in double precision. Its weights are the parameters that are not frozen.
@@ -45,7 +47,10 @@ class UserModule(Parametrisation):
         return torch.vmap(self._under_sum_rules)(stacked).numpy().reshape(*weights.shape[:-1], -1)
 
     def jacobian(self, weights: FloatArray) -> FloatArray:
-        return torch.func.jacrev(self._under_sum_rules)(torch.tensor(weights)).numpy()
+        """A weight that a sum rule undoes has slopes of rounding errors, which would pass for a direction to fit."""
+        slopes = torch.func.jacrev(self._under_sum_rules)(torch.tensor(weights)).numpy()
+        changes = np.abs(slopes) * np.maximum(np.abs(weights), 1)
+        return slopes * (changes > ROUNDING * np.abs(self.values(weights))[:, None]).any(axis=0)
 
     def _under_sum_rules(self, weights: Tensor) -> Tensor:
         output = self.output(weights)
