@@ -31,6 +31,8 @@ COMMANDS = {
     "dis-shared": f"run dis --set name=dis-shared {SCAN} --set flagging=null --set replica_seeds=shared",
     "dis-noise": f"scan dis --set name=dis-noise {CONSISTENT} --vary model.noise=1,0.9,0.8,0.7",
     "dis-noise-again": f"scan dis --set name=dis-noise-again {CONSISTENT} --set seed=2 --vary model.noise=1,0.8",
+    "dis-hessian": f"scan dis --set name=dis-hessian {SCAN} --set flagging=null --set model.kind=hessian"
+    " --vary model.tolerance=1,dynamic",
     "dis-small": f"run dis --set name=dis-small {SMALL}",
     "dis-truth": f"run dis --set name=dis-truth {SMALL} {TRUTH}",
     "theory-builtin": f"run measured --set name=theory-builtin --set theory=builtin {CLOSED}",
