@@ -2,10 +2,13 @@
 
 import pandas as pd
 import pytest
+import repair_problems
 from linear_problem import Line
 from studies import planned
 
+import multiclosure as mc
 from multiclosure.errors import StudyError
+from multiclosure.estimators.scan import scan_table
 from multiclosure.workflow import planning, scan
 
 VARY = "--vary", "model.noise=2,1,0.5"
@@ -51,6 +54,19 @@ def test_a_scan_is_one_dag_that_reuses_its_studies(line):
     assert jobs("2,1,0.5") == {}
     assert jobs("1,2") == {"all": 1, "write_scan_report": 1}
     assert jobs("1,0.8,0.7")["fit_block"] == 2
+
+
+def test_a_repaired_study_is_judged_by_its_repaired_fits():
+    sizes = {"fits": 20, "replicas": 20, "cores": 1, "estimators": {"bootstrap": 2}}
+    studies = {
+        str(repair): mc.closure(repair_problems.problem(), mc.Linear(), 0, repair=repair, **sizes)
+        for repair in (False, True)
+    }
+    table = scan_table(
+        {name: each.tables for name, each in studies.items()}, {name: {"repair": name} for name in studies}
+    )
+    assert table["ratio"].tolist() == [studies["True"].verdict(repaired=flag)["ratio"] for flag in (False, True)]
+    assert table["true_error"][1] < 0.6 < 1 < table["uncertainty"][1]
 
 
 def test_settings_are_all_combinations_and_have_distinct_plain_names():

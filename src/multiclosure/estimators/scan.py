@@ -24,6 +24,7 @@ def scan_table(studies: Mapping[str, Tables], values: Mapping[str, Mapping[str, 
         studies: The tables of each study, by its name.
         values: By the same names, the value of each key that is varied.
     """
+    studies = {name: _judged_fits(tables) for name, tables in studies.items()}
     places = _common_places(studies)
     rows: list[Row] = []
     first_at: dict[float, dict[str, FloatArray]] = {}
@@ -41,6 +42,13 @@ def scan_table(studies: Mapping[str, Tables], values: Mapping[str, Mapping[str, 
     table = pd.DataFrame(rows).sort_values("lambda", ascending=False, kind="stable", ignore_index=True)
     most_precise = table[table["faithful"]].dropna(subset="uncertainty").groupby("lambda")["uncertainty"].idxmin()
     return table.assign(best=table.index.isin(most_precise))
+
+
+def _judged_fits(tables: Tables) -> Tables:
+    """The tables that a scan reads. If a study is repaired, the repair is part of its method, and those fits count."""
+    prefix = "repaired_" if "repaired_verdicts" in tables else ""
+    of_fits = {name: tables[prefix + name] for name in ("verdicts", "pdfs", "parameters") if name in tables}
+    return of_fits | {name: tables[name] for name in ("pulls", "universes")}
 
 
 def _by_place(tables: Tables) -> pd.DataFrame:
