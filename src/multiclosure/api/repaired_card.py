@@ -8,14 +8,13 @@ from typing import Any
 
 import yaml
 
-from multiclosure.card.card import Card
+from multiclosure.card.card import NAME_BYTES, Card
 from multiclosure.card.reading import with_paths
 from multiclosure.card.study import Study
 from multiclosure.theory.sources import THEORIES
 
 HEADER = "# The study, with the remedies that its repair has found. Its paths are relative to this folder.\n"
 SUFFIX = "-repaired"
-NAME_BYTES = 100
 
 
 def repaired_card(study: Study, remedies: Mapping[str, Mapping[str, Any]], folder: Path) -> str:

@@ -11,6 +11,9 @@ from multiclosure.card.data import USUAL_FRAC, Cuts, DatasetInput, Selection, Tr
 from multiclosure.card.sections import Section, Text
 from multiclosure.card.values import Count, File, Integer, Lambda, Lambdas, Names, TheoryName, refuse_repeats
 
+NAME_BYTES = 100
+"""The longest name of a study."""
+
 
 class Size(NamedTuple):
     """How many universes are fitted, and with how many replicas each."""
@@ -87,7 +90,7 @@ class Card(Section):
     def _folder_name(cls, name: str) -> str:
         name = unicodedata.normalize("NFC", name)  # one folder, however an editor composes accents
         plain = name[:1].isalnum() and all(unicodedata.category(c)[0] in "LMN" or c in "_-. " for c in name)
-        if not plain or ".." in name or len(name.encode()) > 100:
+        if not plain or ".." in name or len(name.encode()) > NAME_BYTES:
             raise ValueError(
                 f"{name!r} cannot name a results folder. Start with a letter or digit, and use up to 100 "
                 "letters, digits, spaces, '_', '-' and single dots"

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from multiclosure.card.sections import Section, Text, refuse_keys_of_other_choices
-from multiclosure.card.values import Bins, File, Integer, Number, Positive, Share, SomeNames
+from multiclosure.card.values import Count, File, Integer, Number, Positive, Share, SomeNames
 
 KEYS_OF_KIND = {
     "systematics": "systematics treatments shared",
@@ -33,7 +33,7 @@ class Inconsistency(Section):
     variable: Text = "index"
     """The variable in whose bins a `correlation` is lost, or of which an `offset` is a power. It is any that `cuts`
     can use, or a table's `x`."""
-    bins: Bins | None = None
+    bins: Count | None = None
     """The number of those bins. By default each value of the variable is a bin."""
     share: Share = 0.05
     """The share of the points that are `outliers`. There is at least one."""

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from multiclosure.card.sections import Section, Text, refuse_keys_of_other_choices
-from multiclosure.card.values import Bins, File, Label, Number, Positive, Rows, Share, SomeNames
+from multiclosure.card.values import Count, File, Label, Number, Positive, Rows, Share, SomeNames
 
 KEYS_OF_FORM = {
     "normalisation": "shared",
@@ -28,7 +28,7 @@ class Decorrelation(Section):
     """The names of the systematics. The default is all."""
     variable: Text = "index"
     """They become independent between the bins of this variable. With `index`, every point is independent."""
-    bins: Bins | None = None
+    bins: Count | None = None
     """The number of bins. By default each value of the variable is a bin."""
     share: Share = 1.0
     """The share of their variance that becomes independent."""

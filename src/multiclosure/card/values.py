@@ -56,7 +56,6 @@ Number = Annotated[float, BeforeValidator(_not_boolean)]
 Positive = Annotated[Number, Field(gt=0)]
 Share = Annotated[Number, Field(gt=0, le=1)]
 Count = Annotated[Integer, Field(ge=2, le=10_000)]
-Bins = Annotated[Integer, Field(ge=2, le=10_000)]
 # Adding zero turns -0.0 into 0.0, so that one λ has one folder.
 Lambda = Annotated[Number, Field(ge=0, le=10), AfterValidator(lambda value: value + 0.0)]
 Lambdas = Annotated[tuple[Lambda, ...], Field(min_length=1, max_length=100), AfterValidator(_distinct)]

@@ -49,11 +49,12 @@ def check(layout: Layout, console: Console, *, systematics: bool = False) -> Non
         _show_flagging(study, study.flagging, console)
     if study.repair:
         console.print("Each of the scan's fits is repaired, and fitted again.")
-    blocks = layout.missing().values()
+    missing = layout.missing()
+    blocks = missing.values()
     to_fit = sum(len(block) for block in blocks)
     console.print(f"Still to fit: {to_fit:,} replicas in {len(blocks):,} jobs.")
     repaired_folders = {layout.folder(scenario) for scenario in scenarios.repaired(study)}
-    to_repair = sum(len(block.fits) for path, block in layout.missing().items() if path.parent in repaired_folders)
+    to_repair = sum(len(block.fits) for path, block in missing.items() if path.parent in repaired_folders)
     cost = duration(to_fit * seconds_per_replica(study) + to_repair * seconds_per_repair(study))
     console.print(f"Estimated cost: {cost} on one core. Results go to {layout.root}.")
     console.print("The card is valid.")

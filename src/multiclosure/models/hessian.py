@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import numpy as np
 from pydantic import Field, field_validator
 
-from multiclosure.arrays import FloatArray
+from multiclosure.arrays import FloatArray, IntArray
 from multiclosure.card.card import Card
 from multiclosure.card.relevance import Idle
 from multiclosure.card.values import Integer, Positive
@@ -128,10 +128,12 @@ class Hessian(ModuleModel):
         return [*rules, Idle("model.chebyshev_degree", "model.module takes the place of the Chebyshev form")]
 
     def check_can_fit(self, problem: Problem | None) -> None:
-        if self.module is not None:
-            is_of_table = problem is not None and bool(problem.parameters)
-            shape = (len(problem.parameters),) if problem and is_of_table else (len(grid.FLAVOURS), grid.NODES)
-            self._check_module(shape, of_pdfs=not is_of_table)
+        if self.module is None:
+            return
+        if problem is not None and problem.parameters:
+            self._check_module((len(problem.parameters),), of_pdfs=False)
+        else:
+            self._check_module((len(grid.FLAVOURS), grid.NODES), of_pdfs=True)
 
     def _check_module(self, shape: tuple[int, ...], *, of_pdfs: bool) -> None:
         import torch
@@ -159,7 +161,7 @@ class Hessian(ModuleModel):
         return Cost(seconds=0.05 + 2e-4 * hadronic_rows)
 
 
-def _fitted_datasets(universe: Universe) -> list[tuple[np.typing.NDArray[np.int64], Metric]]:
+def _fitted_datasets(universe: Universe) -> list[tuple[IntArray, Metric]]:
     """The rows of each dataset that the fit is to describe, and the metric of that dataset alone."""
     scenario = universe.scenario
     left_out = scenario.dataset if scenario.kind == WITHOUT else None

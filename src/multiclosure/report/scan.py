@@ -43,7 +43,10 @@ def _gain(row: Record, first: pd.Series) -> str:
     if row["study"] == first["study"]:
         return ""
     uncertainty, true_error = (with_error(row[size], row[f"{size}_error"], 3) for size in ("uncertainty", "true_error"))
-    return f" Over those of {first['setting']}, its uncertainties are {uncertainty}, and its true errors {true_error}."
+    return (
+        f" Its uncertainties are {uncertainty} times those of {first['setting']}, "
+        f"and its true errors {true_error} times."
+    )
 
 
 def summary(table: pd.DataFrame) -> Table:

@@ -1,5 +1,6 @@
 """The members of a set of PDFs, and the uncertainty that they stand for."""
 
+import functools
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -11,7 +12,7 @@ from multiclosure.arrays import FloatArray
 ErrorType = Literal["replicas", "hessian", "symmhessian"]
 SAMPLES = "Hessian sample"
 """The name of the random stream from which a replica is drawn, where a Gaussian stands in for replicas."""
-ONE_SIGMA = 68.26894921370859
+ONE_SIGMA_PERCENT = 68.26894921370859
 """The confidence level of one standard deviation, in per cent."""
 
 
@@ -25,7 +26,7 @@ class Members:
 
     values: FloatArray
     error_type: ErrorType
-    confidence: float = ONE_SIGMA
+    confidence: float = ONE_SIGMA_PERCENT
 
     @classmethod
     def of_replicas(cls, replicas: FloatArray) -> Self:
@@ -35,7 +36,7 @@ class Members:
     def central(self) -> FloatArray:
         return self.values[0]
 
-    @property
+    @functools.cached_property
     def shifts(self) -> FloatArray:
         """The move (eigenvectors, ...) of one standard deviation along each. A pair gives half of its difference.
 
@@ -57,8 +58,7 @@ class Members:
 
     def sample(self, generator: np.random.Generator) -> FloatArray:
         """One draw from the Gaussian that Hessian members stand for."""
-        shifts = self.shifts
-        return self.central + np.tensordot(generator.standard_normal(len(shifts)), shifts, axes=1)
+        return self.central + np.tensordot(generator.standard_normal(len(self.shifts)), self.shifts, axes=1)
 
     def describe(self) -> str:
         if self.error_type == "replicas":

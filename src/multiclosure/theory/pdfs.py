@@ -12,7 +12,7 @@ from multiclosure.arrays import FloatArray
 from multiclosure.card.data import Truth
 from multiclosure.errors import StudyError
 from multiclosure.theory import lhapdf, lhapdf_files, locations
-from multiclosure.theory.members import ONE_SIGMA, ErrorType
+from multiclosure.theory.members import ONE_SIGMA_PERCENT, ErrorType
 
 BUILTIN_TRUTH = Path(__file__).parent / "builtin" / "truth.csv"
 
@@ -93,7 +93,7 @@ class ErrorSet:
 
     files: list[Path]
     error_type: ErrorType
-    confidence: float = ONE_SIGMA
+    confidence: float = ONE_SIGMA_PERCENT
 
 
 def error_set(name: str) -> ErrorSet:
@@ -139,7 +139,7 @@ def _hessian_files(paths: Mapping[int, Path], end: int, info: Path, error_type: 
 def _confidence(keys: Mapping[str, lhapdf_files.Key]) -> float:
     """As in LHAPDF, a set that states no level is taken to be at one standard deviation."""
     if "ErrorConfLevel" not in keys:
-        return ONE_SIGMA
+        return ONE_SIGMA_PERCENT
     key = keys["ErrorConfLevel"]
     if not (re.fullmatch(r"\d+\.?\d*(e[+-]?\d+)?", key.text, re.IGNORECASE) and 1 < float(key.text) < 100):
         raise StudyError(f"{key.path} has 'ErrorConfLevel: {key.text}'. It must be in per cent, as in 68 or 90.")

@@ -154,8 +154,12 @@ def claim(layout: "Layout") -> IO[bytes]:
 
 def _show_progress(layouts: Sequence["Layout"]) -> None:
     """Until every block is there, say how many replicas are fitted. Running jobs tell through their logs."""
-    waiting = {path: block for layout in layouts for path, block in layout.missing().items()}
-    log_folders = {path: layout.logs_of(path.parent) for layout in layouts for path in layout.missing()}
+    waiting = {}
+    log_of = {}
+    for layout in layouts:
+        for path, block in layout.missing().items():
+            waiting[path] = block
+            log_of[path] = layout.logs_of(path.parent) / f"{block}.log"
     total = sum(len(block) for block in waiting.values())
     if total:
         print(f"Replicas to fit: {total:,}, in {len(waiting):,} jobs", file=sys.stderr, flush=True)
@@ -167,7 +171,7 @@ def _show_progress(layouts: Sequence["Layout"]) -> None:
         waiting = {path: block for path, block in waiting.items() if not path.exists()}
         left = 0.0
         for path, block in waiting.items():
-            left += len(block) * (1 - logs.share_fitted(log_folders[path] / f"{block}.log", started))
+            left += len(block) * (1 - logs.share_fitted(log_of[path], started))
         done = round(total - left)
         if waiting and done != shown:
             progress.update(done)

@@ -13,9 +13,8 @@ from multiclosure.fit.sum_rules import GLUON, N_FLAVOURS, SINGLET, T8, T15
 
 SECOND_GLUON_EXPONENTS = 1.2, 20.0
 """The α and β from which the gluon's second term starts. The others start in the middle of NNPDF4.0's ranges."""
-RELATIVE_BETA_WIDTH = 1.0
 ALPHA_WIDTH = 0.3
-"""A weak penalty with these widths keeps an exponent finite where no data see it."""
+"""A weak penalty keeps an exponent finite where no data see it. Its width is this for α, and for β its own start."""
 FIRST_MOMENTA = {SINGLET: 0.6, T8: 0.4, T15: 0.6}
 """The shares of the momentum with which these flavours start, so that no cross section starts at zero."""
 COMPLEX_STEP = 1e-30
@@ -41,7 +40,7 @@ class Chebyshev(Parametrisation):
         for flavour, momentum in FIRST_MOMENTA.items():
             coefficients[flavour, 0] = momentum / momenta[flavour]
         self.starts = np.concatenate([alpha, beta, [0.0], coefficients[is_free]])[None]
-        self.exponent_widths = np.concatenate([np.full(len(alpha), ALPHA_WIDTH), RELATIVE_BETA_WIDTH * beta])
+        self.exponent_widths = np.concatenate([np.full(len(alpha), ALPHA_WIDTH), beta])
 
     @property
     def widths(self) -> FloatArray:

@@ -10,7 +10,7 @@ from multiclosure.arrays import FloatArray, IntArray
 from multiclosure.errors import StudyError
 from multiclosure.fit.chi2 import Metric
 from multiclosure.fit.hessian.minimum import Objective
-from multiclosure.theory.members import ONE_SIGMA
+from multiclosure.theory.members import ONE_SIGMA_PERCENT
 
 ShareUsed = Callable[[FloatArray], FloatArray]
 """A function from residuals (points, n) to the share (n,) of the allowed rise in χ² that each has used up."""
@@ -40,7 +40,7 @@ def allowed_rise(n_points: IntArray) -> FloatArray:
     >>> allowed_rise(np.array([1, 100])).round(3).tolist()
     [1.198, 0.069]
     """
-    return chdtri(n_points, 1 - ONE_SIGMA / 100) / chdtri(n_points, 0.5) - 1
+    return chdtri(n_points, 1 - ONE_SIGMA_PERCENT / 100) / chdtri(n_points, 0.5) - 1
 
 
 def member_weights(
