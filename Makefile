@@ -1,4 +1,5 @@
 PYTHON ?= python3
+PRESET ?= nnpdf40
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
@@ -39,7 +40,7 @@ benchmark: $(INSTALLED)
 	$(BIN)/python benchmarks/peer/speed.py
 
 agreement: $(INSTALLED)
-	$(BIN)/python benchmarks/peer/agreement.py
+	$(BIN)/python benchmarks/peer/agreement.py --preset $(PRESET)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

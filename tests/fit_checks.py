@@ -78,10 +78,12 @@ class Example:
     """A function from the numbers of a fit and of a replica to the arguments of `Fitter.draw`."""
     rows: dict
     """By dataset, the positions of its points."""
+    fitter: NetworkFitter = NNPDF40
+    """The fitter for which it is compressed."""
 
     @functools.cached_property
     def compression(self):
-        return NNPDF40.compress(self.inputs)
+        return self.fitter.compress(self.inputs)
 
     def draw(self, fit=0, replica=0, fitter=NNPDF40):
         return fitter.draw(*self.replica(fit, replica))
@@ -123,7 +125,8 @@ class Fitted(NamedTuple):
 
 @functools.cache
 def _compile(compression, fitter, machine):
-    return Kernel(LossPlan.of(compression, fitter.settings), fitter.architecture, fitter.optimiser, machine)
+    architecture = fitter.architecture(compression.inputs)
+    return Kernel(LossPlan.of(compression, fitter.settings), architecture, fitter.optimiser, machine)
 
 
 def compiled(compression, fitter, machine=HOST):
@@ -148,7 +151,7 @@ def exact(compression, fitter, draw, epoch):
     if key not in _EXACT:
         plain = PlainLoss(compression.inputs, draw, fitter.settings)
         parameters = torch.tensor(draw.parameters, dtype=torch.float64, requires_grad=True)
-        pdf = plain.network_pdf(fitter.architecture, parameters)
+        pdf = plain.network_pdf(fitter.architecture(compression.inputs), parameters)
         _EXACT[key] = Evaluation(
             chi2=tuple(plain.chi2(pdf, training=training).item() for training in (True, False)),
             penalties=np.array([penalty.item() for penalty in plain.positivity(pdf, 0)]),

@@ -12,9 +12,9 @@ from neopdf.pdf import PDF
 from studies import CARD, HERA, NMC, QUICK, Workspace
 
 from multiclosure import open_results
+from multiclosure.card.constraints import NNPDF40_POSITIVITY
 from multiclosure.closure.scenarios import Scenario
 from multiclosure.closure.universe import draw_universes
-from multiclosure.data import catalogue
 from multiclosure.fit.devices import CPU
 from multiclosure.fit.forms import TRAINING
 from multiclosure.fit.llvm.jit import Machine
@@ -35,7 +35,7 @@ HADRONIC = [
 
 @pytest.fixture(scope="module")
 def card(reference):
-    held = [name for name in catalogue.POSITIVITY if not name.endswith(("DYU", "DYD"))]
+    held = [name for name in NNPDF40_POSITIVITY if not name.endswith(("DYU", "DYD"))]
     changes = {"theory": str(reference / "theory_sample"), "datasets": CARD["datasets"] + HADRONIC, "positivity": held}
     return CARD | changes | {"lambdas": [0.0], "replicas": 4, "flagging": None, "estimators": QUICK["estimators"]}
 
@@ -65,7 +65,7 @@ def test_hadronic_data_and_positivity_have_the_exact_loss(study):
     def exact(inputs):
         plain = PlainLoss(inputs, draw, fitter.settings)
         parameters = torch.tensor(draw.parameters, requires_grad=True)
-        pdf = plain.network_pdf(fitter.architecture, parameters)
+        pdf = plain.network_pdf(fitter.architecture(inputs), parameters)
         (gradient,) = torch.autograd.grad(plain.training(pdf, epoch), parameters)
         return plain.chi2(pdf, training=True).item(), gradient.numpy()
 
@@ -86,7 +86,7 @@ def test_hadronic_data_and_positivity_have_the_exact_loss(study):
     weightless = [(every_row, 1e12 * np.eye(len(every_row)))]
     only_positivity = replace(inputs, hadronic=(), positivity=products, covariance=weightless)
     _, gradient = exact(only_positivity)
-    kernel = Kernel(plan(only_positivity), fitter.architecture, fitter.optimiser, Machine.host())
+    kernel = Kernel(plan(only_positivity), fitter.architecture(inputs), fitter.optimiser, Machine.host())
     kernel.load(draw)
     kernel.step.advance(epoch, 1)
     compiled = kernel.step.descent.weights.gradient[kernel.step.weight_layout.positions]

@@ -21,6 +21,7 @@ from own_data import uncertainties
 from studies import HERA, OUT, ROOT, SLAC, Workspace
 
 from multiclosure.api.preflight import check_files
+from multiclosure.card.constraints import INTEGRABILITY
 from multiclosure.card.sections import sections_in
 from multiclosure.card.study import Study
 from multiclosure.closure.universe import draw_universes
@@ -31,7 +32,7 @@ from multiclosure.models import MODELS
 from multiclosure.report import choices
 from multiclosure.theory import pdfs
 
-POSITIVITY, INTEGRABILITY = "NNPDF_POS_2P24GEV_F2S", catalogue.INTEGRABILITY[0]
+POSITIVITY, INTEGRABILITY = "NNPDF_POS_2P24GEV_F2S", INTEGRABILITY[0]
 GLUON = "NNPDF_POS_2P24GEV_XGL"
 OTHER_HERA = "HERA_CC_318GEV_EP-SIGMARED"
 TRAINING = {"epochs": 100, "patience": 1.0, "positivity_threshold": 1e30}
@@ -111,7 +112,7 @@ def changes(card):
         "truth": {"parameters": "other_truth.csv"} if tables else {"lhapdf": "./set0"},
         "theory_covariance": "theory_tables.csv" if tables else "theory_pdfs.csv",
         "positivity": [GLUON],
-        "integrability": [catalogue.INTEGRABILITY[1]],
+        "integrability": [INTEGRABILITY[1]],
         "lambdas": [1.0, 0.5],
         "fits": 4,
         "replicas": 4,

@@ -7,10 +7,10 @@ from studies import HERA, NMC, SLAC, Workspace
 from typer_app import invoke
 
 from multiclosure import Network
+from multiclosure.card.constraints import INTEGRABILITY, NNPDF40_POSITIVITY
 from multiclosure.card.data import DatasetInput
 from multiclosure.card.study import read_study
 from multiclosure.cli.import_runcard import convert
-from multiclosure.data import catalogue
 from multiclosure.data.commondata import kept_rows, load_dataset, load_points
 from multiclosure.errors import StudyError
 from multiclosure.fit.network import EXPONENTS
@@ -46,7 +46,7 @@ RUNCARD = {
     },
     "positivity": {
         "posdatasets": [
-            {"dataset": name, "maxlambda": "1e10" if "_DY" in name else "1e6"} for name in catalogue.POSITIVITY
+            {"dataset": name, "maxlambda": "1e10" if "_DY" in name else "1e6"} for name in NNPDF40_POSITIVITY
         ]
     },
     "added_filter_rules": [
@@ -54,7 +54,7 @@ RUNCARD = {
         {"dataset": "NNPDF_POS_2P24GEV_F2C", "rule": "x < 0.74"},
         {"process_type": "POS_XPDF", "rule": "x > 0.1"},
     ],
-    "integrability": {"integdatasets": [{"dataset": name, "maxlambda": 100} for name in catalogue.INTEGRABILITY]},
+    "integrability": {"integdatasets": [{"dataset": name, "maxlambda": 100} for name in INTEGRABILITY]},
 }
 CLOSURE = {"fakedata": True, "fakenoise": True, "fakepdf": "A_truth", "filterseed": 7}
 LHCB = "LHCB_Z0_13TEV_DIMUON-Y"
@@ -88,7 +88,7 @@ def test_nnpdf40_imports_as_our_defaults_and_passes_check(imported, reference_da
     ]
     workspace, study, notes = imported(RUNCARD | {"dataset_inputs": inputs})
     assert study.model.key() == Network().with_defaults(fits_pdfs=True).key()
-    assert (study.theory, study.model.positivity_end, study.positivity) == (40_000_000, {}, catalogue.POSITIVITY)
+    assert (study.theory, study.model.positivity_end, study.positivity) == (40_000_000, {}, NNPDF40_POSITIVITY)
     assert [note.split()[0] for note in notes] == ["The", "datacuts.t0pdfset", "description", "trvlseed"]
     assert study.positivity_cuts == {}
     output = invoke(workspace, "check")

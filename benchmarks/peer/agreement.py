@@ -18,19 +18,20 @@ from multiclosure.fit import vetoes
 from multiclosure.fit.chi2 import Metric
 from multiclosure.theory import grid
 
-NAME = "agreement"
 LABELS = ["BBAR", "CBAR", "SBAR", "UBAR", "DBAR", "GLUON", "D", "U", "S", "C", "B"]
 DATA_REGION = (grid.X > 1e-4) & (grid.X < 0.75)
 
 
-def theirs(universe: Universe) -> list[dict]:
+def theirs(name: str, universe: Universe) -> list[dict]:
     """n3fit's replicas, as records like ours. Arc lengths are worked out by our code for both."""
     rows = []
-    for folder in sorted((n3fit_runs.WORK / NAME / "nnfit").glob("replica_*")):
-        about = json.loads((folder / f"{NAME}.json").read_text())
-        exported = yaml.load((folder / f"{NAME}.exportgrid").read_text(), yaml.CSafeLoader)
+    for folder in sorted((n3fit_runs.WORK / name / "nnfit").glob("replica_*")):
+        about = json.loads((folder / f"{name}.json").read_text())
+        exported = yaml.load((folder / f"{name}.exportgrid").read_text(), yaml.CSafeLoader)
         partons = np.array(exported["pdfgrid"], float)[:, [exported["labels"].index(label) for label in LABELS]]
-        spline = CubicSpline(np.log(np.array(exported["xgrid"], float)), grid.FROM_PARTONS @ partons.T, axis=1)
+        spline = CubicSpline(
+            np.log(np.array(exported["xgrid"], float)), universe.problem.basis.from_partons @ partons.T, axis=1
+        )
         rows.append(
             {
                 "status": vetoes.OK if about["pos_state"] == "POS_PASS" else vetoes.NEVER_ACCEPTED,
@@ -61,22 +62,22 @@ def survivors(name: str, rows: list[dict]) -> dict[str, np.ndarray]:
     return {key: values[np.array(status) == vetoes.OK] for key, values in columns.items()}
 
 
-def compare(ours: dict[str, np.ndarray], peer: dict[str, np.ndarray]) -> None:
+def compare(ours: dict[str, np.ndarray], peer: dict[str, np.ndarray], flavours: tuple[str, ...]) -> None:
     print(f"\n{'median (16%, 84%)':20}{'multiclosure':>30}{'n3fit':>30}{'KS p':>8}")
     pairs = {key: (ours[key], peer[key]) for key in ("chi2_level1", "chi2_training", "chi2_validation", "best_epoch")}
     pairs |= {
         f"arc length {name}": (ours["arc_lengths"][:, k], peer["arc_lengths"][:, k])
-        for k, name in enumerate(grid.FLAVOURS[:5])
+        for k, name in enumerate(flavours[:5])
     }
     for key, both in pairs.items():
         both = [each.astype(float) for each in both]
         cells = ("{1:.5g} ({0:.5g}, {2:.5g})".format(*np.percentile(each, [16, 50, 84])) for each in both)
         print(f"{key:20}" + "".join(f"{cell:>30}" for cell in cells) + f"{stats.ks_2samp(*both).pvalue:8.3f}")
 
-    a, b = (each["pdf"].reshape(-1, len(grid.FLAVOURS), grid.NODES)[..., DATA_REGION] for each in (ours, peer))
+    a, b = (each["pdf"].reshape(-1, len(flavours), grid.NODES)[..., DATA_REGION] for each in (ours, peer))
     distance, ratio = differences(a, b)
     print(f"\n{'1e-4 < x < 0.75':20}{'rms distance':>16}{'median σ/σ(n3fit)':>20}")
-    for name, d, r in [*zip(grid.FLAVOURS, distance, ratio, strict=True), ("all", distance, ratio)]:
+    for name, d, r in [*zip(flavours, distance, ratio, strict=True), ("all", distance, ratio)]:
         print(f"{name:20}{np.sqrt(np.mean(d**2)):16.2f}{np.median(r):20.2f}")
     pooled, generator, chance = np.concatenate([a, b]), np.random.default_rng(0), []
     for _ in range(1000):
@@ -96,18 +97,23 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--replicas", type=int, default=30, help="of n3fit")
     parser.add_argument("--ours", type=int, default=200, help="replicas of multiclosure")
+    parser.add_argument("--preset", choices=["nnpdf40", "nnpdf41"], default="nnpdf40", help="the method")
     parser.add_argument("--reuse", action="store_true", help="compare with the n3fit run that is already there")
     options = parser.parse_args()
+    name = f"agreement_{options.preset}"
+    dis = problem.in_sample(options.preset)
     if not options.reuse:
         n3fit_runs.pin_to_one_core()
-        n3fit_runs.prepare()
-        n3fit_runs.fit(NAME, options.replicas, Network.usual_epochs)
-    (universe,) = draw_universes(problem.in_sample(), Scenario(1.0), [problem.FIT])
-    peer = theirs(universe)
-    run = json.loads((n3fit_runs.WORK / f"{NAME}.json").read_text())
+        n3fit_runs.prepare(dis)
+        n3fit_runs.fit(name, dis, options.replicas, Network.usual_epochs)
+    (universe,) = draw_universes(dis, Scenario(1.0), [problem.FIT])
+    peer = theirs(name, universe)
+    run = json.loads((n3fit_runs.WORK / f"{name}.json").read_text())
     print(f"n3fit took {run['seconds'] / len(peer):.0f} s per replica, for {len(run['epoch_ends'])} epochs.")
-    (ours,) = Network(warmup=0).fit([universe], range(options.ours))
-    compare(survivors("multiclosure", [asdict(replica) for replica in ours]), survivors("n3fit", peer))
+    (ours,) = Network(preset=options.preset, warmup=0).fit([universe], range(options.ours))
+    compare(
+        survivors("multiclosure", [asdict(replica) for replica in ours]), survivors("n3fit", peer), dis.basis.flavours
+    )
 
 
 if __name__ == "__main__":

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import problem
 
+from multiclosure import Problem
+
 HERE = Path(__file__).parent.resolve()
 WORK = HERE.parents[1] / ".peer"
 BIN = WORK / "environment/bin"
@@ -18,7 +20,7 @@ def pin_to_one_core() -> None:
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 
 
-def prepare() -> None:
+def prepare(ours: Problem) -> None:
     if not (WORK / "installed").exists():
         # LHAPDF's Python module, which n3fit needs, is not on PyPI.
         if not (conda := next(filter(shutil.which, ("micromamba", "mamba", "conda")), None)):
@@ -28,15 +30,15 @@ def prepare() -> None:
         )
         subprocess.run([BIN / "python", "-m", "pip", "install", "-r", HERE / "requirements.txt"], check=True)
         (WORK / "installed").touch()
-    problem.write(WORK)
+    problem.write(WORK, ours)
     tables = WORK / f"share/theories/theory_{problem.THEORY}/fastkernel"
     subprocess.run([BIN / "python", HERE / "pineappl_tables.py", WORK / "tables", tables], check=True)
 
 
-def fit(name: str, replicas: int, epochs: int) -> dict:
+def fit(name: str, ours: Problem, replicas: int, epochs: int) -> dict:
     """Fit in one process, into WORK/name. Returns its `seconds`, `epoch_ends` and `peak_mb`."""
     card, times = WORK / f"{name}.yml", WORK / f"{name}.json"
-    card.write_text(problem.runcard(epochs))
+    card.write_text(problem.runcard(ours, epochs))
     shutil.rmtree(WORK / name, ignore_errors=True)
     places = {"NNPDF_PROFILE_PATH": WORK / "nnprofile.yaml", "LHAPDF_DATA_PATH": WORK / "lhapdf"}
     env = os.environ | {key: str(path) for key, path in places.items()} | {"CUDA_VISIBLE_DEVICES": ""}

@@ -9,27 +9,28 @@ import numpy as np
 import yaml
 
 from multiclosure import Problem
+from multiclosure.card.constraints import INTEGRABILITY
 from multiclosure.card.data import DatasetInput
 from multiclosure.card.reading import find_card
 from multiclosure.card.study import read_study
 from multiclosure.data import catalogue
 from multiclosure.fit.loss import support
-from multiclosure.models.fit_inputs import usual_end
+from multiclosure.models.fit_inputs import used_nodes, usual_end
 from multiclosure.models.trained import Flavour
 from multiclosure.theory import grid
 from multiclosure.theory.forward import Observable
 
-STUDY = read_study(find_card("dis")).resolved("cpu")
 THEORY, FIT = 40_000_000, 0
-EVOLUTION_IDS = np.array([100, 21, 200, 203, 208, 103, 108, 115])
+EVOLUTION_IDS = np.array([100, 21, 200, 203, 208, 103, 108, 115, 215])
 
 
-def in_sample() -> Problem:
-    return STUDY.load_problem(STUDY.in_sample)
+def in_sample(preset: str = "nnpdf40") -> Problem:
+    """The fitted data, with the flavours and the constraints of this method."""
+    study = read_study(find_card("dis"), {"model.preset": preset}).resolved("cpu")
+    return study.load_problem(study.in_sample)
 
 
-def write(folder: Path) -> None:
-    ours = in_sample()
+def write(folder: Path, ours: Problem) -> None:
     _write_data(folder / "commondata", ours)
     _write_tables(folder / "tables", ours)
     _write_t0_set(folder / "lhapdf/unused")
@@ -41,7 +42,7 @@ def write(folder: Path) -> None:
 def _write_data(root: Path, ours: Problem) -> None:
     """The level-1 data in place of the measured values. Every uncertainty is scaled to the truth and made
     additive, which gives n3fit our covariance whatever its t0 set is."""
-    level1 = ours.level1(STUDY.seed, FIT)
+    level1 = ours.level1(ours.card.seed, FIT)
     for entry, data in zip(ours.entries, ours.measurements, strict=True):
         folder, about = root / catalogue.folder(entry).name, catalogue.metadata(entry)
         if not folder.exists():
@@ -64,22 +65,19 @@ def _write_data(root: Path, ours: Problem) -> None:
 def _write_tables(folder: Path, ours: Problem) -> None:
     """Each table as (rows, channels, x[, x]) with every uncut row, for `pineappl_tables.py`."""
     folder.mkdir(parents=True, exist_ok=True)
-    # One grid for all but integrability, from the first node that is used: n3fit is fastest that way.
-    shared = [*ours.observables, *ours.positivity]
-    first = min(_used(each).any(axis=(0, 1)).argmax() for each in shared)
-    for each in [*shared, *ours.integrability]:
+    ids = EVOLUTION_IDS[: len(ours.truth)]
+    for each in [*ours.observables, *ours.positivity, *ours.integrability]:
         about = catalogue.metadata(DatasetInput(dataset=each.name))
-        nodes = slice(first, None) if each.name not in catalogue.INTEGRABILITY else slice(1)
-        x, count = grid.X[nodes], int(about["ndata"])
-        parts = (
-            _tables(each).reshape(len(_tables(each)), len(each.index), -1, grid.NODES)[..., nodes] * x
-        )  # of f, not x·f
+        nodes = _nodes(ours, each)
+        x, count = np.append(grid.X, 1)[nodes], int(about["ndata"])
+        tables = _tables(each).reshape(len(_tables(each)), len(each.index), -1, grid.NODES)
+        parts = np.pad(tables, [(0, 0)] * 3 + [(0, 1)])[..., nodes] * x  # of f, not x·f
         if each.is_hadronic:
             pairs = sum(np.einsum("pax,pby->pabxy", parts[k], parts[k + 1]) for k in (0, 2))
             operands = [pairs.reshape(len(pairs), -1, len(x), len(x))]
-            channels = np.array([(a, b) for a in EVOLUTION_IDS for b in EVOLUTION_IDS])
+            channels = np.array([(a, b) for a in ids for b in ids])
         else:
-            operands, channels = list(parts), EVOLUTION_IDS[:, None]
+            operands, channels = list(parts), ids[:, None]
         for names, operand in zip(about["theory"]["FK_tables"], operands, strict=True):
             kept = support(np.abs(operand).reshape(len(operand), len(channels), -1).max(axis=2)).any(axis=0)
             whole = np.zeros((count, kept.sum(), *operand.shape[2:]))
@@ -92,8 +90,16 @@ def _tables(observable: Observable) -> np.ndarray:
     return np.concatenate([part for part in (observable.numerator, observable.denominator) if part is not None])
 
 
-def _used(observable: Observable) -> np.ndarray:
-    return support(np.vstack(_tables(observable))).reshape(-1, len(grid.FLAVOURS), grid.NODES)
+def _nodes(ours: Problem, observable: Observable) -> np.ndarray:
+    """Which of our nodes, followed by x = 1, are those of a set's table."""
+    if ours.card.model.feature_scaling:  # each set has its own, so that both codes find the same scaling
+        used = used_nodes(observable)
+        return np.append(used, used[-1])
+    if observable.name in INTEGRABILITY:
+        return np.append(used_nodes(observable), False)
+    # One grid for all the others, from the first node that is used: n3fit is fastest that way.
+    first = min(used_nodes(each).argmax() for each in [*ours.observables, *ours.positivity])
+    return np.append(np.arange(grid.NODES) >= first, False)
 
 
 def _write_t0_set(folder: Path) -> None:
@@ -114,30 +120,34 @@ def _write_t0_set(folder: Path) -> None:
     (folder / "unused_0000.dat").write_text(f"PdfType: central\nFormat: lhagrid1\n---\n{body}---\n")
 
 
-def runcard(epochs: int) -> str:
-    """The NNPDF4.0 methodology, from the constants that our own fit uses."""
-    model = STUDY.model
+def runcard(ours: Problem, epochs: int) -> str:
+    """The method of this problem's study, from the constants that our own fit uses."""
+    study, model = ours.card, ours.card.model
     settings = model.settings()
-    exponents = [
-        (name, list(a), list(b)) for name, (a, b) in zip(typing.get_args(Flavour), model.exponents, strict=True)
+    basis = [
+        {"fl": name, "trainable": False, "smallx": list(alpha)}
+        | ({} if model.feature_scaling else {"largex": list(beta)})
+        for name, (alpha, beta) in zip(typing.get_args(Flavour), model.exponents, strict=False)
     ]
-    positivity = [{"dataset": name, "maxlambda": usual_end(name)} for name in catalogue.POSITIVITY]
-    integrability = [{"dataset": name, "maxlambda": settings.integrability_end} for name in catalogue.INTEGRABILITY]
+    scaling = {"feature_scaling_points": model.feature_scaling_points} if model.feature_scaling else {}
+    positivity = [{"dataset": each.name, "maxlambda": usual_end(each.name)} for each in ours.positivity]
+    integrability = [{"dataset": name, "maxlambda": settings.integrability_end} for name in INTEGRABILITY]
     return yaml.safe_dump(
         {
             "description": "One universe of multiclosure's DIS study",
-            "dataset_inputs": [entry.model_dump(include={"dataset", "variant", "frac"}) for entry in STUDY.in_sample],
+            "dataset_inputs": [entry.model_dump(include={"dataset", "variant", "frac"}) for entry in study.in_sample],
             "datacuts": {"t0pdfset": "unused", "q2min": 3.49, "w2min": 12.5},
             "theory": {"theoryid": THEORY},
             "trvlseed": 1,
             "nnseed": 2,
             "mcseed": 3,
             "genrep": True,
-            "diagonal_basis": False,
+            "diagonal_basis": study.splits_diagonally,
+            "diagonal_frac": study.usual_frac,
             "parallel_models": True,
             "maxcores": 1,
             "parameters": {
-                "nodes_per_layer": [*model.layers, len(grid.FLAVOURS)],
+                "nodes_per_layer": [*model.layers, len(basis)],
                 "activation_per_layer": ["tanh", "tanh", "linear"],
                 "initializer": "glorot_normal",
                 "optimizer": {
@@ -152,11 +162,12 @@ def runcard(epochs: int) -> str:
                 "layer_type": "dense",
                 "dropout": 0.0,
                 "threshold_chi2": settings.chi2_threshold,
+                **scaling,
             },
             "fitting": {
-                "fitbasis": "EVOL",
+                "fitbasis": "CCBAR_ASYMM" if model.charm_asymmetry else "EVOL",
                 "savepseudodata": False,
-                "basis": [{"fl": name, "trainable": False, "smallx": a, "largex": b} for name, a, b in exponents],
+                "basis": basis,
             },
             "positivity": {"posdatasets": positivity},
             "integrability": {"integdatasets": integrability},

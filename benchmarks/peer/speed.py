@@ -8,6 +8,7 @@ from pathlib import Path
 
 import n3fit_runs
 import numpy as np
+import problem
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 import jobs
@@ -18,14 +19,15 @@ def main() -> None:
     parser.add_argument("--replicas", type=int, nargs="+", default=[30, 60], help="n3fit's replicas per process")
     options = parser.parse_args()
     n3fit_runs.pin_to_one_core()
-    n3fit_runs.prepare()
+    dis = problem.in_sample()
+    n3fit_runs.prepare(dis)
 
     command = [sys.executable, "-m", "multiclosure", "benchmark", "dis", "--json"]
     ours = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
     job = jobs.time_job()
     rows = [("multiclosure", ours["us_per_replica_epoch"], job["seconds"] / job["replicas"], job["peak_mb"])]
     for count in options.replicas:
-        run = n3fit_runs.fit(f"speed{count}", count, epochs=200)
+        run = n3fit_runs.fit(f"speed{count}", dis, count, epochs=200)
         ends = run["epoch_ends"]
         epoch = float(np.median(np.diff(ends[50:]))) / count
         # As if each replica left the batch when it stopped. In truth, n3fit trains all until the last one stops.

@@ -5,9 +5,9 @@ import json
 import numpy as np
 import pytest
 
+from multiclosure.card.constraints import INTEGRABILITY, NNPDF40_POSITIVITY
 from multiclosure.card.data import DatasetInput
 from multiclosure.closure.inconsistency import scaling_masks
-from multiclosure.data import catalogue
 from multiclosure.data.commondata import kept_rows, load_dataset
 from multiclosure.data.covariance import Covariance
 from multiclosure.errors import StudyError
@@ -49,7 +49,7 @@ def t0_of(measurements):
 def test_kept_rows(reference, measurements):
     cuts = json.loads((reference / "validphys/cuts.json").read_text())
     assert {measurement.name: measurement.index.tolist() for measurement in measurements} == cuts["datasets"]
-    constraints = catalogue.POSITIVITY + catalogue.INTEGRABILITY
+    constraints = NNPDF40_POSITIVITY + INTEGRABILITY
     assert {name: kept_rows(DatasetInput(dataset=name)).tolist() for name in constraints} == cuts["constraints"]
 
 

@@ -9,7 +9,8 @@ import pytest
 from fit_checks import BACK_ENDS, MACHINES, NNPDF40, TORCH_BACK_ENDS, Example, Fitted, changed
 
 from multiclosure import Network
-from multiclosure.card.study import Study
+from multiclosure.card.reading import find_card
+from multiclosure.card.study import Study, read_study
 from multiclosure.closure.scenarios import Scenario
 from multiclosure.closure.universe import draw_universes
 from multiclosure.models.fit_inputs import fit_inputs
@@ -46,6 +47,7 @@ def example_of(problem, scenario, change_covariance=lambda covariance: covarianc
         lambda fit: universe(fit).data,
         replica,
         first.covariance.rows,
+        problem.card.model.fitter(problem.card.model.settings()),
     )
 
 
@@ -61,15 +63,32 @@ def weighted(dis_inputs):
     return example_of(dis_inputs, Scenario(0.0, "NMC_NC_NOTFIXED_EM-F2"))
 
 
-@pytest.fixture(scope="session")
-def mixed():
-    """A small study at λ = 0.2 that has every kind of point."""
+def mixed_example(**model):
     entries = [{"dataset": name, "variant": variant} for name, variant in MIXED_DATASETS.items()]
     entries[-1] |= {"role": "inconsistent", "inconsistency": {"treatments": ["MULT"]}}
-    study = Study(name="mixed", datasets=entries)
+    study = Study(name="mixed", datasets=entries, model=model)
     nmc_and_e866 = list(MIXED_DATASETS)[4:6]
     deuteron = np.full((136, 136), 1e-4)
     return example_of(study.load_problem(), Scenario(0.2), lambda given: given.plus(nmc_and_e866, deuteron, "deuteron"))
+
+
+@pytest.fixture(scope="session")
+def mixed():
+    """A small study at λ = 0.2 that has every kind of point."""
+    return mixed_example()
+
+
+@pytest.fixture(scope="session")
+def mixed41():
+    """The same, for NNPDF4.1's method."""
+    return mixed_example(preset="nnpdf41")
+
+
+@pytest.fixture(scope="session")
+def dis41():
+    """The DIS study at λ = 1, for NNPDF4.1's method."""
+    study = read_study(find_card("dis"), {"model.preset": "nnpdf41"})
+    return example_of(study.load_problem(study.in_sample), Scenario(1.0))
 
 
 @pytest.fixture

@@ -30,7 +30,8 @@ ALWAYS_POSITIVE = changed(NNPDF40, epochs=2500, positivity_threshold=1e30)
 def exact_chi2(inputs, draw, all_weights, *, training):
     """Return the exact training or validation χ² for each of many weights of one replica, all at once."""
     plain = PlainLoss(inputs, draw, NNPDF40.settings)
-    pdfs = [plain.network_pdf(NNPDF40.architecture, torch.tensor(weights).double()).numpy() for weights in all_weights]
+    architecture = NNPDF40.architecture(inputs)
+    pdfs = [plain.network_pdf(architecture, torch.tensor(weights).double()).numpy() for weights in all_weights]
     residuals = (inputs.predict(np.array(pdfs)) - draw.data).T
     total = 0
     for rows, covariance in inputs.covariance:

@@ -122,7 +122,7 @@ def test_a_dataset_that_is_left_out_does_not_limit_the_tolerance():
 def test_the_chebyshev_form_obeys_the_sum_rules_and_has_the_right_slopes():
     form = Chebyshev(4, grid.X, grid.QUADRATURE)
     weights = form.starts[0] + np.random.default_rng(0).normal(0, 0.05, form.starts.shape[1])
-    assert sum_rules.as_matrix(grid.X, grid.QUADRATURE) @ form.values(weights) == pytest.approx(sum_rules.TOTALS)
+    assert sum_rules.as_matrix(grid.X, grid.QUADRATURE) @ form.values(weights) == pytest.approx([1, 3, 1, 3])
     steps = 1e-6 * np.eye(len(weights))
     by_differences = (form.values(weights + steps) - form.values(weights - steps)).T / 2e-6
     assert form.jacobian(weights) == pytest.approx(by_differences, rel=1e-5, abs=1e-6)

@@ -29,7 +29,8 @@ def test_fitted_replicas_have_the_exact_loss_and_gradient(fitted, back_end):
 def test_what_is_recorded_of_a_replica_is_exact(fitted):
     for draw, replica in fitted.at_their_best():
         plain = PlainLoss(fitted.example.inputs, draw, fitted.fitter.settings)
-        pdf = plain.network_pdf(fitted.fitter.architecture, torch.tensor(replica.parameters, dtype=torch.float64))
+        architecture = fitted.fitter.architecture(fitted.example.inputs)
+        pdf = plain.network_pdf(architecture, torch.tensor(replica.parameters, dtype=torch.float64))
         assert replica.pdf == pytest.approx(pdf.numpy(), rel=1e-6)
         recorded = replica.chi2_training * draw.training.sum(), replica.chi2_validation * (~draw.training).sum()
         assert recorded == pytest.approx(exact(fitted.example.compression, fitted.fitter, draw, 8000).chi2, abs=1e-2)
@@ -88,7 +89,7 @@ def test_other_activations_have_the_exact_loss_and_gradient(bare, torch_back_end
     draw = bare.draw()
     assert_exact_when_untrained(torch_back_end, bare.compression, fitter, draw, 0)
     plain = PlainLoss(bare.inputs, draw, fitter.settings)
-    expected = plain.network_pdf(fitter.architecture, torch.tensor(draw.parameters)).numpy()
+    expected = plain.network_pdf(fitter.architecture(bare.inputs), torch.tensor(draw.parameters)).numpy()
     assert fitter.pdfs(bare.inputs, [draw], draw.parameters[None])[0] == pytest.approx(expected)
 
 

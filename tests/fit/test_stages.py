@@ -75,7 +75,7 @@ def test_the_network(dis, machine, generator, layers, activation):
     memory = Memory()
     layout = WeightLayout(layers, machine.width)
     weights = memory.link(layout.size)
-    stage = Network(memory, architecture, dis.inputs.x, layout, weights)
+    stage = Network(memory, architecture, dis.inputs.x, layout, weights, machine.width)
     weights.values[layout.positions] = generator.uniform(-0.3, 0.3, len(layout.positions))
     stage.outputs.gradient[:] = generator.standard_normal(stage.outputs.gradient.shape)
     is_padding = ~np.isin(np.arange(layout.size), layout.positions)

@@ -6,8 +6,9 @@ import pandas as pd
 import pytest
 from scipy.interpolate import CubicSpline
 
+from multiclosure.card.constraints import NNPDF40_POSITIVITY
 from multiclosure.card.data import DatasetInput, Truth
-from multiclosure.data import catalogue, commondata, labels
+from multiclosure.data import commondata, labels
 from multiclosure.data.covariance import Covariance
 from multiclosure.theory import bilinear, grid, pdfs
 from multiclosure.theory.builtin import bins, collisions, operators, tables
@@ -149,7 +150,7 @@ def test_the_truth_obeys_the_sum_rules_and_positivity(theory):
     momentum = CubicSpline(lnx, (values[0] + values[1]) * np.exp(lnx)).integrate(lnx[0], 0)
     valence = CubicSpline(lnx, values[2:5].T).integrate(lnx[0], 0)
     assert [momentum, *valence] == pytest.approx([1, 3, 1, 3], abs=1e-3)
-    for name in catalogue.POSITIVITY:
+    for name in NNPDF40_POSITIVITY:
         assert theory[name].predict(truth).min() > -1e-8, name
 
 

@@ -15,7 +15,7 @@ from multiclosure.errors import StudyError, nearest
 from multiclosure.models.ensemble import Ensemble
 from multiclosure.report import catalogue, choices, repair, verdict
 from multiclosure.storage import schemas
-from multiclosure.theory import grid
+from multiclosure.theory import bases, grid
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -65,8 +65,6 @@ class Results:
 
     x = grid.X
     """The nodes at which PDFs are given. They mean nothing in a fit of parameters."""
-    flavours = grid.FLAVOURS
-    """The evolution basis, in which they are given."""
 
     def __init__(
         self,
@@ -80,6 +78,8 @@ class Results:
         self._card = card
         self._load_problem = load_problem
         self._ensembles_of = ensembles_of
+        self.flavours = bases.chosen(charm_asymmetry=card.has_charm_asymmetry).flavours
+        """The evolution basis, in which PDFs are given."""
         self.tables = tables
         """Each table by name, as a pandas DataFrame."""
         self.card = resolved

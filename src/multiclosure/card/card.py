@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import Field, field_validator
 
 from multiclosure.card.analysis import ALL_DATASETS, MANY_DATASETS, Estimators, Flagging, Report
+from multiclosure.card.constraints import POSITIVITY_OF
 from multiclosure.card.data import USUAL_FRAC, Cuts, DatasetInput, Selection, Truth
 from multiclosure.card.sections import Section, Text
 from multiclosure.card.values import Count, File, Integer, Lambda, Lambdas, Names, TheoryName, refuse_repeats
@@ -41,7 +42,8 @@ class Card(Section):
     cuts: Cuts = Cuts()
     """The cuts that hold for all datasets."""
     positivity: Names | None = None
-    """The positivity sets, if not all. `[]` is none."""
+    """The positivity sets, if not those of `model.preset`: a list, or `nnpdf40` or `nnpdf41` for that method's. `[]` is
+    none."""
     positivity_cuts: dict[Text, Selection] = Field(default={})
     """By positivity set, changes to NNPDF4.0's cuts."""
     integrability: Names | None = None
@@ -104,6 +106,15 @@ class Card(Section):
             raise ValueError(f"expected 'builtin', 'measured' or {{lhapdf: NAME_OR_FOLDER, member: N}}, not '{value}'")
         return {"measured": value == "measured"} if isinstance(value, str | None) else value
 
+    @field_validator("positivity", mode="before")
+    @classmethod
+    def _of_a_method(cls, value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        if value not in POSITIVITY_OF:
+            raise ValueError(f"expected a list in square brackets, 'nnpdf40' or 'nnpdf41', not '{value:.80}'")
+        return POSITIVITY_OF[value]
+
     @field_validator("datasets")
     @classmethod
     def _each_once_and_some_fitted(cls, datasets: tuple[DatasetInput, ...]) -> tuple[DatasetInput, ...]:
@@ -121,8 +132,22 @@ class Card(Section):
 
     @property
     def has_usual_constraints(self) -> bool:
-        """Whether NNPDF4.0's positivity and integrability sets hold where the card lists none."""
+        """Whether the usual positivity and integrability sets hold where the card lists none."""
         return True
+
+    @property
+    def usual_positivity(self) -> tuple[str, ...]:
+        return POSITIVITY_OF["nnpdf41" if self._model_key("preset") == "nnpdf41" else "nnpdf40"]
+
+    @property
+    def has_charm_asymmetry(self) -> bool:
+        """Whether V15 is a ninth flavour."""
+        return self._model_key("charm_asymmetry") is True
+
+    @property
+    def splits_diagonally(self) -> bool:
+        """Whether replicas train on some of the eigenvectors of the correlation matrix, and not on some points."""
+        return bool(self._model_key("split") == "diagonal")
 
     @property
     def usual_frac(self) -> float:
@@ -132,7 +157,11 @@ class Card(Section):
     @property
     def replica_noise(self) -> float:
         """The factor on each replica's own noise."""
-        return float(dict(self.model or {}).get("noise", 1.0))
+        return float(self._model_key("noise") or 1.0)
+
+    def _model_key(self, key: str) -> Any:
+        """The value of a key of `model`, or None if this kind of model has no such key."""
+        return self.model.get(key) if isinstance(self.model, dict) else getattr(self.model, key, None)
 
     def frac_of(self, entry: DatasetInput) -> float:
         """The share of this dataset's points that train."""

@@ -46,7 +46,8 @@ class Study(Card):
 
     @property
     def usual_frac(self) -> float:
-        return self.model.frac or (1.0 if self.model.fits_all_points(self) else USUAL_FRAC)
+        needs_no_split = self.model.fits_all_points(self) and not self.splits_diagonally
+        return self.model.frac or (1.0 if needs_no_split else USUAL_FRAC)
 
     def load_problem(self, entries: Sequence[DatasetInput] | None = None, notes: Notes | None = None) -> Problem:
         """Read these datasets, or all, and make them ready for the model. See `Problem.load`."""
@@ -55,6 +56,7 @@ class Study(Card):
 
     def prepared(self, problem: Problem, notes: Notes | None = None) -> Problem:
         """The problem with this study's training shares and constraints, and with its model's prior."""
+        problem = problem.with_theory_for(self)
         return problem.for_study(self, self.model.prior_of(problem, [] if notes is None else notes))
 
     def resolved(self, device: str) -> Self:
@@ -108,7 +110,9 @@ class Study(Card):
             *self.fitted_model.idle_keys(),
             *relevance.idle_keys(self, self.model.prior),
         ]
-        if all(entry.frac not in (None, self.model.frac) for entry in self.in_sample):
+        if self.splits_diagonally:
+            idle.append(relevance.Idle("datasets.frac", "the diagonal split has one share for all data, model.frac"))
+        elif all(entry.frac not in (None, self.model.frac) for entry in self.in_sample):
             idle.append(relevance.Idle("model.frac", "every fitted dataset has its own frac"))
         relevance.refuse_idle_keys(self._given_keys(), idle)
         self._check_names()

@@ -64,9 +64,10 @@ def _card(name: str, runcard: Settings, notes: Notes) -> Settings:
             del found[key]
     card: Settings = {"name": name, "theory": section(runcard, "theory").pop("theoryid"), "lambdas": [1.0]}
     closure.take_closure_test(runcard, card, notes)
-    datasets = take_datasets(runcard, notes)
+    split: Settings = {}
+    datasets = take_datasets(runcard, split, notes)
     filters = take_filters(runcard, card, notes)
-    card["model"] = take_model(runcard, notes)
+    card["model"] = split | take_model(runcard, notes)
     take_constraints(runcard, card, notes)
     theory_of(Study.model_validate(card | {"datasets": datasets})).check_usable()  # the filters read these sets' files
     apply_filters(filters, datasets, card, notes)

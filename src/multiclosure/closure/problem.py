@@ -31,7 +31,7 @@ from multiclosure.data.sheets import Notes
 from multiclosure.data.terms import Forms
 from multiclosure.errors import StudyError
 from multiclosure.fit.linear import Gaussian
-from multiclosure.theory import forward, pdfs
+from multiclosure.theory import bases, forward, pdfs
 from multiclosure.theory.forward import Observable
 from multiclosure.theory.sources import THEORIES, Arrays, Loaded, theory_of
 from multiclosure.theory.sources.loaded import require_values
@@ -234,16 +234,27 @@ class Problem:
             observables=[self.observable(entry.dataset) for entry in entries],
         )
 
+    @property
+    def basis(self) -> bases.Basis:
+        """The flavours of a problem of PDFs."""
+        return bases.of_size(self.truth.size)
+
+    def with_theory_for(self, study: Card) -> Self:
+        """The problem itself, or if this study needs other flavours or constraints, the same with those."""
+        if self.parameters:
+            return self
+        positivity, integrability = catalogue.constraints(study)
+        loaded = {observable.name for observable in (*self.positivity, *self.integrability)}
+        has_flavours = self.basis is bases.chosen(charm_asymmetry=study.has_charm_asymmetry)
+        if has_flavours and loaded.issuperset(positivity + integrability):
+            return self
+        return self.load(study, self.entries)
+
     def for_study(self, study: Card, prior: Gaussian) -> Self:
         """With this study's training shares and constraints, and its model's prior."""
         fracs = {entry.dataset: study.frac_of(entry) for entry in study.datasets}
         loaded = {observable.name: observable for observable in (*self.positivity, *self.integrability)}
         positivity, integrability = catalogue.constraints(study)
-        if missing := set(positivity + integrability) - loaded.keys():
-            raise StudyError(
-                f"This problem is that of a study which had no use for {min(missing)}. Read it again with "
-                "`Problem.from_card`."
-            )
         return replace(
             self,
             card=study,
@@ -259,7 +270,8 @@ class Problem:
         datasets = tuple(entry.model_copy(update=no_faults) for entry in self.card.datasets)
         card = self.card.model_copy(update={"truth": Truth(measured=True), "datasets": datasets})
         entries = [entry.model_copy(update=no_faults) for entry in self.entries]
-        first_guess = np.zeros_like(self.truth) if self.parameters else np.ascontiguousarray(pdfs.builtin_truth())
+        first_guess = np.zeros_like(self.truth) if self.parameters else pdfs.builtin_truth(self.basis)
+        first_guess = np.ascontiguousarray(first_guess)
         measured = replace(self, card=card, entries=entries, truth=first_guess, overridden_values={})
         if theory_of(card).data_depend_on_truth and not self.measured:
             read_again = self.load(card)

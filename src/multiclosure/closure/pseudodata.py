@@ -88,6 +88,11 @@ def training_mask(covariance: Covariance, fractions: Mapping[str, float], stream
     return np.concatenate(masks)
 
 
+def diagonal_mask(n_points: int, fraction: float, streams: Streams) -> BoolArray:
+    """True for floor(fraction × N) random eigenvectors of the whole correlation matrix. See `DiagonalMetric`."""
+    return streams.generator("diagonal split").permutation(n_points) < math.floor(fraction * n_points)
+
+
 def _noise(covariance: Covariance, streams: Streams, purpose: str) -> FloatArray:
     """σ·z + Σ_k s_k z_k, with the same standard normals whatever σ and s are."""
     parts = covariance.parts

@@ -46,12 +46,18 @@ class Universe:
         return replace(self.streams, fit=fit, replica=replica)
 
     def replica_data(self, replica: int) -> tuple[FloatArray, BoolArray]:
-        """The data (points,) that a replica is fitted to, and a mask of those among them that train."""
+        """The data (points,) that a replica is fitted to, and a mask of those among them that train.
+
+        With `model.split: diagonal`, the mask is one of eigenvectors.
+        """
         streams = self.streams_of(replica)
         fractions = {entry.dataset: entry.frac or 1 for entry in self.problem.entries}
         data = self.data
         if self.level == 2:
             data = pseudodata.level2(data, self.covariance, streams, self.problem.card.replica_noise)
+        if self.problem.card.splits_diagonally:
+            (fraction,) = set(fractions.values())
+            return data, pseudodata.diagonal_mask(len(data), fraction, streams)
         return data, pseudodata.training_mask(self.covariance, fractions, streams)
 
     def prior_mean(self, *, is_fitted_with_prior: bool = True) -> FloatArray:

@@ -11,6 +11,7 @@ from typing import Any
 import yaml
 
 from multiclosure.card.card import Card
+from multiclosure.card.constraints import INTEGRABILITY, NNPDF40_POSITIVITY
 from multiclosure.card.data import DatasetInput
 from multiclosure.card.tables import DATA_FILES
 from multiclosure.data.labels import DIS, HADRONIC
@@ -18,14 +19,6 @@ from multiclosure.errors import StudyError, nearest
 
 DATASETS = DIS | HADRONIC
 """The label in figures of each of NNPDF4.0's datasets, by its name."""
-
-# These are the usual constraint sets, which a trained fit of PDFs gets unless its card lists others.
-POSITIVITY = tuple(
-    f"NNPDF_POS_2P24GEV_{observable}"
-    for group in ("F2U F2D F2S FLL F2C", "DYU DYD DYS", "XUQ XUB XDQ XDB XSQ XSB XGL")
-    for observable in group.split()
-)
-INTEGRABILITY = ("NNPDF_INTEG_3GEV_XT3", "NNPDF_INTEG_3GEV_XT8")
 
 
 def package() -> Path:
@@ -213,14 +206,13 @@ def is_constraint(name: str) -> bool:
 def constraints(card: Card) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Return a study's positivity sets and its integrability sets, in an order that does not depend on the card's."""
 
-    def ordered(names: tuple[str, ...] | None, usual: tuple[str, ...]) -> tuple[str, ...]:
+    def ordered(names: tuple[str, ...] | None, usual: tuple[str, ...], first: tuple[str, ...]) -> tuple[str, ...]:
         if names is None:
-            return usual if card.has_usual_constraints else ()
-        among_usual = [name for name in usual if name in names]
-        others = sorted(set(names) - set(usual))
-        return (*among_usual, *others)
+            names = usual if card.has_usual_constraints else ()
+        return (*(name for name in first if name in names), *sorted(set(names) - set(first)))
 
-    return ordered(card.positivity, POSITIVITY), ordered(card.integrability, INTEGRABILITY)
+    positivity = ordered(card.positivity, card.usual_positivity, first=NNPDF40_POSITIVITY)
+    return positivity, ordered(card.integrability, INTEGRABILITY, first=INTEGRABILITY)
 
 
 def check_names(card: Card) -> None:

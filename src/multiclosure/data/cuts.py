@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from multiclosure.arrays import BoolArray, FloatArray, IntArray
+from multiclosure.card.constraints import NNPDF40_POSITIVITY
 from multiclosure.card.data import Cuts, DatasetInput
 from multiclosure.data import catalogue
 from multiclosure.errors import StudyError, nearest
@@ -137,7 +138,7 @@ _NORMALISED_TOP = [
 ]
 _DIS_JETS = ["H1_1JET_319GEV_290PB-1_DIF_PTQ2", "H1_2JET_319GEV_290PB-1_DIF_PTQ2"]
 _LHCB_MUONS = [f"LHCB_{boson}_{energy}TEV_MUON_Y" for boson in ("WPWM", "Z0", "DY") for energy in (7, 8)]
-_PDF_POSITIVITY = [name for name in catalogue.POSITIVITY if "_X" in name]
+_PDF_POSITIVITY = [name for name in NNPDF40_POSITIVITY if "_X" in name]
 
 _RULES_AT_ANY_ORDER: dict[str, Rule] = {
     "DYE866_Z0_800GEV_PXSEC": _away_from_threshold,

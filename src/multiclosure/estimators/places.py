@@ -11,21 +11,28 @@ from multiclosure.card.prior import Prior
 from multiclosure.closure.problem import Problem
 from multiclosure.fit.chi2 import Metric
 from multiclosure.models import linear, priors
-from multiclosure.theory import grid
+from multiclosure.theory import bases, grid
 
 PARTONS = {"u": 2, "ubar": -2, "d": 1, "dbar": -1, "s": 3, "sbar": -3, "c": 4}
-_TO_PARTONS = grid.TO_PARTONS[[grid.PARTONS.index(code) for code in PARTONS.values()]]
-BOTH_BASES = np.vstack([np.eye(len(grid.FLAVOURS)), _TO_PARTONS])
-"""The matrix from the evolution basis to itself, followed by the flavour basis."""
+ANTICHARM = {"cbar": -4}
+"""This is a parton of its own only where V15 is fitted."""
 DATA_REGION = (grid.X > 1e-4) & (grid.X < 0.8)
 REGION_EDGES = (1e-9, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 0.6, 1.0)
 CONSTRAINED = 0.25
 """The data constrain a place if they take away this share of its variance under the default prior."""
 
 
+def _flavours(problem: Problem) -> dict[str, FloatArray]:
+    """Each flavour of the evolution basis, and then each parton, with its weights (flavours,) in the first."""
+    basis = problem.basis
+    partons = PARTONS if basis is bases.USUAL else PARTONS | ANTICHARM
+    of_evolution_basis = dict(zip(basis.flavours, np.eye(len(basis.flavours)), strict=True))
+    return of_evolution_basis | {name: basis.to_partons[grid.PARTONS.index(code)] for name, code in partons.items()}
+
+
 def values(problem: Problem, pdfs: FloatArray) -> FloatArray:
     """The values (..., places) of PDFs (..., flavours, nodes) or of parameters (..., 1, parameters)."""
-    at_places = pdfs if problem.parameters else BOTH_BASES @ pdfs
+    at_places = pdfs if problem.parameters else np.array(list(_flavours(problem).values())) @ pdfs
     return at_places.reshape(*pdfs.shape[:-2], -1)
 
 
@@ -33,19 +40,20 @@ def columns(problem: Problem) -> dict[str, Any]:
     """The columns (places,) that name each place in a table."""
     if problem.parameters:
         return {"parameter": np.array(problem.parameters)}
-    return {"flavour": np.repeat([*grid.FLAVOURS, *PARTONS], grid.NODES), "x": np.tile(grid.X, len(BOTH_BASES))}
+    flavours = list(_flavours(problem))
+    return {"flavour": np.repeat(flavours, grid.NODES), "x": np.tile(grid.X, len(flavours))}
 
 
 def in_data_region(problem: Problem) -> BoolArray:
-    """Every parameter, or the evolution basis in a fixed range of x.
+    """Every parameter, or the usual eight flavours in a fixed range of x.
 
     ξ in PDF space and the shifts of a diagnosis count these places, which are the same in every study. A verdict
     must not fail a method where its data say nothing, so it uses the narrower `regions` instead.
     """
     if problem.parameters:
         return np.ones(len(problem.parameters), bool)
-    is_evolution_basis = np.arange(len(BOTH_BASES)) < len(grid.FLAVOURS)
-    return np.outer(is_evolution_basis, DATA_REGION).ravel()
+    is_usual = np.isin(list(_flavours(problem)), grid.FLAVOURS)
+    return np.outer(is_usual, DATA_REGION).ravel()
 
 
 @dataclass(frozen=True)
@@ -70,7 +78,7 @@ def regions(problem: Problem) -> list[Region]:
     named = columns(problem)
     is_constrained = _constrained(problem)
     found = []
-    for flavour in [*grid.FLAVOURS, *PARTONS]:
+    for flavour in _flavours(problem):
         for low, high in itertools.pairwise(REGION_EDGES):
             is_inside = (named["flavour"] == flavour) & (named["x"] >= low) & (named["x"] < high)
             places = np.flatnonzero(is_constrained & is_inside)
@@ -81,7 +89,7 @@ def regions(problem: Problem) -> list[Region]:
 
 def _constrained(problem: Problem) -> BoolArray:
     """The linear model decides, with the published covariance. So the regions are the same for any method and λ."""
-    prior = priors.of_pdfs(Prior())
+    prior = priors.of_pdfs(Prior(), problem.basis)
     fitted = replace(problem.in_sample, prior=prior)
     _, jacobian = fitted.linearise(fitted.truth)
     posterior = linear.solver(fitted, jacobian, Metric(fitted.covariance.submatrices()))

@@ -15,7 +15,6 @@ import numpy as np
 
 from multiclosure.arrays import FloatArray, IntArray
 from multiclosure.fit import network
-from multiclosure.fit.chi2 import Metric
 from multiclosure.fit.inputs import FitInputs
 
 N_SAMPLES = 1000
@@ -49,7 +48,7 @@ class Compression:
 
     def __init__(self, inputs: FitInputs, exponents: network.Exponents) -> None:
         self.inputs = inputs
-        self.metric = Metric(inputs.non_hadronic_covariance)
+        self.metric = inputs.non_hadronic_metric()
         fk_table = inputs.tables.copy()
         fk_table[inputs.ratios] = 0
         whitened = self.metric.whiten(fk_table)
@@ -59,6 +58,8 @@ class Compression:
         else:
             sample = np.diag(PARAMETER_RANGE / np.maximum(sensitivity, 1e-100))
 
+        if inputs.splits_diagonally and inputs.hadronic:  # Linear data that the metric leaves out need columns too.
+            sensitivity = np.linalg.norm(inputs.metric.whiten(fk_table), axis=0)
         self.columns = _needed_columns(inputs, effects=sensitivity * np.linalg.norm(sample, axis=1))
         triangle, pdf_directions = _principal_directions(whitened[:, self.columns], sample[self.columns])
         self.linear = np.zeros((len(triangle), inputs.n_columns))

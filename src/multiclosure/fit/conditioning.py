@@ -3,6 +3,9 @@
 For linear points L and hadronic points H, χ² is that of L alone, plus that of r_H − A·r_L with A = C_HL·C_LL⁻¹ under
 the conditional covariance C_HH − A·C_LH, where r are the residuals. So the linear data stay compressed, and only shift
 the hadronic predictions.
+
+In the diagonal split, each eigenvector of such a submatrix mixes both kinds of point. So `rotate` keeps the whole
+submatrix, whose matrices are then the same for all replicas.
 """
 
 from collections.abc import Sequence
@@ -30,6 +33,38 @@ class Conditioned:
     """The hadronic data less A times the linear data, as (replicas, rows)."""
     shifts: Tensor | None
     """A times the FK table of the linear points, as (replicas, rows, columns), or None if there are no such points."""
+
+
+@dataclass(frozen=True)
+class Rotated:
+    """One submatrix that has the hadronic `rows`, and the other rows `linear`, along its eigenvectors.
+
+    The whitened residuals are of_hadronic·(prediction − data) + of_pdf·pdf − of_linear·data.
+    """
+
+    rows: IntArray
+    linear: IntArray
+    eigenvectors: IntArray
+    """Their positions in a training mask."""
+    of_hadronic: FloatArray
+    """(eigenvectors, rows)."""
+    of_linear: FloatArray
+    """(eigenvectors, linear)."""
+    of_pdf: FloatArray | None
+    """`of_linear` times the FK table, as (eigenvectors, columns), or None if there are no linear points."""
+
+
+def rotate(inputs: FitInputs) -> list[Rotated]:
+    """Set up each submatrix that has hadronic rows, for the diagonal split."""
+    rotated = []
+    for (rows, _), whitener in zip(inputs.metric.submatrices, inputs.metric.whiteners, strict=True):
+        is_hadronic = np.isin(rows, inputs.hadronic_rows)
+        if is_hadronic.any():
+            linear = rows[~is_hadronic]
+            of_linear = whitener[:, ~is_hadronic]
+            of_pdf = of_linear @ inputs.tables[linear] if len(linear) else None
+            rotated.append(Rotated(rows[is_hadronic], linear, rows, whitener[:, is_hadronic], of_linear, of_pdf))
+    return rotated
 
 
 def condition(

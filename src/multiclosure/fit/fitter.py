@@ -9,10 +9,9 @@ import torch
 
 from multiclosure.arrays import BoolArray, FloatArray
 from multiclosure.fit import network, vetoes
-from multiclosure.fit.chi2 import Metric
 from multiclosure.fit.compression import Compression
 from multiclosure.fit.devices import open_device, training_arithmetic
-from multiclosure.fit.forms import Forms
+from multiclosure.fit.forms import forms_of
 from multiclosure.fit.inputs import FitInputs, ReplicaDraws
 from multiclosure.fit.replica import Replica, training_sum
 from multiclosure.fit.stopping import NO_EPOCH
@@ -127,10 +126,8 @@ class Fitter(ABC):
         inputs = compression.inputs
         all_curves = self._curves(inputs, draws, trained.parameters)
         predictions = inputs.predict(np.array([curves.pdf for curves in all_curves]))
-        # The compression's metric leaves out only hadronic data.
-        metric = Metric(inputs.covariance) if inputs.hadronic else compression.metric
-        split_chi2 = Forms(compression, device).exact_chi2(draws, predictions, metric)
-        chi2_level1 = metric.chi2_per_point((predictions - level1).T)
+        split_chi2 = forms_of(compression, device).exact_chi2(draws, predictions, inputs.metric)
+        chi2_level1 = inputs.metric.chi2_per_point((predictions - level1).T)
 
         replicas = []
         for k, (draw, curves) in enumerate(zip(draws, all_curves, strict=True)):

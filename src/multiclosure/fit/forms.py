@@ -4,7 +4,8 @@ With Ω = C⁻¹, training points t and validation points v, any matrix G has
 
     G_tᵀ (C_tt)⁻¹ G_t = GᵀΩG − (ΩG)_vᵀ (Ω_vv)⁻¹ (ΩG)_v.
 
-So Ω is found once, and a replica only factorises matrices the size of its validation set.
+So Ω is found once, and a replica only factorises matrices the size of its validation set. In the diagonal split it
+factorises nothing, because the training and the validation χ² are sums over different whitened residuals.
 """
 
 from collections.abc import Iterator, Sequence
@@ -114,6 +115,41 @@ class Forms:
             _add(training, chosen.gram(submatrix.precision, self.weighed[:, :width], weighed_residual), sign=-1)
             _add(validation, chosen.gram(submatrix.covariance, self.directions[:, :width], residual), sign=1)
         return result
+
+
+class DiagonalForms(Forms):
+    """The forms of replicas whose masks are of eigenvectors. The compression's metric whitens along those."""
+
+    def __init__(self, compression: Compression, device: torch.device) -> None:
+        super().__init__(compression, device)
+        self.whitened_directions = self._tensor(compression.metric.whiten(compression.directions))
+
+    def exact_chi2(self, draws: Sequence[ReplicaDraws], predictions: FloatArray, metric: Metric) -> FloatArray:
+        squares = metric.whiten((predictions - [draw.data for draw in draws]).T).T ** 2
+        training = np.array([draw.training for draw in draws])
+        return np.column_stack([(squares * training).sum(axis=1), (squares * ~training).sum(axis=1)])
+
+    def _submatrices(self, metric: Metric) -> list[_Submatrix]:
+        return []
+
+    def _gram_matrices(
+        self, draws: Sequence[ReplicaDraws], residuals: Tensor, n_directions: int, submatrices: list[_Submatrix]
+    ) -> Tensor:
+        whitened = self._tensor(self.compression.metric.whiten(residuals.cpu().numpy().T).T)
+        result = residuals.new_zeros(len(draws), 2, n_directions + 1, n_directions + 1)
+        for draw, residual, matrices in zip(draws, whitened, result, strict=True):
+            validating = self._tensor(np.flatnonzero(~draw.training))
+            vectors = torch.column_stack([self.whitened_directions[validating], residual[validating]])
+            matrices[VALIDATION] = vectors.T @ vectors
+            matrices[TRAINING, :-1, :-1] = self.gram
+            matrices[TRAINING, -1, -1] = residual @ residual
+            matrices[TRAINING] -= matrices[VALIDATION]
+        return result
+
+
+def forms_of(compression: Compression, device: torch.device) -> Forms:
+    """Return the maker of forms for the split of these inputs."""
+    return (DiagonalForms if compression.inputs.splits_diagonally else Forms)(compression, device)
 
 
 class _ValidationPoints:

@@ -46,8 +46,9 @@ def pdf_prior(
     for flavour, envelope in enumerate(envelopes):
         columns = slice(flavour * len(x), (flavour + 1) * len(x))
         root[columns, columns] = process(t, amplitude * envelope, kernel, length).root
-    rules = sum_rules.as_matrix(x, quadrature)
-    return Gaussian(centre.ravel(), root).constrained(rules, np.array(sum_rules.TOTALS))
+    integrals = sum_rules.as_matrix(x, quadrature, len(centre))
+    totals = np.array([rule.total for rule in sum_rules.rules_of(len(centre))])
+    return Gaussian(centre.ravel(), root).constrained(integrals, totals)
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,12 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from multiclosure.arrays import BoolArray, FloatArray, IntArray
+from multiclosure.fit.chi2 import Metric, Submatrices, metric_of
 from multiclosure.theory.forward import Observable
 
 
@@ -48,12 +49,15 @@ class FitInputs:
     """The positions of the points that are ratios of two linear predictions."""
     denominators: FloatArray
     """The FK table (ratios, columns) of their denominators."""
-    covariance: list[tuple[IntArray, FloatArray]]
-    """The rows and the matrix of each independent submatrix of the covariance."""
+    covariance: Submatrices
     positivity: list[Constraint]
     integrability: FloatArray
     """The FK table (points, columns) of the values that must be small for the PDF to be integrable."""
     hadronic: Sequence[Hadronic] = ()
+    splits_diagonally: bool = False
+    """Whether training masks are of the eigenvectors of the correlation matrix, as in `DiagonalMetric`."""
+    node_uses: IntArray = field(default_factory=lambda: np.zeros(0, int))
+    """The number of datasets and constraint sets (nodes,) that use each node, for feature scaling."""
 
     @property
     def has_pdfs(self) -> bool:
@@ -63,19 +67,28 @@ class FitInputs:
     def n_columns(self) -> int:
         return self.tables.shape[1]
 
+    @property
+    def n_flavours(self) -> int:
+        return self.n_columns // len(self.x) if self.has_pdfs else 0
+
     @functools.cached_property
     def hadronic_rows(self) -> IntArray:
         return np.concatenate([np.empty(0, int), *(dataset.rows for dataset in self.hadronic)])
 
-    @property
-    def non_hadronic_covariance(self) -> list[tuple[IntArray, FloatArray]]:
-        """The submatrices of the covariance, cut down to the points that are not hadronic."""
-        submatrices = []
-        for rows, matrix in self.covariance:
-            kept = ~np.isin(rows, self.hadronic_rows)
-            if kept.any():
-                submatrices.append((rows[kept], matrix[np.ix_(kept, kept)]))
-        return submatrices
+    @functools.cached_property
+    def metric(self) -> Metric:
+        return metric_of(self.covariance, splits_diagonally=self.splits_diagonally)
+
+    def non_hadronic_metric(self) -> Metric:
+        """Return the metric of the part of χ² that needs no hadronic prediction.
+
+        Eigenvectors mix all the points of a submatrix, so the diagonal split leaves out whole submatrices.
+        """
+        if not self.hadronic:
+            return self.metric
+        if self.splits_diagonally:
+            return self.metric.apart_from(self.hadronic_rows)
+        return self.metric.restricted(~np.isin(np.arange(len(self.tables)), self.hadronic_rows))
 
     def predict(self, pdfs: FloatArray) -> FloatArray:
         """Return the exact predictions (..., points) of PDFs (..., columns)."""
@@ -93,7 +106,7 @@ class ReplicaDraws:
     data: FloatArray
     """The pseudodata (points,) that it is fitted to."""
     training: BoolArray
-    """Which points (points,) train. The others validate."""
+    """Which points (points,) train, or in the diagonal split which eigenvectors. The others validate."""
     alpha: FloatArray
     """The preprocessing exponents (flavours,) at small x."""
     beta: FloatArray

@@ -85,7 +85,7 @@ class LossPlan:
         return cls(
             compression=compression,
             settings=settings,
-            sum_rule_weights=sum_rules.weights(inputs.x, inputs.quadrature),
+            sum_rule_weights=sum_rules.weights(inputs.x, inputs.quadrature, inputs.n_flavours),
             numerators=inputs.tables[inputs.ratios],
             denominators=inputs.denominators,
             positivity=Positivity.of(inputs, settings),

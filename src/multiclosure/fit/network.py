@@ -1,6 +1,8 @@
-"""The parametrisation x·f = A x^(1−α) (1−x)^β NN(x, ln x), in the basis Σ, g, V, V3, V8, T3, T8, T15.
+"""The parametrisation x·f = A x^(1−α) (1−x)^β NN(x, ln x), in the basis Σ, g, V, V3, V8, T3, T8, T15 and perhaps V15.
 
-`layers` always lists the units of every layer, from the two inputs to the eight outputs: (2, 25, 20, 8) in NNPDF4.0.
+With feature scaling s it is x·f = A x^(1−α) [NN(s(x)) − NN(s(1))], and β is zero.
+
+`layers` always lists the units of every layer, from the inputs to the flavours: (2, 25, 20, 8) in NNPDF4.0.
 """
 
 import itertools
@@ -13,11 +15,10 @@ import numpy as np
 
 from multiclosure.arrays import FloatArray
 from multiclosure.fit import sum_rules
+from multiclosure.fit.feature_scaling import FeatureScaling
 
 Array = Any
 """A numpy array or a torch tensor."""
-
-N_INPUTS = 2
 
 ACTIVATIONS: dict[str, Callable[[FloatArray], FloatArray]] = {
     "tanh": np.tanh,
@@ -40,16 +41,40 @@ EXPONENTS: Exponents = (
 )
 """NNPDF4.0's ranges."""
 
+NNPDF41_ALPHAS = (
+    (1.023, 1.153),
+    (0.8591, 1.148),
+    (0.4141, 0.6628),
+    (0.09623, 0.5375),
+    (0.5572, 0.7787),
+    (-0.559, 1.0),
+    (0.5409, 0.9899),
+    (1.044, 1.148),
+    (0.4547, 0.7577),
+)
+"""NNPDF4.1's ranges of α, with V15's last."""
+
 TRUNCATED_STD = 0.87963
 """The standard deviation of a unit normal that is cut at ±2."""
 
 
 @dataclass(frozen=True)
 class Architecture:
-    """The units of every layer, and the name of the hidden layers' activation."""
+    """The units of every layer, the name of the hidden layers' activation, and any feature scaling."""
 
     layers: tuple[int, ...]
     activation: str
+    scaling: FeatureScaling | None = None
+
+    def inputs(self, x: FloatArray, n_ones: int = 1) -> FloatArray:
+        """Return the first layer (inputs, nodes) at `x`. With feature scaling, `n_ones` nodes at x = 1 follow."""
+        if self.scaling is None:
+            return input_layer(x)
+        return self.scaling(np.append(x, np.ones(n_ones)))[None]
+
+    def outputs(self, last_layer: Array) -> Array:
+        """Return what the preprocessing multiplies (..., flavours, len(x)), given the last layer at `inputs(x)`."""
+        return last_layer if self.scaling is None else last_layer[..., :-1] - last_layer[..., -1:]
 
 
 class Layer(NamedTuple):
@@ -87,7 +112,7 @@ def unflatten(layers: Sequence[int], parameters: Array) -> list[Layer]:
 
 
 def input_layer(x: FloatArray) -> FloatArray:
-    """Return the network's inputs (2, len(x))."""
+    """Return NNPDF4.0's inputs (2, len(x))."""
     return np.array([x, np.log(x)])
 
 
@@ -140,12 +165,11 @@ def preprocessing(alpha: FloatArray, beta: FloatArray, x: FloatArray) -> FloatAr
 
 
 def evaluate(
-    layers: Sequence[int],
+    architecture: Architecture,
     parameters: np.typing.NDArray[np.floating],
     exponents: tuple[FloatArray, FloatArray],
     rule: tuple[FloatArray, FloatArray],
     x: FloatArray,
-    activation: str,
 ) -> FloatArray:
     """Return one replica's x·f (flavours, len(x)), in double precision.
 
@@ -154,10 +178,11 @@ def evaluate(
     """
     nodes, quadrature = rule
     everywhere = np.concatenate([nodes, x])
-    tensors = unflatten(layers, parameters.astype(float))
-    values = forward(tensors, input_layer(everywhere), ACTIVATIONS[activation])[-1]
+    tensors = unflatten(architecture.layers, parameters.astype(float))
+    last_layer = forward(tensors, architecture.inputs(everywhere), ACTIVATIONS[architecture.activation])[-1]
+    values: FloatArray = architecture.outputs(last_layer)
     values *= preprocessing(*exponents, everywhere)
-    integrals = (values[:, : len(nodes)] * sum_rules.weights(nodes, quadrature)).sum(axis=1)
-    for flavour, factor in sum_rules.normalisations(integrals).items():
+    integrals = (values[:, : len(nodes)] * sum_rules.weights(nodes, quadrature, len(values))).sum(axis=1)
+    for flavour, factor in sum_rules.normalisations(sum_rules.rules_of(len(values)), integrals).items():
         values[flavour] *= factor
     return values[:, len(nodes) :]

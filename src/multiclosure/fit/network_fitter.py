@@ -1,4 +1,4 @@
-"""NNPDF4.0's fit: one network for all flavours, trained by gradient descent."""
+"""NNPDF's fit: one network for all flavours, trained by gradient descent."""
 
 import importlib.util
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ from multiclosure.arrays import FloatArray
 from multiclosure.fit import network
 from multiclosure.fit.compression import Compression
 from multiclosure.fit.devices import CPU, training_arithmetic
+from multiclosure.fit.feature_scaling import FeatureScaling
 from multiclosure.fit.inputs import FitInputs, ReplicaDraws
 from multiclosure.fit.loss import LossPlan
 from multiclosure.fit.settings import Optimiser, Settings
@@ -44,17 +45,21 @@ class NetworkFitter(BatchFitter):
     exponents: network.Exponents
     settings: Settings
     optimiser: Optimiser
+    scaling_points: int | None = None
+    """The number of knots of the feature scaling, or None for the inputs x and ln x."""
     use_kernel: bool = True
     """Set this to False to train with torch on a CPU too. That is slower, and exact for hadronic data."""
 
     @property
     def layers(self) -> tuple[int, ...]:
         """The units of every layer, with the inputs and the outputs."""
-        return network.N_INPUTS, *self.hidden_layers, len(self.exponents)
+        n_inputs = 1 if self.scaling_points else 2
+        return n_inputs, *self.hidden_layers, len(self.exponents)
 
-    @property
-    def architecture(self) -> network.Architecture:
-        return network.Architecture(self.layers, self.activation)
+    def architecture(self, inputs: FitInputs) -> network.Architecture:
+        """Return the network that fits these inputs, on whose nodes any feature scaling depends."""
+        scaling = FeatureScaling.of(inputs.x, inputs.node_uses, self.scaling_points) if self.scaling_points else None
+        return network.Architecture(self.layers, self.activation, scaling)
 
     def draw_parameters(self, generator: np.random.Generator) -> FloatArray:
         return network.draw_parameters(self.layers, generator)
@@ -67,10 +72,11 @@ class NetworkFitter(BatchFitter):
         from multiclosure.fit.llvm import trainer  # llvmlite is optional.
 
         plan = LossPlan.of(compression, self.settings)
-        return trainer.train(plan, self.architecture, self.optimiser, draws, progress)
+        return trainer.train(plan, self.architecture(plan.inputs), self.optimiser, draws, progress)
 
     def start(self, plan: LossPlan, draws: Sequence[ReplicaDraws], device: torch.device) -> Descent:
-        return Descent(plan, draws, device, NetworkBatch(plan, self.architecture, draws, device), self.optimiser)
+        networks = NetworkBatch(plan, self.architecture(plan.inputs), draws, device)
+        return Descent(plan, draws, device, networks, self.optimiser)
 
     def working_floats(self, inputs: FitInputs) -> int:
         return batches.working_floats(inputs, self.layers)
@@ -85,8 +91,9 @@ class NetworkFitter(BatchFitter):
     ) -> list[FloatArray]:
         """Evaluate each replica's network at `x` itself."""
         rule = inputs.x, inputs.quadrature
+        architecture = self.architecture(inputs)
         return [
-            network.evaluate(self.layers, weights, (draw.alpha, draw.beta), rule, x, self.activation)
+            network.evaluate(architecture, weights, (draw.alpha, draw.beta), rule, x)
             for draw, weights in zip(draws, parameters, strict=True)
         ]
 
@@ -97,8 +104,9 @@ class NetworkFitter(BatchFitter):
 
         # A few replicas of hadronic data cost ten times the others, so their mean needs the whole batch.
         timed = draws if compression.inputs.hadronic else draws[:TIMED_REPLICAS]
+        plan = LossPlan.of(compression, self.settings)
         with training_arithmetic():
-            return timing.figures(LossPlan.of(compression, self.settings), self.architecture, self.optimiser, timed)
+            return timing.figures(plan, self.architecture(plan.inputs), self.optimiser, timed)
 
     def _runs_kernel(self, inputs: FitInputs, device: torch.device) -> bool:
         return self.use_kernel and has_kernel(inputs, device)

@@ -17,9 +17,19 @@ from multiclosure.fit.settings import Settings
 
 
 def network_outputs(architecture: Architecture, parameters: Tensor, x: FloatArray) -> Tensor:
-    """Return NN(x, ln x) as (flavours, len(x)), for the flat `parameters` of one network."""
+    """Return NN(x, ln x), or with feature scaling NN(x) − NN(1), as (flavours, len(x)).
+
+    It is for the flat `parameters` of one network.
+    """
+    if scaling := architecture.scaling:
+        at_one = _last_layer(architecture, parameters, scaling(np.ones((1, 1))))
+        return _last_layer(architecture, parameters, scaling(x[None])) - at_one
+    return _last_layer(architecture, parameters, np.array([x, np.log(x)]))
+
+
+def _last_layer(architecture: Architecture, parameters: Tensor, inputs: FloatArray) -> Tensor:
     activate = getattr(torch, architecture.activation)
-    values = torch.tensor(np.array([x, np.log(x)]))
+    values = torch.tensor(inputs)
     unused = parameters
     for depth, (n_in, n_out) in enumerate(itertools.pairwise(architecture.layers)):
         weights, biases, unused = torch.tensor_split(unused, [n_out * n_in, n_out * n_in + n_out])
@@ -47,9 +57,11 @@ class PlainLoss:
         dlnx = torch.tensor(self.inputs.quadrature)
         alpha = torch.tensor(self.draw.alpha)[:, None]
         beta = torch.tensor(self.draw.beta)[:, None]
-        singlet, gluon, v, v3, v8, *triplets = x ** (1 - alpha) * (1 - x) ** beta * outputs
+        singlet, gluon, v, v3, v8, t3, t8, t15, *v15 = x ** (1 - alpha) * (1 - x) ** beta * outputs
         gluon = gluon * (1 - (x * singlet) @ dlnx) / ((x * gluon) @ dlnx)
-        return torch.cat([singlet, gluon, 3 * v / (v @ dlnx), v3 / (v3 @ dlnx), 3 * v8 / (v8 @ dlnx), *triplets])
+        valence = [3 * v / (v @ dlnx), v3 / (v3 @ dlnx), 3 * v8 / (v8 @ dlnx)]
+        any_ninth = [3 * flavour / (flavour @ dlnx) for flavour in v15]
+        return torch.cat([singlet, gluon, *valence, t3, t8, t15, *any_ninth])
 
     def predictions(self, pdf: Tensor) -> Tensor:
         """Return the predictions (points,)."""
@@ -69,6 +81,11 @@ class PlainLoss:
         """Return χ² of the training or of the validation points. The covariance is cut down first, then inverted."""
         residuals = self.predictions(pdf) - torch.tensor(self.draw.data)
         total = pdf.new_zeros(())
+        if self.inputs.splits_diagonally:
+            for (rows, _), whitener in zip(self.inputs.covariance, self.inputs.metric.whiteners, strict=True):
+                along_eigenvectors = torch.tensor(whitener[self.draw.training[rows] == training])
+                total = total + ((along_eigenvectors @ residuals[torch.tensor(rows)]) ** 2).sum()
+            return total
         for rows, covariance in self.inputs.covariance:
             kept = self.draw.training[rows] == training
             residual = residuals[torch.tensor(rows[kept])]

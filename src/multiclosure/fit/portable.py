@@ -19,7 +19,7 @@ from multiclosure.fit.network_fitter import NetworkFitter
 from multiclosure.fit.settings import Optimiser, Settings
 from multiclosure.theory import forward
 
-_INPUT_ARRAYS = "x", "quadrature", "tables", "ratios", "denominators", "integrability"
+_INPUT_ARRAYS = "x", "quadrature", "tables", "ratios", "denominators", "integrability", "node_uses"
 _DRAW_ARRAYS = [field.name for field in fields(ReplicaDraws)]
 
 
@@ -30,6 +30,7 @@ def save(path: Path, inputs: FitInputs, draws: Sequence[ReplicaDraws], fitter: F
     arrays: dict[str, Any] = {name: getattr(inputs, name) for name in _INPUT_ARRAYS}
     arrays |= {name: [getattr(draw, name) for draw in draws] for name in _DRAW_ARRAYS}
     arrays["fitter"] = json.dumps(asdict(fitter))
+    arrays["splits_diagonally"] = inputs.splits_diagonally
     arrays["submatrices"] = len(inputs.covariance)
     for k, (rows, matrix) in enumerate(inputs.covariance):
         arrays[f"rows{k}"] = rows
@@ -48,12 +49,13 @@ def save(path: Path, inputs: FitInputs, draws: Sequence[ReplicaDraws], fitter: F
 def load(path: Path) -> tuple[FitInputs, list[ReplicaDraws], NetworkFitter]:
     """Read what `save` wrote."""
     with np.load(path) as arrays:
-        if "fitter" not in arrays:
-            raise StudyError(f"{path} holds no settings. Write it anew with `multiclosure benchmark STUDY --save`.")
+        if not {"fitter", *_INPUT_ARRAYS} <= set(arrays):
+            raise StudyError(f"{path} lacks some inputs. Write it anew with `multiclosure benchmark STUDY --save`.")
         inputs = FitInputs(
             covariance=[(arrays[f"rows{k}"], arrays[f"covariance{k}"]) for k in range(arrays["submatrices"])],
             positivity=[Constraint(arrays[f"positivity{k}"], end) for k, end in enumerate(arrays["strongest"])],
             hadronic=[_hadronic(arrays, f"hadronic{k}") for k in range(arrays["hadronic"])],
+            splits_diagonally=bool(arrays["splits_diagonally"]),
             **{name: arrays[name] for name in _INPUT_ARRAYS},
         )
         by_field = [arrays[name] for name in _DRAW_ARRAYS]
@@ -74,4 +76,5 @@ def _fitter(stored: Mapping[str, Any]) -> NetworkFitter:
         exponents=tuple((tuple(alpha), tuple(beta)) for alpha, beta in stored["exponents"]),
         settings=Settings(**stored["settings"]),
         optimiser=Optimiser(**stored["optimiser"]),
+        scaling_points=stored["scaling_points"],
     )

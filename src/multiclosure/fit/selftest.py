@@ -75,7 +75,7 @@ def check_network(
     for k in np.flatnonzero(trained.best_epoch != NO_EPOCH).tolist():
         plain = PlainLoss(compression.inputs, draws[k], fitter.settings)
         parameters = torch.tensor(trained.parameters[k], dtype=torch.float64, requires_grad=True)
-        pdf = plain.network_pdf(fitter.architecture, parameters)
+        pdf = plain.network_pdf(fitter.architecture(compression.inputs), parameters)
         for part in TRAINING, VALIDATION:
             chi2_errors.append(abs(plain.chi2(pdf, training=part == TRAINING).item() - values.chi2[k, 0, part].item()))
         (exact,) = torch.autograd.grad(plain.training(pdf, epoch), parameters)

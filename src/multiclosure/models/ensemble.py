@@ -94,7 +94,8 @@ class Ensemble:
     def pseudodata(self, replica: int) -> "pd.DataFrame":
         """`level0`, `level1`, `level2` and `training` for each (dataset, index). The last two are null out of sample.
 
-        They are drawn again from their streams, and checked against a sum that was kept with the replica.
+        In the diagonal split `training` is null everywhere. The values are drawn again from their streams, and checked
+        against a sum that was kept with the replica.
         """
         import pandas as pd
 
@@ -115,6 +116,8 @@ class Ensemble:
         level1 = self.problem.level1(universe.streams.seed, universe.fit, universe.level, universe.scenario.lam)
         of_universe = pd.DataFrame({"level0": self.problem.level0, "level1": level1}, self.problem.points)
         of_replica = {"level2": data, "training": pd.array(training, dtype="boolean")}
+        if self.problem.card.splits_diagonally:
+            of_replica["training"] = pd.array([None] * len(data), dtype="boolean")
         return of_universe.join(pd.DataFrame(of_replica, self.universe.problem.points))
 
     def residuals(self, replicas: Sequence[int] | None = None) -> FloatArray:

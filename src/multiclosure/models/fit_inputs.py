@@ -4,11 +4,14 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from multiclosure.arrays import BoolArray, IntArray
 from multiclosure.closure.problem import Problem
 from multiclosure.data.covariance import Covariance
 from multiclosure.fit import schedule
 from multiclosure.fit.inputs import Constraint, FitInputs, Hadronic
+from multiclosure.fit.loss import support
 from multiclosure.theory import grid
+from multiclosure.theory.forward import Observable
 
 
 def fit_inputs(
@@ -55,7 +58,22 @@ def fit_inputs(
         positivity=positivity,
         integrability=np.vstack([nothing, *(observable.numerator[0] for observable in problem.integrability)]),
         hadronic=hadronic,
+        splits_diagonally=problem.card.splits_diagonally,
+        node_uses=np.zeros(0, int) if problem.parameters else _node_uses(problem),
     )
+
+
+def used_nodes(observable: Observable) -> BoolArray:
+    """Say which nodes (nodes,) a set's predictions depend on, beyond rounding errors."""
+    rows = observable.basis
+    if rows is None:
+        rows = np.vstack([part.reshape(-1, observable.n_columns) for part in observable.parts])
+    return np.asarray(support(rows).reshape(-1, grid.NODES).any(axis=0))
+
+
+def _node_uses(problem: Problem) -> IntArray:
+    sets = (*problem.observables, *problem.positivity, *problem.integrability)
+    return np.sum([used_nodes(observable) for observable in sets], axis=0)
 
 
 def usual_end(positivity_set: str) -> float:

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from multiclosure.arrays import BoolArray, FloatArray, IntArray
+from multiclosure.arrays import BoolArray, FloatArray
 from multiclosure.card.card import Card
 from multiclosure.card.relevance import Idle
 from multiclosure.card.values import SomeNames
@@ -15,16 +15,16 @@ from multiclosure.closure.scenarios import Scenario
 from multiclosure.closure.universe import Universe
 from multiclosure.data.sheets import Notes
 from multiclosure.errors import StudyError
-from multiclosure.fit.chi2 import Metric
+from multiclosure.fit.chi2 import Metric, metric_of
 from multiclosure.fit.linear import Gaussian, Solver, UnderdeterminedError
 from multiclosure.fit.replica import Replica, training_sum
 from multiclosure.models import priors
-from multiclosure.models.model import NOT_TRAINED, Cost, Model, OnProgress
+from multiclosure.models.model import NOT_TRAINED, Cost, OnProgress, SplittingModel
 
 NO_SPREAD = "below level 2 the replicas of this fit are all the same, and have no uncertainty"
 
 
-class Linear(Model):
+class Linear(SplittingModel):
     """The exact posterior of a linear problem. Ratios and hadronic data are expanded about each fit's own solution.
 
     In Python, `prior` may also be a `multiclosure.fit.linear.Gaussian` of the problem's parameters.
@@ -40,7 +40,7 @@ class Linear(Model):
         self, universes: Sequence[Universe], replicas: range, device: str, on_progress: OnProgress
     ) -> list[Replica]:
         problem = universes[0].problem
-        metric = Metric(universes[0].covariance.submatrices())
+        metric = metric_of(universes[0].covariance.submatrices(), splits_diagonally=problem.card.splits_diagonally)
         is_linear = all(
             observable.denominator is None and not observable.is_hadronic for observable in problem.observables
         )
@@ -56,7 +56,7 @@ class Linear(Model):
         return fitted
 
     def prior_of(self, problem: Problem, notes: Notes) -> Gaussian:
-        return priors.gaussian(self.prior, problem.parameters, self.parameters, notes)
+        return priors.gaussian(self.prior, problem, self.parameters, notes)
 
     def check_card(self, card: Card, *, fits_pdfs: bool) -> None:
         if card.level < 2 or card.components:
@@ -117,7 +117,7 @@ def _solve(universe: Universe, replicas: range, expansion: _Expansion, metric: M
 
     has_validation = not masks.all()
     if has_validation:
-        of_training = [_restricted(metric, mask) for mask in masks]
+        of_training = [metric.restricted(mask) for mask in masks]
         solvers = (solver(problem, expansion.solver.forward, training) for training in of_training)
         solutions = np.array(
             [one.solve(target, mean) for one, target, mean in zip(solvers, targets, means, strict=True)]
@@ -134,7 +134,7 @@ def _solve(universe: Universe, replicas: range, expansion: _Expansion, metric: M
         if has_validation:
             residuals = predictions[k] - data[k]
             training = _per_point(of_training[k], residuals, mask)
-            validation = _per_point(_restricted(metric, ~mask), residuals, ~mask)
+            validation = _per_point(metric.restricted(~mask), residuals, ~mask)
         fitted.append(
             Replica(
                 solutions[k],
@@ -145,15 +145,6 @@ def _solve(universe: Universe, replicas: range, expansion: _Expansion, metric: M
             )
         )
     return fitted
-
-
-def _restricted(metric: Metric, kept: BoolArray) -> Metric:
-    """The metric of the points that are `kept`: the covariance is cut down first, and inverted then."""
-    submatrices: list[tuple[IntArray, FloatArray]] = []
-    for rows, matrix in metric.submatrices:
-        inside = kept[rows]
-        submatrices.append((rows[inside], matrix[np.ix_(inside, inside)]))
-    return Metric(submatrices)
 
 
 def _per_point(metric: Metric, residuals: FloatArray, kept: BoolArray) -> float:

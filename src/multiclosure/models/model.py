@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, TypeAdapter, ValidationError, field_validator
@@ -62,7 +62,7 @@ class Model(Section):
     """
 
     kind: str
-    """NNPDF4.0's `network`, the `linear` solution, NNPDF3.1's `genetic` fit, a `hessian` fit, a `custom` module, or a
+    """NNPDF's `network`, the `linear` solution, NNPDF3.1's `genetic` fit, a `hessian` fit, a `custom` module, or a
     plug-in's."""
     frac: Share | None = None
     """The share of points that train, in every dataset that has no `frac` of its own. The default is 0.75, but 1 for a
@@ -88,6 +88,9 @@ class Model(Section):
     """Whether its replicas depend on `prior`."""
     may_share_seeds: ClassVar[bool] = False
     """Whether replica k of one fit may have the same noise as replica k of another. The verdict then allows for it."""
+
+    keyed_if_set: ClassVar[tuple[str, ...]] = ("noise",)
+    """These keys are part of the fits' key only if they are not at their defaults."""
 
     def __init__(self, /, **keys: Any) -> None:
         try:
@@ -187,7 +190,7 @@ class Model(Section):
 
     def prior_of(self, problem: Problem, notes: Notes) -> Gaussian:
         """The prior of this problem's PDFs or parameters. Columns of its file that are left out go into `notes`."""
-        return priors.gaussian(self.prior, problem.parameters, None, notes)
+        return priors.gaussian(self.prior, problem, None, notes)
 
     # The card
 
@@ -260,8 +263,7 @@ class Model(Section):
         unkeyed = {*VETO_KEYS, "frac"}  # each dataset has its frac in the key
         if not self.is_fitted_with_prior:
             unkeyed.add("prior")
-        if self.noise == 1:
-            unkeyed.add("noise")
+        unkeyed |= {key for key in self.keyed_if_set if getattr(self, key) == type(self).model_fields[key].default}
         keys = self.model_dump(mode="json", exclude=unkeyed)
         if keys.get("prior"):
             keys["prior"]["file"] = priors.file_hash(self.prior)
@@ -277,6 +279,16 @@ class Model(Section):
         """Raise StudyError if code that the model runs has changed since this key was made."""
         if key["model"].get("plugin") != plugins.fingerprint(type(self)):
             raise StudyError("The plug-in that defines the model changed during the run. Run the study again.")
+
+
+class SplittingModel(Model):
+    """A model that can train on eigenvectors of the data's correlation matrix, as well as on points."""
+
+    split: Literal["dataset", "diagonal"] = "dataset"
+    """What trains: a share of each `dataset`'s points, or with `diagonal` a share of the eigenvectors of the whole
+    correlation matrix."""
+
+    keyed_if_set: ClassVar[tuple[str, ...]] = (*Model.keyed_if_set, "split")
 
 
 def of_kind(kind: str, keys: Mapping[str, object]) -> Model:

@@ -8,12 +8,14 @@ import numpy as np
 
 from multiclosure import hashing
 from multiclosure.card.prior import Prior
+from multiclosure.closure.problem import Problem
 from multiclosure.data import own_tables, sheets
 from multiclosure.data.sheets import Notes
 from multiclosure.errors import StudyError, nearest
 from multiclosure.fit import functions
 from multiclosure.fit.linear import Gaussian
 from multiclosure.theory import grid, pdfs
+from multiclosure.theory.bases import USUAL, Basis
 
 
 class GivenPrior(Prior):
@@ -22,12 +24,13 @@ class GivenPrior(Prior):
     gaussian: Any
 
 
-def gaussian(prior: Prior | None, parameters: Sequence[str], free: Sequence[str] | None, notes: Notes) -> Gaussian:
-    """The prior of PDFs, or of the named `parameters`. If some are named as `free`, the others are held at zero."""
+def gaussian(prior: Prior | None, problem: Problem, free: Sequence[str] | None, notes: Notes) -> Gaussian:
+    """The prior of a problem's PDFs or parameters. If some of those are named as `free`, the others are zero."""
+    parameters = problem.parameters
     if not parameters:
         if isinstance(prior, GivenPrior):
             raise StudyError("A Gaussian can be the prior of parameters. For PDFs, give a kernel, length or amplitude.")
-        return of_pdfs(prior or Prior())
+        return of_pdfs(prior or Prior(), problem.basis)
     keys = [sheets.key(name) for name in parameters]
     for name in free or ():
         if sheets.key(name) not in keys:
@@ -47,9 +50,9 @@ def gaussian(prior: Prior | None, parameters: Sequence[str], free: Sequence[str]
     return Gaussian(mean * is_free, np.diag(sigma)[:, is_free])
 
 
-def of_pdfs(prior: Prior) -> Gaussian:
+def of_pdfs(prior: Prior, basis: Basis = USUAL) -> Gaussian:
     """A Gaussian process for each flavour. It takes its envelope from the built-in truth, whatever the study's is."""
-    centre = pdfs.builtin_truth()
+    centre = pdfs.builtin_truth(basis)
     return functions.pdf_prior(grid.X, grid.QUADRATURE, centre, prior.kernel, prior.length, prior.amplitude)
 
 

@@ -18,18 +18,19 @@ from multiclosure.card.values import Integer, Number, Positive, Range, Share
 from multiclosure.closure.universe import Universe
 from multiclosure.data import catalogue
 from multiclosure.errors import nearest
-from multiclosure.fit import network, schedule, vetoes
+from multiclosure.fit import network, schedule, sum_rules, vetoes
 from multiclosure.fit.inputs import FitInputs, ReplicaDraws
 from multiclosure.fit.replica import Replica
 from multiclosure.fit.settings import Optimiser, Settings
 from multiclosure.models.fit_inputs import fit_inputs
-from multiclosure.models.model import Dimensions, Model, OnProgress
+from multiclosure.models.model import Dimensions, OnProgress, SplittingModel
 
 if TYPE_CHECKING:
     from multiclosure.fit.fitter import Fitter
 
-Flavour = Literal["sng", "g", "v", "v3", "v8", "t3", "t8", "t15"]
+Flavour = Literal["sng", "g", "v", "v3", "v8", "t3", "t8", "t15", "v15"]
 Decay = Annotated[Number, Field(ge=0, lt=1)]
+Epochs = Annotated[Integer, Field(ge=100, le=1_000_000)]
 USUAL_CHI2_THRESHOLD = 3.5
 SHARE_OF_EPOCHS_USED = 0.7
 """A typical replica stops after this share of the longest training."""
@@ -39,10 +40,10 @@ SECONDS_PER_HADRONIC_ROW = 1e-7
 MEGABYTES_OF_A_TORCH_BATCH = 2000
 
 
-class TrainedModel(Model):
+class TrainedModel(SplittingModel):
     """A model that is trained on NNPDF4.0's loss. A subclass implements `fitter`."""
 
-    epochs: Annotated[Integer, Field(ge=100, le=1_000_000)] | None = None
+    epochs: Epochs | None = None
     """The longest training. The default is 17,000 epochs, 30,000 generations, or 1000 steps of a least-squares fit."""
     patience: Share | None = None
     """Training stops this share of `epochs` after the best epoch. The default is 0.1, or 1 for the genetic fit."""
@@ -87,20 +88,25 @@ class TrainedModel(Model):
     def set_up(self, universes: Sequence[Universe], replicas: range) -> tuple["Fitter", FitInputs, list[ReplicaDraws]]:
         """The fitter, what all these replicas share, and all that is random in each."""
         first = universes[0]
-        fitter = self.fitter(self.settings(may_fit_badly=first.scenario.may_fit_badly))
+        fitter, draws = self.draws(universes, replicas)
+        return fitter, fit_inputs(first.problem, first.covariance, self.positivity_end), draws
+
+    def draws(self, universes: Sequence[Universe], replicas: range) -> tuple["Fitter", list[ReplicaDraws]]:
+        """The fitter, and all that is random in each of these replicas of each universe."""
+        fitter = self.fitter(self.settings(may_fit_badly=universes[0].scenario.may_fit_badly))
         draws = []
         for universe in universes:
             for replica in replicas:
                 data, training = universe.replica_data(replica)
                 draws.append(fitter.draw(data, training, universe.streams_of(replica).generator))
-        return fitter, fit_inputs(first.problem, first.covariance, self.positivity_end), draws
+        return fitter, draws
 
     def fit_together(
         self, universes: Sequence[Universe], replicas: range, device: str, on_progress: OnProgress
     ) -> list[Replica]:
         fitter, inputs, draws = self.set_up(universes, replicas)
         level1 = [universe.data for universe in universes for _ in replicas]
-        with _one_torch_thread():
+        with one_torch_thread():
             return fitter.fit(inputs, draws, level1, device, on_progress)
 
     def statuses(self, replicas: Sequence[Replica], dimensions: Dimensions | None) -> list[str]:
@@ -177,24 +183,34 @@ class DescentModel(TrainedModel):
 class Exponents(Section):
     alpha: Range
     """The range from which α is drawn."""
-    beta: Range
-    """The range from which β is drawn."""
+    beta: Range | None = None
+    """The range from which β is drawn, if not NNPDF4.0's."""
 
 
 class PreprocessedModel(TrainedModel):
     """A model whose output is multiplied by x^(1−α) (1−x)^β, with exponents that each replica draws."""
 
     preprocessing: dict[Flavour, Exponents] = Field(default={})
-    """Ranges of exponents other than NNPDF4.0's, for `sng`, `g`, `v`, `v3`, `v8`, `t3`, `t8` and `t15`."""
+    """Ranges of exponents other than the preset's, for `sng`, `g`, `v`, `v3`, `v8`, `t3`, `t8`, `t15` and `v15`."""
+
+    @property
+    def usual_exponents(self) -> network.Exponents:
+        """The ranges of α and β of each fitted flavour that is not in `preprocessing`."""
+        return network.EXPONENTS
 
     @property
     def exponents(self) -> network.Exponents:
         """The ranges of α and β for every flavour."""
         ranges = []
-        for flavour, usual in zip(typing.get_args(Flavour), network.EXPONENTS, strict=True):
+        for flavour, (alpha, beta) in zip(typing.get_args(Flavour), self.usual_exponents, strict=False):
             chosen = self.preprocessing.get(flavour)
-            ranges.append((chosen.alpha, chosen.beta) if chosen else usual)
+            ranges.append((chosen.alpha, chosen.beta or beta) if chosen else (alpha, beta))
         return tuple(ranges)
+
+    def idle_keys(self) -> list[Idle]:
+        if len(self.usual_exponents) > sum_rules.V15:
+            return []
+        return [Idle("model.preprocessing.v15.*", "V15 is fitted only by a network with model.charm_asymmetry")]
 
     def check_card(self, card: Card, *, fits_pdfs: bool) -> None:
         if not fits_pdfs:
@@ -206,7 +222,7 @@ class PreprocessedModel(TrainedModel):
 
 
 @contextlib.contextmanager
-def _one_torch_thread() -> Iterator[None]:
+def one_torch_thread() -> Iterator[None]:
     """The last bits of a matrix product depend on the threads that share it, and a training magnifies them."""
     import torch
 

@@ -64,7 +64,7 @@ def read(path: Path, card: Card, *, to_fit: bool = False) -> Problem:
         entries=[_entry(row) for row in datasets],
         measurements=[commondata.from_row(row) for row in datasets],
         observables=[forward.from_row(row) for row in datasets],
-        truth=truth["pdf"].reshape(1 if truth["parameters"] else len(grid.FLAVOURS), -1),
+        truth=truth["pdf"].reshape((1, -1) if truth["parameters"] else (-1, grid.NODES)),
         parameters=truth["parameters"],
         overridden_values={row["dataset"]: row["true_values"] for row in datasets if row["true_values"] is not None},
         positivity=[forward.from_row(row) for row in rows if row["role"] == "positivity"],

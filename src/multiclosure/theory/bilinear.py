@@ -64,14 +64,14 @@ def compress(
 
 
 @functools.cache
-def _smooth_pdfs() -> _SmoothPdfs:
+def _smooth_pdfs(n_columns: int) -> _SmoothPdfs:
     """Return PDFs whose flavours are independent, vary smoothly from node to node, and fall with x."""
     nodes = np.arange(grid.NODES)
     distance = np.subtract.outer(nodes, nodes) / CORRELATION_LENGTH
     variances, modes = np.linalg.eigh(np.exp(-(distance**2) / 2))
     fluctuations = modes * np.sqrt(np.maximum(variances, ROUGHNESS**2 * variances[-1]))
     envelope = grid.X**-0.1 * (1 - grid.X) ** 3
-    root = np.kron(np.eye(len(grid.FLAVOURS)), envelope[:, None] * fluctuations)
+    root = np.kron(np.eye(n_columns // grid.NODES), envelope[:, None] * fluctuations)
     return _SmoothPdfs(root, np.linalg.inv(root), root @ root.T)
 
 
@@ -83,7 +83,7 @@ def _as_squares(matrix: FloatArray, tolerance: float) -> _Squares:
     """
     symmetric = (matrix + matrix.T) / 2
     used = np.flatnonzero(symmetric.any(axis=0))
-    lower = np.linalg.cholesky(_smooth_pdfs().covariance[np.ix_(used, used)])
+    lower = np.linalg.cholesky(_smooth_pdfs(len(matrix)).covariance[np.ix_(used, used)])
     weights, eigenvectors = np.linalg.eigh(lower.T @ symmetric[np.ix_(used, used)] @ lower)
     kept = np.abs(weights) > tolerance * np.abs(weights).max(initial=0)
     vectors = np.zeros((np.count_nonzero(kept), len(matrix)))
@@ -98,7 +98,7 @@ def _shared_basis(points: Sequence[_Squares], tolerance: float) -> tuple[FloatAr
         The basis B (directions, flavours × nodes), and the matrix T (flavours × nodes, directions) that expands a
         vector in it, so that r·f is nearly (r·T)·(B·f).
     """
-    smooth = _smooth_pdfs()
+    smooth = _smooth_pdfs(points[0].vectors.shape[1])
     weighted_vectors = np.vstack(
         [point.vectors * point.weights[:, None] / np.abs(point.weights).max(initial=0) for point in points]
     )

@@ -15,7 +15,7 @@ from multiclosure.data import catalogue
 from multiclosure.errors import StudyError
 from multiclosure.processes import call_isolated
 from multiclosure.progress import track
-from multiclosure.theory import grid
+from multiclosure.theory import bases, grid
 from multiclosure.theory.builtin import parameters as sm
 from multiclosure.theory.members import Members
 
@@ -100,7 +100,7 @@ def write_set(folder: Path, name: str, members: Members, qcd: Qcd, description: 
         qcd: The parameters of the evolution.
         description: The set's `SetDesc`.
     """
-    partons = grid.TO_PARTONS @ members.values
+    partons = bases.of_size(members.values.shape[1] * grid.NODES).to_partons @ members.values
     evolved = call_isolated(_evolve, partons, qcd, progress=PROGRESS)
     (folder / f"{name}.info").write_text(_info_text(evolved, members, qcd, description))
     for member, values in enumerate(evolved.values):

@@ -49,6 +49,11 @@ class Observable:
         return any(len(part) > 1 for part in self.parts)
 
     @property
+    def n_columns(self) -> int:
+        """The size of the flattened PDF that it takes."""
+        return (self.numerator if self.basis is None else self.basis).shape[-1]
+
+    @property
     def columns(self) -> IntArray:
         """The positions in the flattened PDF of the entries on which the predictions depend."""
         if self.basis is not None:

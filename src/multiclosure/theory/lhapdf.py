@@ -10,6 +10,7 @@ import numpy as np
 from multiclosure.arrays import FloatArray
 from multiclosure.errors import StudyError
 from multiclosure.theory import grid, lhapdf_files
+from multiclosure.theory.bases import USUAL, Basis
 from multiclosure.theory.lhapdf_files import Key, Knots
 from multiclosure.theory.lhapdf_interpolation import EXTRAPOLATORS, INTERPOLATORS, Interpolator
 
@@ -23,9 +24,9 @@ SMALLEST_X_OF_DATA = 1e-6
 """Few data feel a PDF below this x, so extrapolating there is not worth a remark."""
 
 
-def read(members: Sequence[Path]) -> FloatArray:
-    """Return x·f (members, flavours, nodes) at Q0 from these members' files. Charm and anticharm are averaged."""
-    return grid.FROM_PARTONS @ read_partons(members, grid.PARTONS, grid.X)
+def read(members: Sequence[Path], basis: Basis = USUAL) -> FloatArray:
+    """Return x·f (members, flavours, nodes) at Q0 from these files. The usual basis averages charm and anticharm."""
+    return basis.from_partons @ read_partons(members, grid.PARTONS, grid.X)
 
 
 def read_partons(members: Sequence[Path], codes: Sequence[int], x: FloatArray) -> FloatArray:

@@ -12,22 +12,26 @@ from multiclosure.arrays import FloatArray
 from multiclosure.card.data import Truth
 from multiclosure.errors import StudyError
 from multiclosure.theory import lhapdf, lhapdf_files, locations
+from multiclosure.theory.bases import USUAL, Basis
 from multiclosure.theory.members import ONE_SIGMA_PERCENT, ErrorType
 
 BUILTIN_TRUTH = Path(__file__).parent / "builtin" / "truth.csv"
 
 
-def builtin_truth() -> FloatArray:
+def builtin_truth(basis: Basis = USUAL) -> FloatArray:
     """Return the built-in truth (flavours, nodes): one replica fitted to the measured data. `make truth` remakes it."""
     x_and_flavours = np.loadtxt(BUILTIN_TRUTH, delimiter=",", skiprows=1, encoding="utf-8")
-    return x_and_flavours[:, 1:].T
+    pdf = x_and_flavours[:, 1:].T
+    if basis is USUAL:
+        return pdf
+    return np.vstack([pdf, pdf[USUAL.flavours.index("V")]])  # It has no charm asymmetry, so V15 is V.
 
 
-def load_truth(truth: Truth) -> FloatArray:
+def load_truth(truth: Truth, basis: Basis = USUAL) -> FloatArray:
     """Return the PDF x·f (flavours, nodes) at Q0 that a card names as its truth."""
     if truth.lhapdf is None:
-        return builtin_truth()
-    return lhapdf.read([member_file(truth)])[0]
+        return builtin_truth(basis)
+    return lhapdf.read([member_file(truth)], basis)[0]
 
 
 def truth_hash(truth: Truth) -> str:

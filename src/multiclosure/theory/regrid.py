@@ -6,25 +6,18 @@ import numpy as np
 
 from multiclosure.arrays import FloatArray, IntArray
 from multiclosure.theory import bilinear, grid
+from multiclosure.theory.bases import USUAL, Basis
 from multiclosure.theory.fktables import ALL_PARTONS, Sum, Tables
 from multiclosure.theory.forward import Observable
 
 TOLERANCE = 1e-5
 """The relative tolerance to which a hadronic point is compressed. The interpolation on the grid is no better."""
 
-_TO_ALL_PARTONS = np.array(
-    [
-        grid.TO_PARTONS[grid.PARTONS.index(code)] if code in grid.PARTONS else np.zeros(len(grid.FLAVOURS))
-        for code in ALL_PARTONS
-    ]
-)
-"""The matrix (ALL_PARTONS, flavours) from the fit's flavours to an FK table's partons. The photon and top are zero."""
 
-
-def regrid(name: str, tables: Tables, index: IntArray) -> Observable:
+def regrid(name: str, tables: Tables, index: IntArray, basis: Basis = USUAL) -> Observable:
     """Return the forward map of the rows `index` (points,) of the dataset with this name and these FK tables."""
-    numerators = _on_grid(tables.numerator, index)
-    denominators = _on_grid(tables.denominator, tables.denominator_rows(index))
+    numerators = _on_grid(tables.numerator, index, basis)
+    denominators = _on_grid(tables.denominator, tables.denominator_rows(index), basis)
     _, first_table = tables.numerator[0]
     if first_table.n_hadrons == 2:
         return bilinear.compress(name, index, numerators, denominators, TOLERANCE)
@@ -33,23 +26,30 @@ def regrid(name: str, tables: Tables, index: IntArray) -> Observable:
     return Observable(name, index, numerator, denominator)
 
 
-def _on_grid(terms: Sum, rows: IntArray) -> Iterator[FloatArray]:
+def _on_grid(terms: Sum, rows: IntArray, basis: Basis) -> Iterator[FloatArray]:
     """Yield what each row of a sum of FK tables multiplies the flattened PDF by. An empty sum yields nothing.
 
     That is a vector (flavours × nodes,) for one hadron, and a matrix (flavours × nodes, flavours × nodes) for two.
     """
     if not terms:
         return
-    size = len(grid.FLAVOURS) * grid.NODES
+    to_partons = _to_all_partons(basis)
     _, first_table = terms[0]
     interpolations = [grid.interpolation(table.x) for _, table in terms]
     for row in rows:
-        total = np.zeros([size] * first_table.n_hadrons)
+        total = np.zeros([basis.n_columns] * first_table.n_hadrons)
         for (coefficient, table), interpolation in zip(terms, interpolations, strict=True):
             if table.rows[0] <= row <= table.rows[-1]:
                 values = coefficient * table.values[row - table.rows[0]]
-                total += _change_basis(values, table.channels, interpolation).reshape(total.shape)
+                total += _change_basis(values, table.channels @ to_partons, interpolation).reshape(total.shape)
         yield total
+
+
+def _to_all_partons(basis: Basis) -> FloatArray:
+    """Return the matrix (ALL_PARTONS, flavours) to an FK table's partons. The photon and top are zero."""
+    absent = np.zeros(len(basis.flavours))
+    by_code = dict(zip(grid.PARTONS, basis.to_partons, strict=True))
+    return np.array([by_code.get(code, absent) for code in ALL_PARTONS])
 
 
 def _change_basis(values: FloatArray, channels: FloatArray, interpolation: FloatArray) -> FloatArray:
@@ -57,13 +57,13 @@ def _change_basis(values: FloatArray, channels: FloatArray, interpolation: Float
 
     Args:
         values: The row, (channels, x) for one hadron or (channels, x, x) for two.
-        channels: The partons (channels, hadrons, ALL_PARTONS) of each channel.
+        channels: The flavours (channels, hadrons, flavours) of each channel.
         interpolation: The weights (x, nodes) that give the PDF on the table's nodes.
 
     Returns:
         An array (flavours, nodes) for one hadron, or (flavours, nodes, flavours, nodes) for two.
     """
-    by_hadron = (channels @ _TO_ALL_PARTONS).round(12).swapaxes(0, 1)
+    by_hadron = channels.round(12).swapaxes(0, 1)
     if len(by_hadron) == 1:
         return by_hadron[0].T @ values @ interpolation
     flavour_pairs = by_hadron[0][:, :, None] * by_hadron[1][:, None, :]

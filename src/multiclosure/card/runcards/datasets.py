@@ -6,13 +6,15 @@ from multiclosure.card.runcards.reading import Settings
 from multiclosure.data import catalogue
 
 
-def take_datasets(runcard: Settings, notes: Notes) -> list[Settings]:
-    """Take `dataset_inputs` out of the runcard, and return them as a card's entries, which have no cuts yet."""
+def take_datasets(runcard: Settings, model: Settings, notes: Notes) -> list[Settings]:
+    """Take `dataset_inputs` out of the runcard, and return them as a card's entries, which have no cuts yet.
+
+    A diagonal split goes into the card's `model`.
+    """
     inputs = runcard.pop("dataset_inputs")
     entries = [_take_entry(dataset_input) for dataset_input in inputs]
-    shares = _take_training_shares(runcard, inputs, notes)
-    for entry, dataset_input, share in zip(entries, inputs, shares, strict=True):
-        entry["frac"] = share
+    _take_split(runcard, inputs, entries, model, notes)
+    for entry, dataset_input in zip(entries, inputs, strict=True):
         notes.add_leftovers(dataset_input, of=entry["dataset"])
     return entries
 
@@ -35,24 +37,31 @@ def _take_entry(dataset_input: Settings) -> Settings:
     return entry
 
 
-def _take_training_shares(runcard: Settings, inputs: list[Settings], notes: Notes) -> list[float]:
-    """Return the share of each dataset's points that a replica trains on.
+def _take_split(
+    runcard: Settings, inputs: list[Settings], entries: list[Settings], model: Settings, notes: Notes
+) -> None:
+    """Give the `model` the diagonal split, or give each of the `entries` the share of its points that train.
 
-    n3fit's default is to split the covariance's eigenvectors and not the points, and then it ignores each `frac`.
+    n3fit's default is to split the correlation matrix's eigenvectors, and then it ignores each `frac`.
     """
     is_diagonal = runcard.pop("diagonal_basis", None)
     diagonal_frac = runcard.pop("diagonal_frac", None)
     fracs = [dataset_input.pop("frac", None) for dataset_input in inputs]
-    reason = "Points are split within each dataset, and not along the covariance's eigenvectors"
-    if is_diagonal is False:
+    if is_diagonal is None:  # a runcard that has only `frac` may well be older than the diagonal split
+        is_diagonal = diagonal_frac is not None or not any(fracs)
+        if not is_diagonal:
+            reason = "Each dataset keeps its `frac`, as in older versions. Add `diagonal_basis: true` for the other"
+            notes.add("The diagonal split, which is n3fit's default", reason)
+            fracs = [frac or USUAL_FRAC for frac in fracs]
+    if is_diagonal:
+        shares = [USUAL_FRAC if diagonal_frac is None else diagonal_frac]
+    else:
         shares = [1 if frac is None else frac for frac in fracs]
-    elif is_diagonal or diagonal_frac is not None or not any(fracs):
-        shares = [USUAL_FRAC if diagonal_frac is None else diagonal_frac] * len(inputs)
-        notes.add("The diagonal split (diagonal_basis)", f"{reason}. The share that trains is the same, {shares[0]:g}")
-    else:  # a runcard that has only `frac` may well be older than the diagonal split
-        shares = [frac or USUAL_FRAC for frac in fracs]
-        notes.add("The diagonal split (diagonal_basis), which is n3fit's default", f"{reason}. Each keeps its `frac`")
     if all(share == 1 for share in shares):
         notes.add("Training on every point of every dataset", "Stopping needs validation points, so 75% train")
-        return [USUAL_FRAC] * len(inputs)
-    return shares
+        shares = [USUAL_FRAC] * len(shares)
+    if is_diagonal:
+        model |= {"split": "diagonal", "frac": shares[0]}
+    else:
+        for entry, share in zip(entries, shares, strict=True):
+            entry["frac"] = share

@@ -40,7 +40,13 @@ def take_model(runcard: Settings, notes: Notes) -> Settings:
     optimiser = section(parameters, "optimizer")
     if optimiser:
         model |= _take_optimiser(optimiser, notes)
-    exponents = _take_preprocessing(runcard, notes)
+    if scaling_points := parameters.pop("feature_scaling_points", None):
+        model |= {"feature_scaling": True, "feature_scaling_points": scaling_points}
+    fitting = section(runcard, "fitting")
+    if fitting.get("fitbasis") == "CCBAR_ASYMM":
+        del fitting["fitbasis"]
+        model["charm_asymmetry"] = True
+    exponents = _take_preprocessing(fitting, model, notes)
     if exponents:
         model["preprocessing"] = exponents
     return model
@@ -59,12 +65,12 @@ def _take_optimiser(optimiser: Settings, notes: Notes) -> Settings:
     }
 
 
-def _take_preprocessing(runcard: Settings, notes: Notes) -> Settings:
+def _take_preprocessing(fitting: Settings, model: Settings, notes: Notes) -> Settings:
     """Return the ranges of the exponents α and β of each flavour whose ranges are not a card's defaults."""
-    fitting = section(runcard, "fitting")
     if str(fitting.get("fitbasis")).startswith("POLARIZED"):
         raise StudyError(f"The basis {fitting['fitbasis']} is polarised, and only unpolarised PDFs are fitted.")
-    defaults = dict(zip(typing.get_args(Flavour), network.EXPONENTS, strict=True))
+    usual = Network(charm_asymmetry="charm_asymmetry" in model).exponents
+    defaults = dict(zip(typing.get_args(Flavour), usual, strict=False))
     exponents: Settings = {}
     for settings in fitting.pop("basis", None) or ():
         flavour = settings.pop("fl")
@@ -74,10 +80,10 @@ def _take_preprocessing(runcard: Settings, notes: Notes) -> Settings:
         default_alpha, default_beta = defaults[flavour]
         alpha = settings.pop("smallx")
         beta = settings.pop("largex", None)
-        # With feature scaling n3fit has no large-x exponent, which this package's network cannot do without.
-        if beta is None or section(runcard, "parameters").get("feature_scaling_points"):
-            beta = list(default_beta)
-        if (tuple(alpha), tuple(beta)) != (default_alpha, default_beta):
+        if beta is None or "feature_scaling" in model:  # with feature scaling, n3fit ignores β
+            if tuple(alpha) != default_alpha:
+                exponents[flavour] = {"alpha": alpha}
+        elif (tuple(alpha), tuple(beta)) != (default_alpha, default_beta):
             exponents[flavour] = {"alpha": alpha, "beta": beta}
         if settings.pop("trainable", True):
             notes.add("Trainable exponents", "The exponents stay as they are drawn", of=flavour)

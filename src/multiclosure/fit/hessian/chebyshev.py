@@ -31,7 +31,7 @@ class Chebyshev(Parametrisation):
         self.polynomials = np.polynomial.chebyshev.chebvander(1 - 2 * np.sqrt(x), degree).T
         self.rule_weights = sum_rules.weights(x, quadrature)
         is_free = np.ones((N_FLAVOURS, degree + 1), dtype=bool)
-        is_free[[rule.flavour for rule in sum_rules.RULES], 0] = False
+        is_free[[rule.flavour for rule in sum_rules.rules_of(N_FLAVOURS)], 0] = False
         self.is_free = is_free
 
         alpha, beta = np.vstack([np.mean(network.EXPONENTS, axis=2), SECOND_GLUON_EXPONENTS]).T
@@ -62,7 +62,7 @@ class Chebyshev(Parametrisation):
         pdf = powers[..., :N_FLAVOURS, :] * (coefficients @ self.polynomials)
         pdf[..., GLUON, :] += second_factor * powers[..., N_FLAVOURS, :]
 
-        for rule in sum_rules.RULES:
+        for rule in sum_rules.rules_of(N_FLAVOURS):
             rule_weights = self.rule_weights[rule.flavour]
             missing = rule.total - pdf[..., list(rule.flavours), :].sum(axis=-2) @ rule_weights
             power = powers[..., rule.flavour, :]

@@ -56,7 +56,7 @@ class UserModule(Parametrisation):
         output = self.output(weights)
         if not self.arguments:
             return output
-        factors = sum_rules.normalisations((output * self.rule_weights).sum(dim=1).unbind())
+        factors = sum_rules.normalisations(sum_rules.rules_of(), (output * self.rule_weights).sum(dim=1).unbind())
         return torch.cat([curve * factors.get(flavour, 1) for flavour, curve in enumerate(output)])
 
 

@@ -9,7 +9,7 @@ import torch
 from multiclosure.arrays import FloatArray
 from multiclosure.fit.compression import Compression
 from multiclosure.fit.devices import CPU
-from multiclosure.fit.forms import TRAINING, VALIDATION, Forms
+from multiclosure.fit.forms import TRAINING, VALIDATION, forms_of
 from multiclosure.fit.inputs import ReplicaDraws
 from multiclosure.fit.llvm.arguments import ArgumentLayout
 from multiclosure.fit.llvm.memory import Buffer
@@ -57,8 +57,9 @@ class NonHadronicForms:
     """The maker of each replica's forms for all the data that are not hadronic."""
 
     def __init__(self, compression: Compression, layout: ArgumentLayout) -> None:
-        self.forms = Forms(compression, CPU)
+        self.forms = forms_of(compression, CPU)
         self.layout = layout
+        self.splits_diagonally = compression.inputs.splits_diagonally
         self.ratio_points = compression.inputs.ratios
         self.linear = torch.tensor(compression.linear[:, compression.columns])
 
@@ -68,6 +69,8 @@ class NonHadronicForms:
         jitter = JITTER * (matrices[0, TRAINING].diag() + matrices[0, VALIDATION].diag() + 1)
         training = self._factorise(centres[0], matrices[0, TRAINING], jitter)
         validation = self._factorise(centres[0], matrices[0, VALIDATION], jitter)
+        if self.splits_diagonally:
+            return training, validation
         # In the validation form, the row of a ratio that is a training point holds only the jitter, so it is dropped.
         is_needed = np.concatenate([np.ones(len(self.linear), bool), ~draw.training[self.ratio_points]])
         validation = replace(validation, matrix=validation.matrix[is_needed], constants=validation.constants[is_needed])

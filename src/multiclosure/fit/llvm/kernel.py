@@ -130,7 +130,4 @@ class Kernel:
         """Return the PDF (columns,) of the present weights, in double precision."""
         exponents = self.draw.alpha, self.draw.beta
         rule = self.inputs.x, self.inputs.quadrature
-        pdf = network.evaluate(
-            self.architecture.layers, self.parameters, exponents, rule, self.inputs.x, self.architecture.activation
-        )
-        return pdf.ravel()
+        return network.evaluate(self.architecture, self.parameters, exponents, rule, self.inputs.x).ravel()

@@ -8,7 +8,7 @@ from multiclosure.arrays import FloatArray
 from multiclosure.fit import network
 from multiclosure.fit.llvm import dense
 from multiclosure.fit.llvm.activations import ACTIVATIONS
-from multiclosure.fit.llvm.jit import Function, Value
+from multiclosure.fit.llvm.jit import Function, Value, add_up
 from multiclosure.fit.llvm.memory import Buffer, Link, Memory, padded
 
 
@@ -39,23 +39,58 @@ def is_transposed(n_rows: int, n_columns: int) -> bool:
     return n_rows > n_columns
 
 
+class Subtraction:
+    """The `differences` NN(x) − NN(1) at `n_nodes` nodes, from a `last` layer whose rows end in a vector of NN(1)."""
+
+    def __init__(self, memory: Memory, last: Link, n_nodes: int) -> None:
+        self.last = last
+        self.n_nodes = n_nodes
+        self.differences = memory.link(len(last.values), n_nodes)
+
+    def forward(self, code: Function) -> None:
+        """Emit the code that sets `differences.values`."""
+        for row, differences in zip(self.last.values, self.differences.values, strict=True):
+            at_one = code.array(row).vector(self.n_nodes)
+            for at in range(0, self.n_nodes, code.width):
+                code.array(differences)[at] = code.array(row).vector(at) - at_one
+
+    def backward(self, code: Function) -> None:
+        """Emit the code that sets `last.gradient`. Each lane of NN(1) gets that of the nodes that it was taken from."""
+        for d_row, d_differences in zip(self.last.gradient, self.differences.gradient, strict=True):
+            by_position = {at: code.array(d_differences).vector(at) for at in range(0, self.n_nodes, code.width)}
+            for at, gradient in by_position.items():
+                code.array(d_row)[at] = gradient
+            code.array(d_row)[self.n_nodes] = -add_up(list(by_position.values()))
+
+
 class Network:
-    """The layers of the network at the nodes `x`, given its `weights` in this `layout`."""
+    """The layers of the network at the nodes `x`, given its `weights` in this `layout`.
+
+    With feature scaling, each row of a layer ends in one more vector, whose lanes all have x = 1.
+    """
 
     def __init__(
-        self, memory: Memory, architecture: network.Architecture, x: FloatArray, layout: WeightLayout, weights: Link
+        self,
+        memory: Memory,
+        architecture: network.Architecture,
+        x: FloatArray,
+        layout: WeightLayout,
+        weights: Link,
+        width: int,
     ) -> None:
+        inputs = architecture.inputs(x, n_ones=width)
         self.units = architecture.layers
         self.activation = ACTIVATIONS[architecture.activation]
-        self.n_nodes = len(x)
+        self.n_nodes = inputs.shape[1]
         self.weights = weights
         self.matrices = layout.tensors[::2]
         self.biases = layout.tensors[1::2]
-        self.ones = memory.copy(np.ones(len(x)))
+        self.ones = memory.copy(np.ones(self.n_nodes))
         # A hidden layer's values are those after its activation, and its gradient is that by the values before it.
-        self.layers = [memory.link(n_units, len(x)) for n_units in self.units]
-        self.layers[0].values[:] = network.input_layer(x)
-        self.outputs = self.layers[-1]
+        self.layers = [memory.link(n_units, self.n_nodes) for n_units in self.units]
+        self.layers[0].values[:] = inputs
+        self.subtraction = Subtraction(memory, self.layers[-1], len(x)) if architecture.scaling else None
+        self.outputs = self.subtraction.differences if self.subtraction else self.layers[-1]
 
     def forward(self, code: Function) -> None:
         """Emit the code that sets `outputs.values`."""
@@ -64,12 +99,16 @@ class Network:
             values = code.array(layer.values)
             biases = code.array(self.weights.values[self.biases[depth]])
             dense.multiply(code, self._matrix(code, depth), inputs, self.n_nodes, values.__setitem__, biases)
-            if layer is not self.outputs:
+            if layer is not self.layers[-1]:
                 with code.loop(0, layer.values.size, code.width) as at:
                     values[at] = self.activation.forward(code, values.vector(at))
+        if self.subtraction:
+            self.subtraction.forward(code)
 
     def backward(self, code: Function) -> None:
         """Emit the code that sets `weights.gradient` from `outputs.gradient`."""
+        if self.subtraction:
+            self.subtraction.backward(code)
         for depth in reversed(range(len(self.matrices))):
             inputs = self.layers[depth].values
             d_outputs = self.layers[depth + 1].gradient

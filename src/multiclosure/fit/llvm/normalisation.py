@@ -5,15 +5,13 @@ from multiclosure.fit import sum_rules
 from multiclosure.fit.llvm.jit import Function, Value, add_up
 from multiclosure.fit.llvm.memory import Buffer, Link, Memory
 
-NORMALISED = [rule.flavour for rule in sum_rules.RULES]
-INTEGRATED = [flavour for rule in sum_rules.RULES for flavour in rule.flavours]
-
 
 class Normalisation:
     """The `pdf` (flavours, nodes) of the `outputs`, given the `weights` (flavours, nodes) of the sum rules."""
 
     def __init__(self, memory: Memory, weights: FloatArray, outputs: Link) -> None:
         self.outputs = outputs
+        self.rules = sum_rules.rules_of(len(weights))
         self.weights = memory.copy(weights)
         self.preprocessing = memory.zeros(*weights.shape)
         """The replica's x^(1−α) (1−x)^β, which Python sets."""
@@ -28,8 +26,9 @@ class Normalisation:
             raw = code.array(self.outputs.values).vector(at) * code.array(self.preprocessing).vector(at)
             code.array(self.raw)[at] = raw
             code.array(self.pdf.values)[at] = raw
-        integrals = {flavour: _dot(code, self.raw[flavour], self.weights[flavour]) for flavour in INTEGRATED}
-        for flavour, factor in sum_rules.normalisations(integrals).items():
+        integrated = [flavour for rule in self.rules for flavour in rule.flavours]
+        integrals = {flavour: _dot(code, self.raw[flavour], self.weights[flavour]) for flavour in integrated}
+        for flavour, factor in sum_rules.normalisations(self.rules, integrals).items():
             code.array(self.integrals)[flavour] = integrals[flavour]
             code.array(self.factors)[flavour] = factor
             for node in range(0, self.raw.shape[1], code.width):
@@ -37,10 +36,11 @@ class Normalisation:
 
     def backward(self, code: Function) -> None:
         """Emit the code that sets `outputs.gradient` from `pdf.gradient`."""
-        integrals = {flavour: code.array(self.integrals)[flavour] for flavour in NORMALISED}
-        factors = {flavour: code.array(self.factors)[flavour] for flavour in NORMALISED}
-        d_factors = {flavour: _dot(code, self.pdf.gradient[flavour], self.raw[flavour]) for flavour in NORMALISED}
-        minus_d_integrals = sum_rules.pull_back(d_factors, factors, integrals)
+        normalised = [rule.flavour for rule in self.rules]
+        integrals = {flavour: code.array(self.integrals)[flavour] for flavour in normalised}
+        factors = {flavour: code.array(self.factors)[flavour] for flavour in normalised}
+        d_factors = {flavour: _dot(code, self.pdf.gradient[flavour], self.raw[flavour]) for flavour in normalised}
+        minus_d_integrals = sum_rules.pull_back(self.rules, d_factors, factors, integrals)
         for flavour in range(len(self.raw)):
             d_pdf = code.array(self.pdf.gradient[flavour])
             weights = code.array(self.weights[flavour])

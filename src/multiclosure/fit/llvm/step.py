@@ -47,7 +47,7 @@ class Step:
         memory = Memory()
         self.memory = memory
         self.descent = Descent(memory, self.weight_layout, optimiser, self.epochs)
-        self.network = Network(memory, architecture, plan.inputs.x, self.weight_layout, self.descent.weights)
+        self.network = Network(memory, architecture, plan.inputs.x, self.weight_layout, self.descent.weights, width)
         self.normalisation = Normalisation(memory, plan.sum_rule_weights, self.network.outputs)
         self.arguments = Arguments(memory, plan, self.argument_layout, self.normalisation.pdf, width)
         self.chi2 = Chi2(memory, self._first_columns(plan), self.arguments.u, width)

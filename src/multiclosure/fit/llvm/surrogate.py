@@ -12,14 +12,13 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from multiclosure.arrays import FloatArray, IntArray
-from multiclosure.fit.conditioning import condition
-from multiclosure.fit.devices import CPU
+from multiclosure.arrays import FloatArray
 from multiclosure.fit.forms import TRAINING, VALIDATION
 from multiclosure.fit.inputs import FitInputs, ReplicaDraws
 from multiclosure.fit.llvm.arguments import ArgumentLayout, is_fixed_target_ratio
 from multiclosure.fit.llvm.collisions import Collisions
 from multiclosure.fit.llvm.forms import JITTER, Expansion, Form
+from multiclosure.fit.llvm.hadronic_chi2 import ByEigenvectors, ByPoints
 from multiclosure.fit.llvm.jit import Machine
 from multiclosure.fit.llvm.memory import Buffer
 
@@ -59,21 +58,11 @@ class Surrogate:
         self.n_expanded = sum(len(dataset.rows) for dataset in expanded)
         self.fixed_target_points = np.arange(self.n_expanded, len(self.rows))
         self.dis_numerators = inputs.tables[inputs.ratios]
+        self.hadronic = (ByEigenvectors if inputs.splits_diagonally else ByPoints)(inputs, self.rows, layout.columns)
 
     def load(self, draw: ReplicaDraws, non_hadronic: Sequence[Form]) -> None:
         """Start on a replica, given the training and validation forms of its other data."""
-        point_of_row = np.zeros(len(draw.data), dtype=int)
-        point_of_row[self.rows] = np.arange(len(self.rows))
-        self.data = np.zeros(len(self.rows))
-        self.whiteners: list[tuple[IntArray, Buffer]] = []
-        self.shifts: list[tuple[IntArray, FloatArray]] = []
-        for submatrix in condition(self.inputs, [draw], CPU, torch.float64):
-            points = point_of_row[submatrix.rows]
-            self.data[points] = submatrix.data[0].numpy()
-            self.whiteners.append((points, submatrix.whiteners[0].float().numpy()))
-            if submatrix.shifts is not None:
-                self.shifts.append((points, submatrix.shifts[0].numpy()))
-        self.masks = np.array([draw.training[self.rows], ~draw.training[self.rows]])
+        self.hadronic.load(draw)
         self.non_hadronic = [_Polynomial(form) for form in non_hadronic]
         self.curvature_epoch = 0
         self.curvature_lasts = CURVATURE_LASTS
@@ -100,17 +89,20 @@ class Surrogate:
         u[layout.dis_ratios] = self.dis_numerators @ pdf / (self.inputs.denominators @ pdf)
         u[layout.fixed_target_ratios] = fixed_target_ratios
 
-        residuals, weighed = self._residuals(predictions, pdf)
-        by_columns = self._pull_back(weighed)
+        hadronic = self.hadronic.at(predictions, pdf)
+        # These are half the gradients of both hadronic χ², at constant fixed-target ratios.
+        by_columns = self.collisions.pull_back(hadronic.by_predictions[:, : self.n_expanded])
+        for of_linear_data in hadronic.by_columns:
+            by_columns += of_linear_data
         exact = []
         makers = []  # The validation form is costly and often not needed, so each form is made by a later call.
         for split in TRAINING, VALIDATION:
             polynomial = self.non_hadronic[split]
             half_gradient = polynomial.gram @ u + polynomial.half_slope
             # The second and third terms are uᵀ·gram·u + 2 half_slope·u + constant, the χ² of the other data.
-            chi2 = float(weighed[split] @ residuals + (half_gradient + polynomial.half_slope) @ u + polynomial.constant)
+            chi2 = float(hadronic.chi2[split] + (half_gradient + polynomial.half_slope) @ u + polynomial.constant)
             half_gradient[: len(layout.columns)] += by_columns[split]
-            half_gradient[layout.fixed_target_ratios] += weighed[split, self.fixed_target_points]
+            half_gradient[layout.fixed_target_ratios] += hadronic.by_predictions[split, self.fixed_target_points]
             exact.append(chi2)
             makers.append(functools.partial(_form_about, u, chi2, half_gradient, self.roots[split]))
         return Correction(makers[TRAINING](), functools.cache(makers[VALIDATION]), fixed_target, pdf, u, exact)
@@ -122,37 +114,15 @@ class Surrogate:
             u[self.layout.fixed_target_ratios] = _divide(earlier.fixed_target, latest.pdf)
         return u
 
-    def _residuals(self, predictions: FloatArray, pdf: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """Return the residuals r (points,), and C⁻¹r (2, points) on the training and on the validation points."""
-        residuals = predictions - self.data
-        for points, shifts in self.shifts:
-            residuals[points] -= shifts @ pdf
-        weighed = np.zeros((2, len(self.rows)))
-        for points, whitener in self.whiteners:
-            whitened = whitener @ residuals[points].astype(np.float32)
-            weighed[:, points] = whitened @ whitener * self.masks[:, points]
-        return residuals, weighed
-
-    def _pull_back(self, weighed: FloatArray) -> FloatArray:
-        """Return half the gradients (2, needed columns) of both hadronic χ², at constant fixed-target ratios."""
-        half_gradients = self.collisions.pull_back(weighed[:, : self.n_expanded])
-        for points, shifts in self.shifts:
-            half_gradients -= (weighed[:, points] @ shifts)[:, self.layout.columns]
-        return half_gradients
-
     def _curvature(self) -> list[Callable[[], FloatArray]]:
         """Return functions that give the training and the validation matrix, each factorised when first needed."""
         n_columns = len(self.layout.columns)
         jacobian = np.zeros((len(self.rows), self.layout.size), dtype=np.float32)
         jacobian[: self.n_expanded, :n_columns] = self.collisions.jacobian()
         jacobian[self.fixed_target_points, self.layout.fixed_target_ratios] = 1
-        for points, shifts in self.shifts:
-            jacobian[points, :n_columns] -= shifts[:, self.layout.columns]
-        for points, whitener in self.whiteners:
-            jacobian[points] = whitener @ jacobian[points]
         return [
-            functools.cache(functools.partial(_root, polynomial.gram, jacobian[mask]))
-            for polynomial, mask in zip(self.non_hadronic, self.masks, strict=True)
+            functools.cache(functools.partial(_root, polynomial.gram, whitened))
+            for polynomial, whitened in zip(self.non_hadronic, self.hadronic.whiten(jacobian), strict=True)
         ]
 
     def _linearise_fixed_target(self, pdf: FloatArray) -> FloatArray:

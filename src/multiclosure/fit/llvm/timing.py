@@ -35,7 +35,7 @@ def figures(
 def _multiply_adds(kernel: Kernel) -> int:
     """Count one epoch's multiply-adds. A weight is used once forward and twice back, and the form once each way."""
     step = kernel.step
-    of_network = 3 * sum(network.sizes(kernel.architecture.layers)) * len(kernel.inputs.x)
+    of_network = 3 * sum(network.sizes(kernel.architecture.layers)) * step.network.n_nodes
     of_form = 2 * len(step.chi2.panels)
     sparse_matrices = step.arguments.matrix, step.arguments.transposed, step.penalties.matrix
     return of_network + of_form + sum(matrix.entries.size for matrix in sparse_matrices)

@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from multiclosure.arrays import FloatArray, IntArray
-from multiclosure.fit.conditioning import condition
 from multiclosure.fit.inputs import FitInputs, ReplicaDraws
+from multiclosure.fit.torch.hadronic_chi2 import ByEigenvectors, ByPoints
 
 
 class HadronicLoss:
@@ -54,22 +54,13 @@ class HadronicLoss:
         self.part_of_product = integers(np.concatenate(part_of_product))
         self.linear_products = integers(np.flatnonzero(np.concatenate(is_linear)))
 
-        submatrices = condition(inputs, draws, device, torch.float32)
-        rows = np.concatenate([submatrix.rows for submatrix in submatrices])
-        self.submatrix_sizes = [len(submatrix.rows) for submatrix in submatrices]
+        self.chi2 = (ByEigenvectors if inputs.splits_diagonally else ByPoints)(inputs, draws, device)
         # For each point, the indices of its two parts.
-        self.numerators, self.denominators = integers(parts_of_point[:, rows])
-        self.data = torch.cat([submatrix.data for submatrix in submatrices], dim=1)
-        self.training = floats([draw.training[rows] for draw in draws])
-        self.precisions = [submatrix.whiteners.mT @ submatrix.whiteners for submatrix in submatrices]
-        self.shifts = {k: submatrix.shifts for k, submatrix in enumerate(submatrices) if submatrix.shifts is not None}
+        self.numerators, self.denominators = integers(parts_of_point[:, self.chi2.rows])
 
     def keep(self, kept: Tensor) -> None:
         """Drop the replicas for which `kept` (replicas,) is False."""
-        self.data = self.data[kept]
-        self.training = self.training[kept]
-        self.precisions = [precision[kept] for precision in self.precisions]
-        self.shifts = {k: shifts[kept] for k, shifts in self.shifts.items()}
+        self.chi2.keep(kept)
 
     def __call__(self, pdfs: Tensor) -> "HadronicValues":
         """Evaluate χ² of `pdfs` (replicas, members, columns)."""
@@ -100,13 +91,9 @@ class HadronicValues:
         self.denominators = self.parts[loss.denominators]
         self.predictions = self.parts[loss.numerators] / self.denominators
 
-        residuals = (self.predictions.T.reshape(*pdfs.shape[:2], -1) - loss.data[:, None]).contiguous()
-        by_submatrix = torch.split(residuals, loss.submatrix_sizes, dim=2)
-        for k, shifts in loss.shifts.items():
-            by_submatrix[k].sub_(torch.bmm(pdfs, shifts.mT))
-        self.weighed = torch.cat(list(map(torch.bmm, by_submatrix, loss.precisions)), dim=2)
-        terms = residuals * self.weighed
-        training = loss.training[:, None]
+        residuals = (self.predictions.T.reshape(*pdfs.shape[:2], -1) - loss.chi2.data[:, None]).contiguous()
+        terms, self.half_slopes = loss.chi2.terms(residuals, pdfs)
+        training = loss.chi2.training[:, None]
         self.chi2 = torch.stack([(terms * training).sum(dim=2), (terms * (1 - training)).sum(dim=2)], dim=2)
 
     def gradient(self) -> Tensor:
@@ -115,7 +102,7 @@ class HadronicValues:
         It overwrites the large tensors of the forward pass, so it can be called only once.
         """
         loss = self.loss
-        d_residuals = 2 * self.weighed * loss.training[:, None]
+        d_residuals, of_linear_data = loss.chi2.backward(2 * self.half_slopes * loss.chi2.training[:, None])
         d_numerators = d_residuals.flatten(0, 1).T / self.denominators
         d_parts = self.parts.zero_()
         d_parts.index_add_(0, loss.numerators, d_numerators)
@@ -127,9 +114,8 @@ class HadronicValues:
             torch.mm(partner_table, self.factors_by_dataset[k], out=self.coordinates_by_dataset[k])
         d_coordinates = self.coordinates  # The products above wrote into views of it.
         d_pdfs = (d_coordinates.T @ loss.basis).view(self.shape)
-        by_submatrix = torch.split(d_residuals, loss.submatrix_sizes, dim=2)
-        for k, shifts in loss.shifts.items():
-            d_pdfs -= torch.bmm(by_submatrix[k], shifts)
+        for of_submatrix in of_linear_data:
+            d_pdfs += of_submatrix
         return d_pdfs
 
 

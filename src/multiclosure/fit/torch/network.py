@@ -40,16 +40,16 @@ def preprocessing(draws: Sequence[ReplicaDraws], x: FloatArray, device: torch.de
 
 
 class NetworkBatch(Parametrisation):
-    """NNPDF4.0's parametrisation, with its gradient written out."""
+    """The parametrisation of `fit/network.py`, with its gradient written out."""
 
     can_be_graphed = True
 
     def __init__(
         self, plan: LossPlan, architecture: network.Architecture, draws: Sequence[ReplicaDraws], device: torch.device
     ) -> None:
-        self.layers = architecture.layers
+        self.architecture = architecture
         self.activation = ACTIVATIONS[architecture.activation]
-        self.input_layer = single(network.input_layer(plan.inputs.x), device)
+        self.input_layer = single(architecture.inputs(plan.inputs.x), device)
         self.preprocessing = preprocessing(draws, plan.inputs.x, device)
         self.sum_rules = SumRules(plan.sum_rule_weights, device)
 
@@ -58,13 +58,16 @@ class NetworkBatch(Parametrisation):
 
     def forward(self, parameters: Tensor) -> tuple[Tensor, Backward]:
         n_replicas = len(parameters)
-        layers = network.unflatten(self.layers, parameters)
+        layers = network.unflatten(self.architecture.layers, parameters)
         values = network.forward(layers, self.input_layer.expand(n_replicas, -1, -1), self.activation.forward, _affine)
-        normalised = self.sum_rules.forward(values.pop().mul_(self.preprocessing))
+        normalised = self.sum_rules.forward(self.architecture.outputs(values.pop()).mul_(self.preprocessing))
 
         def backward(d_pdfs: Tensor) -> list[Tensor]:
             d_raw = self.sum_rules.backward(normalised, d_pdfs.view_as(normalised.pdfs))
-            return self._through_layers(layers, values, d_raw.mul_(self.preprocessing))
+            d_outputs = d_raw.mul_(self.preprocessing)
+            if self.architecture.scaling:  # The last node, x = 1, was subtracted from all the others.
+                d_outputs = torch.cat([d_outputs, -d_outputs.sum(dim=2, keepdim=True)], dim=2)
+            return self._through_layers(layers, values, d_outputs)
 
         return normalised.pdfs.view(n_replicas, 1, -1), backward
 

@@ -12,30 +12,31 @@ from multiclosure.estimators.quantiles import ONE_SIGMA
 from multiclosure.report.choices import Tables, at_lambda, some_lambdas
 from multiclosure.report.figures import style
 from multiclosure.report.figures.style import Drawing
-from multiclosure.theory import grid
 
-BASES = {"evolution": list(grid.FLAVOURS), "flavour": ["g", "u", "ubar", "d", "dbar", "s", "sbar", "c"]}
+PARTONS = ["g", "u", "ubar", "d", "dbar", "s", "sbar", "c", "cbar"]
+"""Anticharm is drawn only where it can differ from charm."""
 
 SAMPLED_FLAVOURS = ["g", "Σ", "V", "T3"]
 
 
 def evolution_basis(card: Card, tables: Tables) -> Drawing:
     """The ratios of the first fit to the truth, in the evolution basis."""
-    return _ratios(tables, BASES["evolution"])
+    return _ratios(tables, *style.evolution_basis(tables["pdfs"]))
 
 
 def flavour_basis(card: Card, tables: Tables) -> Drawing:
     """The ratios of the first fit to the truth, in the flavour basis."""
-    return _ratios(tables, BASES["flavour"])
+    flavours, columns = style.evolution_basis(tables["pdfs"])
+    return _ratios(tables, PARTONS[: len(flavours)], columns)
 
 
 def _first_fit(tables: Tables) -> pd.DataFrame:
     return style.within_x_range(tables["pdfs"][tables["pdfs"]["fit"] == 0])
 
 
-def _ratios(tables: Tables, flavours: list[str]) -> Drawing:
+def _ratios(tables: Tables, flavours: list[str], columns: int) -> Drawing:
     table = _first_fit(tables)
-    figure, axes = style.panels(len(flavours), columns=4, height=2.5)
+    figure, axes = style.panels(len(flavours), columns, height=2.5)
     drawn = []
     for panel, flavour in zip(axes, flavours, strict=True):
         distances_from_one: list[float] = []
@@ -51,22 +52,21 @@ def _ratios(tables: Tables, flavours: list[str]) -> Drawing:
         panel.axhline(1, color="black", lw=0.8)
         panel.set_ylim(1 - reach, 1 + reach)
         style.along_x(panel, f"{style.flavour(flavour)} at 1.65 GeV")
-    style.label_rows(axes, 4, "ratio to the truth")
+    style.label_rows(axes, columns, "ratio to the truth")
     style.legend(figure)
     return Drawing(figure, pd.concat(drawn))
 
 
 def pulls(card: Card, tables: Tables) -> Drawing:
-    """Two rows of flavours, each with its pull above its coverage. Lines are faint where nothing is judged."""
-    flavours = BASES["evolution"]
+    """Rows of flavours, each with its pull above its coverage. Lines are faint where nothing is judged."""
     table = tables["pulls"]
+    flavours, columns = style.evolution_basis(table)
     table = table[table["x"].between(1e-5, 0.9) & table["flavour"].isin(flavours)]
     lambdas = some_lambdas(table, 2)
     table = table[table["lambda"].isin(lambdas)]
     judged_pulls = table.loc[table["judged"], "rms_pull"].to_numpy()
     reach = 1.4 * judged_pulls[np.isfinite(judged_pulls)].max(initial=1.5)
 
-    columns = 4
     figure, axes = style.panels(2 * len(flavours), columns, height=1.75, sharex=True, sharey="row")
     for position, flavour in enumerate(flavours):
         row, column = divmod(position, columns)
@@ -105,9 +105,11 @@ def distances(card: Card, tables: Tables) -> Drawing:
     pdfs = style.within_x_range(tables["pdfs"])
     reference, *others = some_lambdas(pdfs, 3)
     table = figure_pdfs.distances(pdfs[pdfs["lambda"].isin(others)], at_lambda(pdfs, reference))
-    figure, axes = style.panels(len(others) * len(BASES), columns=2, height=3.0, sharey=True)
-    for panel, (lam, basis) in zip(axes, itertools.product(others, BASES), strict=True):
-        for position, flavour in enumerate(BASES[basis]):
+    evolution, _ = style.evolution_basis(pdfs)
+    bases = {"evolution": evolution, "flavour": PARTONS[: len(evolution)]}
+    figure, axes = style.panels(len(others) * len(bases), columns=2, height=3.0, sharey=True)
+    for panel, (lam, basis) in zip(axes, itertools.product(others, bases), strict=True):
+        for position, flavour in enumerate(bases[basis]):
             rows = at_lambda(table[table["flavour"] == flavour], lam)
             panel.plot(rows["x"], rows["distance"], label=style.flavour(flavour), **style.line_style(position))
         style.along_x(panel, f"λ = {lam:g} against {reference:g}, {basis} basis")

@@ -9,7 +9,6 @@ from multiclosure.report.choices import Tables, label, of_shown_fit, worst_fitte
 from multiclosure.report.figures import style
 from multiclosure.report.figures.style import Drawing
 from multiclosure.report.verdict import Record
-from multiclosure.theory import grid
 
 VARIABLES = {"x": "$x$", "Q2": "$Q^2$ in GeV²", "index": "point"}
 LARGEST_PULL = 4
@@ -144,9 +143,10 @@ def fitted_pdfs(card: Card, tables: Tables) -> Drawing:
         if f"{prefix}pdfs" in tables
     ]
     table = pd.concat(fits)
-    table = table[table["flavour"].isin(grid.FLAVOURS)]
-    figure, axes = style.panels(len(grid.FLAVOURS), columns=4, height=2.4)
-    for panel, flavour in zip(axes, grid.FLAVOURS, strict=True):
+    flavours, columns = style.evolution_basis(table)
+    table = table[table["flavour"].isin(flavours)]
+    figure, axes = style.panels(len(flavours), columns, height=2.4)
+    for panel, flavour in zip(axes, flavours, strict=True):
         of_flavour = table[table["flavour"] == flavour]
         for fit, colour in FITS.values():
             rows = of_flavour[of_flavour["of"] == fit]
@@ -160,6 +160,6 @@ def fitted_pdfs(card: Card, tables: Tables) -> Drawing:
         if plain["truth"].notna().all():
             panel.plot(plain["x"], plain["truth"], color="black", lw=1, ls="--", label="truth")
         style.along_x(panel, style.flavour(flavour))
-    style.label_rows(axes, 4, "$x f$ at 1.65 GeV")
+    style.label_rows(axes, columns, "$x f$ at 1.65 GeV")
     style.legend(figure)
     return Drawing(figure, table)

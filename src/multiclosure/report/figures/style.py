@@ -18,6 +18,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from multiclosure.arrays import FloatArray
 from multiclosure.estimators import figure_histograms
 from multiclosure.report import choices
+from multiclosure.theory import bases
 
 # These are Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 BLUE = "#0072B2"
@@ -51,7 +52,7 @@ CHARACTERS_PER_INCH = 13
 CHARACTERS_PER_HANDLE = 8
 """The room that a legend's sample line and its padding take."""
 
-SYMBOLS = {"Σ": r"$\Sigma$", "ubar": r"$\bar u$", "dbar": r"$\bar d$", "sbar": r"$\bar s$"}
+SYMBOLS = {"Σ": r"$\Sigma$", "ubar": r"$\bar u$", "dbar": r"$\bar d$", "sbar": r"$\bar s$", "cbar": r"$\bar c$"}
 
 LOWEST_X = 1e-4
 HIGHEST_X = 0.8
@@ -138,6 +139,12 @@ def without_mathtext(words: str) -> str:
 def wrapped_label(name: Hashable, width: int = 28) -> str:
     """The label of a dataset, a total or a parameter, in lines of at most `width` characters."""
     return without_mathtext("\n".join(textwrap.wrap(choices.label(name), width)))
+
+
+def evolution_basis(table: pd.DataFrame) -> tuple[list[str], int]:
+    """The eight or nine flavours of the fit that a table's rows come from, and how many of their panels fill a row."""
+    has_v15 = "V15" in set(table["flavour"])
+    return list(bases.chosen(charm_asymmetry=has_v15).flavours), 3 if has_v15 else 4
 
 
 def flavour(name: str) -> str:

@@ -14,7 +14,7 @@ from multiclosure.theory.builtin.structure import StructureFunctions
 QUARKS = {"D": 1, "U": 2, "S": 3, "C": 4}
 """The PDG code for each letter that ends a set's name, as in F2U or DYS."""
 
-PARTONS = {"XDQ": 1, "XDB": -1, "XUQ": 2, "XUB": -2, "XSQ": 3, "XSB": -3, "XGL": GLUON}
+PARTONS = {"XDQ": 1, "XDB": -1, "XUQ": 2, "XUB": -2, "XSQ": 3, "XSB": -3, "XCQ": 4, "XCB": -4, "XGL": GLUON}
 """The PDG code of the parton in each set that is one PDF x·f."""
 
 
@@ -36,7 +36,7 @@ def fk_tables(structure: StructureFunctions, name: str, points: Mapping[str, Flo
     elif quantity == "FLL":
         _, fk_table, _ = dis.neutral_current(structure, x, q2, [dis.DOWN, dis.UP, dis.STRANGE], target_mass=0)
     elif quantity in ("XT3", "XT8"):  # these hold at Q0 itself
-        flavour = np.eye(len(grid.FLAVOURS))[grid.FLAVOURS.index(quantity.removeprefix("X"))]
+        flavour = np.isin(structure.basis.flavours, quantity.removeprefix("X")).astype(float)
         fk_table = np.kron(flavour, grid.interpolation(x))
     else:
         fk_table = structure.pdf(select(PARTONS[quantity]), x, q2)

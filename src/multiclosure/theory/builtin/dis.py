@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from multiclosure.arrays import FloatArray
-from multiclosure.theory import grid
+from multiclosure.theory import bases, grid
 from multiclosure.theory.builtin import parameters as sm
 from multiclosure.theory.builtin.partons import CHARGES, select
 from multiclosure.theory.builtin.structure import Rescaling, StructureFunctions
@@ -111,7 +111,8 @@ def on_nucleus(on_proton: FloatArray, proton_fraction: float) -> FloatArray:
 
     By isospin symmetry, the neutron has the proton's PDF with the opposite T3 and V3.
     """
-    factors = np.where(np.isin(grid.FLAVOURS, ["T3", "V3"]), 2 * proton_fraction - 1, 1)
+    flavours = bases.of_size(on_proton.shape[-1]).flavours
+    factors = np.where(np.isin(flavours, ["T3", "V3"]), 2 * proton_fraction - 1, 1)
     return on_proton * np.repeat(factors, grid.NODES)
 
 

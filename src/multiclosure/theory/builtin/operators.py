@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 
 import numpy as np
@@ -13,6 +13,7 @@ from multiclosure.progress import track
 from multiclosure.rows import Row
 from multiclosure.storage import cache, parquet, schemas
 from multiclosure.theory import grid
+from multiclosure.theory.bases import USUAL, WITH_V15, Basis
 from multiclosure.theory.builtin import parameters as sm
 from multiclosure.theory.builtin.partons import CHARGES, GLUON, select
 
@@ -80,16 +81,17 @@ class Operators:
     gluon: FloatArray
 
 
-def load() -> Operators:
+def load(basis: Basis = USUAL) -> Operators:
     """Read the operators from the shared cache. The first call on a machine computes them."""
 
     def build() -> list[Row]:
-        operators = call_isolated(_compute, progress=PROGRESS)
+        operators = call_isolated(_compute, progress=PROGRESS) if basis is USUAL else _with_v15(load())
         return [
             {"name": name, "values": array.ravel(), "shape": array.shape} for name, array in vars(operators).items()
         ]
 
-    rows = parquet.rows(cache.fetch("theory/operators", schemas.CACHED_ARRAYS, version("hoppet"), build))
+    depends_on = [version("hoppet"), basis.flavours]
+    rows = parquet.rows(cache.fetch("theory/operators", schemas.CACHED_ARRAYS, depends_on, build))
     return Operators(**{row["name"]: row["values"].reshape(row["shape"]) for row in rows})
 
 
@@ -115,9 +117,7 @@ def _compute() -> Operators:
     same, opposite, singlet, gluon = np.zeros((4, 3, len(SCALES), grid.NODES, grid.NODES))
     for node in track(range(grid.NODES), PROGRESS):
         for flavour, partons in enumerate(grid.TO_PARTONS.T):
-            hoppet.CachedEvolve(_basis_pdf(partons, node))
-            without_top = _tabulate(hoppet.Eval)[..., 1:-1]
-            evolution[..., flavour, node] = without_top.transpose(0, 2, 1)
+            evolution[..., flavour, node] = _evolved(partons, node)
         # HOPPET separates flavours only up to NLO, but its sums over flavours can be solved for the parts. With
         # only a d quark, and four flavours in the charged current, F2 and FL are
         #   W⁺ = same + 4 singlet,   W⁻ = opposite + 4 singlet,   EM = (same + opposite)/9 + Σe² singlet,
@@ -131,6 +131,31 @@ def _compute() -> Operators:
         gluon[..., node] = photon / squared_charges
     alpha_s = np.array([hoppet.AlphaS(q) for q in SCALES.tolist()])
     return Operators(alpha_s, evolution.reshape(*evolution.shape[:3], -1), same, opposite, singlet, gluon)
+
+
+def _with_v15(usual: Operators) -> Operators:
+    """Add the ninth flavour. The usual columns of V move V15 along with it, so V15's own are taken out of them."""
+    of_v15 = call_isolated(_evolution_of_v15, progress=PROGRESS)
+    valence = USUAL.flavours.index("V") * grid.NODES
+    evolution = np.concatenate([usual.evolution, of_v15], axis=-1)
+    evolution[..., valence : valence + grid.NODES] -= of_v15
+    return replace(usual, evolution=evolution)
+
+
+def _evolution_of_v15() -> FloatArray:
+    """Return the matrices (scales, partons, nodes, nodes) from V15 at Q0 to x·f of each parton."""
+    start_hoppet()
+    partons = WITH_V15.to_partons[:, -1]
+    return np.stack([_evolved(partons, node) for node in range(grid.NODES)], axis=-1)
+
+
+def _evolved(partons: FloatArray, node: int) -> FloatArray:
+    """Return x·f (scales, partons, nodes) that evolves from one node's interpolation function times these weights."""
+    import hoppet
+
+    hoppet.CachedEvolve(_basis_pdf(partons, node))
+    without_top = _tabulate(hoppet.Eval)[..., 1:-1]
+    return without_top.transpose(0, 2, 1)
 
 
 @functools.cache

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from multiclosure.arrays import FloatArray
-from multiclosure.theory import grid
+from multiclosure.theory import bases, grid
 from multiclosure.theory.builtin import parameters as sm
 from multiclosure.theory.builtin.operators import Operators, scale_weights
 from multiclosure.theory.builtin.partons import GLUON, select
@@ -52,6 +52,7 @@ class StructureFunctions:
     """The building blocks of every DIS cross section and of the constraints, for one set of `Operators`."""
 
     def __init__(self, operators: Operators) -> None:
+        self.basis = bases.of_size(operators.evolution.shape[-1])
         self._alpha_s = operators.alpha_s
         self._evolution = operators.evolution
         self._massless = _massless_by_quark(operators)

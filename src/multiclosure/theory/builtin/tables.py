@@ -14,6 +14,7 @@ from multiclosure.progress import track
 from multiclosure.rows import Row
 from multiclosure.storage import cache, parquet, schemas
 from multiclosure.theory import bilinear, forward, grid, pdfs
+from multiclosure.theory.bases import USUAL, Basis
 from multiclosure.theory.builtin import bins, collisions, constraints, dis, normalisation, operators
 from multiclosure.theory.builtin.structure import StructureFunctions
 
@@ -21,16 +22,17 @@ TOLERANCE = 1e-4
 """The relative tolerance to which a hadronic point is compressed."""
 
 
-def load(names: Iterable[str]) -> dict[str, forward.Observable]:
+def load(names: Iterable[str], basis: Basis = USUAL) -> dict[str, forward.Observable]:
     """Return the forward map of each of these datasets and constraint sets, for every row that a card can keep."""
-    truth = pdfs.builtin_truth()
-    return {name: normalisation.applied(observable, truth) for name, observable in load_unnormalised(names).items()}
+    truth = pdfs.builtin_truth(basis)
+    unnormalised = load_unnormalised(names, basis)
+    return {name: normalisation.applied(observable, truth) for name, observable in unnormalised.items()}
 
 
-def load_unnormalised(names: Iterable[str]) -> dict[str, forward.Observable]:
+def load_unnormalised(names: Iterable[str], basis: Basis = USUAL) -> dict[str, forward.Observable]:
     """Return these sets' forward maps without the factors for missing orders, which depend on the built-in truth."""
-    depends_on = [version("nnpdf-data"), version("hoppet")]
-    builder = _Builder()
+    depends_on = [version("nnpdf-data"), version("hoppet"), basis.flavours]
+    builder = _Builder(basis)
     observables = {}
     for name in track(list(names), "Preparing the built-in theory's sets"):
         build = functools.partial(builder.build, name)
@@ -42,9 +44,12 @@ def load_unnormalised(names: Iterable[str]) -> dict[str, forward.Observable]:
 class _Builder:
     """Computes the sets that the cache lacks. What they share is loaded once, and only if one of them needs it."""
 
+    def __init__(self, basis: Basis) -> None:
+        self.basis = basis
+
     @functools.cached_property
     def operators(self) -> operators.Operators:
-        return operators.load()
+        return operators.load(self.basis)
 
     @functools.cached_property
     def structure(self) -> StructureFunctions:

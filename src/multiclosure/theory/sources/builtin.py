@@ -5,6 +5,7 @@ from importlib.metadata import version
 from typing import TYPE_CHECKING
 
 from multiclosure.arrays import IntArray
+from multiclosure.card import constraints
 from multiclosure.card.data import DatasetInput
 from multiclosure.data import catalogue, commondata, cuts, labels
 from multiclosure.errors import StudyError, nearest
@@ -22,6 +23,13 @@ DESCRIPTION = (
     "positivity. This theory serves closure tests, and cannot judge measured data."
 )
 
+SETS = {
+    *catalogue.DATASETS,
+    *constraints.NNPDF40_POSITIVITY,
+    *constraints.NNPDF41_POSITIVITY,
+    *constraints.INTEGRABILITY,
+}
+
 
 class Builtin(PdfTheory):
     name = "builtin"
@@ -30,7 +38,7 @@ class Builtin(PdfTheory):
         from multiclosure.theory.builtin import tables  # slow to import, and planning does not need it
 
         self._check_sets(entries)
-        uncut = tables.load(entry.dataset for entry in entries)
+        uncut = tables.load((entry.dataset for entry in entries), self.basis)
         return [uncut[entry.dataset].at(index) for entry, index in zip(entries, rows, strict=True)]
 
     def qcd(self) -> "Qcd":
@@ -60,14 +68,11 @@ class Builtin(PdfTheory):
     def _check_sets(self, entries: Sequence[DatasetInput]) -> None:
         """Refuse what the built-in theory does not have."""
         for entry in entries:
-            if entry.folder or entry.dataset not in (
-                *catalogue.DATASETS,
-                *catalogue.POSITIVITY,
-                *catalogue.INTEGRABILITY,
-            ):
+            if entry.folder or entry.dataset not in SETS:
                 raise StudyError(
-                    f"{entry.dataset} needs a real theory: the built-in one has only the 82 datasets and the "
-                    "constraints of NNPDF4.0. Set `theory` to an NNPDF theory id, or to a folder of FK tables."
+                    f"{entry.dataset} needs a real theory: the built-in one has only the 82 datasets of "
+                    "NNPDF4.0, and the constraints of 4.0 and 4.1. Set `theory` to an NNPDF theory id, or to a folder "
+                    "of FK tables."
                 )
             _check_c_factors(entry)
             self._check_hadronic_rows(entry)

@@ -41,7 +41,7 @@ class FkTables(PdfTheory):
         files = self.theory_files([entry])
 
         def build() -> list[Row]:
-            observable = regrid.regrid(entry.dataset, fktables.read(entry, self.folder), index)
+            observable = regrid.regrid(entry.dataset, fktables.read(entry, self.folder), index, self.basis)
             is_empty = ~observable.numerator.any(axis=(0, 2))
             if is_empty.any() and not catalogue.is_constraint(entry.dataset):
                 row = index[is_empty][0]
@@ -49,7 +49,7 @@ class FkTables(PdfTheory):
             return [forward.to_row(observable)]
 
         versions = [version("nnpdf-data"), version("pineappl")]
-        depends_on = [catalogue.metadata(entry)["theory"], entry.cfac, index.tolist(), *versions]
+        depends_on = [catalogue.metadata(entry)["theory"], entry.cfac, index.tolist(), self.basis.flavours, *versions]
         cached = cache.fetch(f"theory/{entry.dataset}", schemas.CACHED_THEORY, depends_on, build, files)
         return forward.from_row(parquet.rows(cached)[0])
 

@@ -13,7 +13,7 @@ from multiclosure.data.measurement import Measurement
 from multiclosure.data.sheets import Notes
 from multiclosure.errors import StudyError
 from multiclosure.progress import track
-from multiclosure.theory import lhapdf, locations, pdfs
+from multiclosure.theory import bases, lhapdf, locations, pdfs
 from multiclosure.theory.forward import Observable
 from multiclosure.theory.sources.loaded import Loaded, require_few_points, true_values
 from multiclosure.theory.sources.theory import ONLY_FOR_TABLES, THEORIES, Theory, theory_of
@@ -31,7 +31,10 @@ class PdfTheory(Theory):
     fits_pdfs = True
 
     def observables(self, entries: Sequence[DatasetInput], rows: Sequence[IntArray]) -> list[Observable]:
-        """The forward map of each of these datasets or constraint sets, at its `rows` of the uncut set."""
+        """The forward map of each of these datasets or constraint sets, at its `rows` of the uncut set.
+
+        It acts on the flavours of `self.basis`.
+        """
         raise NotImplementedError(f"{type(self).__name__} must implement observables.")
 
     def check_theory(self) -> None:
@@ -62,9 +65,14 @@ class PdfTheory(Theory):
         self, entries: Sequence[DatasetInput], rows: Sequence[IntArray], members: list[Path]
     ) -> Iterator[FloatArray]:
         """For each set, its predictions (members, rows) for these member files of an LHAPDF set."""
-        values = lhapdf.read(members)
+        values = lhapdf.read(members, self.basis)
         for observable in self.observables(entries, rows):
             yield observable.predict(values)
+
+    @property
+    def basis(self) -> bases.Basis:
+        """The flavours that are fitted."""
+        return bases.chosen(charm_asymmetry=self.card.has_charm_asymmetry)
 
     @property
     def conditions(self) -> cuts.Conditions:
@@ -94,12 +102,18 @@ class PdfTheory(Theory):
         """By name, the forward map of each of these sets at the points that pass the cuts."""
         rows = [commondata.kept_rows(entry, self.conditions) for entry in entries]
         observables = self.observables(entries, rows)
+        for observable in observables:
+            if observable.n_columns != self.basis.n_columns:
+                raise StudyError(
+                    f"The theory {self.name} gives {observable.name} {observable.n_columns} columns, and a fit of "
+                    f"{', '.join(self.basis.flavours)} needs {self.basis.n_columns}."
+                )
         return {entry.dataset: observable for entry, observable in zip(entries, observables, strict=True)}
 
     def load(self, entries: Sequence[DatasetInput], notes: Notes) -> Loaded:
         measurements = self._measurements(entries, notes)
         observables = self.after_cuts([*entries, *self.constraint_entries])
-        truth = pdfs.load_truth(self.card.truth)
+        truth = pdfs.load_truth(self.card.truth, self.basis)
         true_observables = self.truth_theory.after_cuts(entries) if self.truth_theory else {}
         positivity, integrability = catalogue.constraints(self.card)
         return Loaded(
