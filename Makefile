@@ -30,10 +30,10 @@ test-tutorial: $(INSTALLED)
 
 # The CUDA tests and benchmark. Where only torch and numpy are installed, bring the file and use the second line.
 test-cuda: $(INSTALLED)
-	for study in dis jets; do \
-		$(BIN)/multiclosure benchmark $$study --save results/cuda-$$study.npz && \
-		PYTHONPATH=src $(BIN)/python -m multiclosure.fit.selftest results/cuda-$$study.npz || exit; \
-	done
+	for study in dis jets; do for preset in nnpdf40 nnpdf41; do \
+		$(BIN)/multiclosure benchmark $$study --set model.preset=$$preset --save results/cuda-$$study-$$preset.npz && \
+		PYTHONPATH=src $(BIN)/python -m multiclosure.fit.selftest results/cuda-$$study-$$preset.npz || exit; \
+	done; done
 
 # These two install n3fit into .peer/, with micromamba, mamba or conda.
 benchmark: $(INSTALLED)

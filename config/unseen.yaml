@@ -1,9 +1,11 @@
 # The study of arXiv:2111.05787 (Sect. 5): fit the older data, and predict those that were new in NNPDF4.0.
+# The fitted data and their training shares are those of NNPDF's closure runcard of that time, and the network is the paper's.
 name: unseen
 lambdas: [1.0]
 fits: 30
 replicas: 40
 components: true
+model: {frac: 0.5}
 datasets:
   - {dataset: NMC_NC_NOTFIXED_EM-F2, variant: legacy_dw}
   - {dataset: NMC_NC_NOTFIXED_P_EM-SIGMARED, variant: legacy}
@@ -24,38 +26,41 @@ datasets:
   - {dataset: HERA_CC_318GEV_EP-SIGMARED, variant: legacy}
   - {dataset: HERA_NC_318GEV_EAVG_CHARM-SIGMARED, variant: legacy}
   - {dataset: HERA_NC_318GEV_EAVG_BOTTOM-SIGMARED, variant: legacy}
-  - {dataset: DYE866_Z0_800GEV_DW_RATIO_PDXSECRATIO, variant: legacy}
+  - {dataset: DYE866_Z0_800GEV_DW_RATIO_PDXSECRATIO, variant: legacy, frac: 1}
   - {dataset: DYE866_Z0_800GEV_PXSEC, variant: legacy}
   - {dataset: DYE605_Z0_38P8GEV_DW_PXSEC, variant: legacy}
-  - {dataset: CDF_Z0_1P96TEV_ZRAP, variant: legacy}
-  - {dataset: D0_Z0_1P96TEV_ZRAP, variant: legacy}
-  - {dataset: D0_WPWM_1P96TEV_ASY, variant: legacy}
-  - {dataset: ATLAS_WPWM_7TEV_36PB_ETA, variant: legacy}
-  - {dataset: ATLAS_Z0_7TEV_36PB_ETA, variant: legacy}
-  - {dataset: ATLAS_Z0_7TEV_49FB_HIMASS, variant: legacy}
-  - {dataset: ATLAS_Z0_7TEV_LOMASS_M, variant: legacy}
+  - {dataset: CDF_Z0_1P96TEV_ZRAP, variant: legacy, frac: 1}
+  - {dataset: D0_Z0_1P96TEV_ZRAP, variant: legacy, frac: 1}
+  - {dataset: D0_WPWM_1P96TEV_ASY, variant: legacy, frac: 1}
+  - {dataset: ATLAS_WPWM_7TEV_36PB_ETA, variant: legacy, frac: 1}
+  - {dataset: ATLAS_Z0_7TEV_36PB_ETA, variant: legacy, frac: 1}
+  - {dataset: ATLAS_Z0_7TEV_49FB_HIMASS, variant: legacy, frac: 1}
+  - {dataset: ATLAS_Z0_7TEV_LOMASS_M, variant: legacy, frac: 1}
+  - {dataset: ATLAS_WPWM_7TEV_46FB_CC-ETA, variant: legacy}
+  - {dataset: ATLAS_Z0_7TEV_46FB_CC-Y, variant: legacy}
   - {dataset: ATLAS_Z0J_8TEV_PT-M, variant: legacy_10}
   - {dataset: ATLAS_Z0J_8TEV_PT-Y, variant: legacy_10}
-  - {dataset: ATLAS_TTBAR_7TEV_TOT_X-SEC, variant: legacy}
-  - {dataset: ATLAS_TTBAR_8TEV_TOT_X-SEC, variant: legacy}
-  - {dataset: CMS_WPWM_7TEV_ELECTRON_ASY}
-  - {dataset: CMS_WPWM_7TEV_MUON_ASY, variant: legacy}
+  - {dataset: ATLAS_TTBAR_7TEV_TOT_X-SEC, variant: legacy, frac: 1}
+  - {dataset: ATLAS_TTBAR_8TEV_TOT_X-SEC, variant: legacy, frac: 1}
+  - {dataset: ATLAS_TTBAR_8TEV_LJ_DIF_YT-NORM, variant: legacy, frac: 1}
+  - {dataset: ATLAS_1JET_7TEV_PTY-R06}
+  - {dataset: CMS_WPWM_7TEV_ELECTRON_ASY, frac: 1}
+  - {dataset: CMS_WPWM_7TEV_MUON_ASY, variant: legacy, frac: 1}
   - {dataset: CMS_Z0_7TEV_DIMUON_2D}
-  - {dataset: CMS_WPWM_8TEV_MUON_Y, variant: legacy}
-  - {dataset: CMS_Z0J_8TEV_PT-Y, variant: legacy_10, cfac: [NRM]}
-  - {dataset: CMS_TTBAR_7TEV_TOT_X-SEC, variant: legacy}
-  - {dataset: CMS_TTBAR_8TEV_TOT_X-SEC, variant: legacy}
-  - {dataset: CMS_TTBAR_13TEV_TOT_X-SEC, variant: legacy}
-  - {dataset: CMS_TTBAR_8TEV_LJ_DIF_YTTBAR-NORM, variant: legacy}
-  - {dataset: LHCB_Z0_7TEV_DIELECTRON_Y}
-  - {dataset: LHCB_Z0_8TEV_DIELECTRON_Y}
-  - {dataset: LHCB_WPWM_7TEV_MUON_Y, cfac: [NRM]}
-  - {dataset: LHCB_Z0_7TEV_MUON_Y, cfac: [NRM]}
-  - {dataset: LHCB_WPWM_8TEV_MUON_Y, cfac: [NRM]}
-  - {dataset: LHCB_Z0_8TEV_MUON_Y, cfac: [NRM]}
+  - {dataset: CMS_WPWM_8TEV_MUON_Y, variant: legacy, frac: 1}
+  - {dataset: CMS_Z0J_8TEV_PT-Y, variant: legacy_10, cfac: [NRM], frac: 1}
+  - {dataset: CMS_1JET_7TEV_R07-PTY}
+  - {dataset: CMS_TTBAR_7TEV_TOT_X-SEC, variant: legacy, frac: 1}
+  - {dataset: CMS_TTBAR_8TEV_TOT_X-SEC, variant: legacy, frac: 1}
+  - {dataset: CMS_TTBAR_13TEV_TOT_X-SEC, variant: legacy, frac: 1}
+  - {dataset: CMS_TTBAR_8TEV_LJ_DIF_YTTBAR-NORM, variant: legacy, frac: 1}
+  - {dataset: LHCB_Z0_7TEV_DIELECTRON_Y, frac: 1}
+  - {dataset: LHCB_Z0_8TEV_DIELECTRON_Y, frac: 1}
+  - {dataset: LHCB_WPWM_7TEV_MUON_Y, cfac: [NRM], frac: 1}
+  - {dataset: LHCB_Z0_7TEV_MUON_Y, cfac: [NRM], frac: 1}
+  - {dataset: LHCB_WPWM_8TEV_MUON_Y, cfac: [NRM], frac: 1}
+  - {dataset: LHCB_Z0_8TEV_MUON_Y, cfac: [NRM], frac: 1}
   - {dataset: DYE906_Z0_120GEV_DW_PDXSECRATIO, variant: legacy, cfac: [ACC], role: out}
-  - {dataset: ATLAS_WPWM_7TEV_46FB_CC-ETA, variant: legacy, role: out}
-  - {dataset: ATLAS_Z0_7TEV_46FB_CC-Y, variant: legacy, role: out}
   - {dataset: ATLAS_Z0_7TEV_46FB_CF-Y, variant: legacy, role: out}
   - {dataset: ATLAS_Z0_8TEV_HIMASS_M-Y, variant: legacy, role: out}
   - {dataset: ATLAS_Z0_8TEV_LOWMASS_M-Y, variant: legacy, role: out}
@@ -63,7 +68,6 @@ datasets:
   - {dataset: ATLAS_WPWM_13TEV_TOT, variant: legacy, cfac: [NRM], role: out}
   - {dataset: ATLAS_WJ_8TEV_WP-PT, variant: legacy, role: out}
   - {dataset: ATLAS_TTBAR_13TEV_TOT_X-SEC, variant: legacy, role: out}
-  - {dataset: ATLAS_TTBAR_8TEV_LJ_DIF_YT-NORM, variant: legacy, role: out}
   - {dataset: ATLAS_TTBAR_8TEV_LJ_DIF_YTTBAR-NORM, variant: legacy, role: out}
   - {dataset: ATLAS_TTBAR_8TEV_2L_DIF_YTTBAR-NORM, variant: legacy, role: out}
   - {dataset: ATLAS_1JET_8TEV_R06_PTY, variant: legacy_decorrelated, role: out}
@@ -76,6 +80,7 @@ datasets:
   - {dataset: ATLAS_SINGLETOP_8TEV_T-RAP-NORM, variant: legacy, role: out}
   - {dataset: ATLAS_SINGLETOP_8TEV_TBAR-RAP-NORM, variant: legacy, role: out}
   - {dataset: CMS_2JET_7TEV_M12-Y, variant: legacy, role: out}
+  - {dataset: CMS_2JET_8TEV_3D, role: out}
   - {dataset: CMS_TTBAR_5TEV_TOT_X-SEC, variant: legacy, role: out}
   - {dataset: CMS_TTBAR_8TEV_2L_DIF_MTTBAR-YT-NORM, variant: legacy, role: out}
   - {dataset: CMS_TTBAR_13TEV_2L_DIF_YT, variant: legacy, role: out}

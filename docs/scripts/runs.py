@@ -23,6 +23,11 @@ TRUTH = '--set "truth={lhapdf: $MULTICLOSURE_REFERENCE/NNPDF40_nnlo_as_01180}"'
 REAL = '--set "theory=$MULTICLOSURE_REFERENCE/theory_sample"'
 CONSTRAINED = f"--set 'positivity=[{POSITIVITY}]'"
 CLOSED = f"{TRUTH} {CONSTRAINED} --set 'lambdas=[1]' --set fits=25 --set replicas=20 --set flagging=null"
+METHODS = (
+    "{model.preset: nnpdf40},{model.preset: nnpdf41},{model.kind: hessian},"
+    "{model.kind: hessian, model.tolerance: dynamic},{repair: true}"
+)
+UNSEEN = "--set components=false --set replicas=20"
 SHARED = "--set datasets.{1}.inconsistency.shared=everywhere --out results/{0}-shared/tables/forecast.csv"
 
 COMMANDS = {
@@ -31,8 +36,7 @@ COMMANDS = {
     "dis-shared": f"run dis --set name=dis-shared {SCAN} --set flagging=null --set replica_seeds=shared",
     "dis-noise": f"scan dis --set name=dis-noise {CONSISTENT} --vary model.noise=1,0.9,0.8,0.7",
     "dis-noise-again": f"scan dis --set name=dis-noise-again {CONSISTENT} --set seed=2 --vary model.noise=1,0.8",
-    "dis-hessian": f"scan dis --set name=dis-hessian {SCAN} --set flagging=null --set model.kind=hessian"
-    " --vary model.tolerance=1,dynamic",
+    "dis-methods": f"scan dis --set name=dis-methods {SCAN} --set replicas=25 --set flagging=null --vary '{METHODS}'",
     "dis-small": f"run dis --set name=dis-small {SMALL}",
     "dis-truth": f"run dis --set name=dis-truth {SMALL} {TRUTH}",
     "theory-builtin": f"run measured --set name=theory-builtin --set theory=builtin {CLOSED}",
@@ -45,8 +49,10 @@ COMMANDS = {
     "dy-shared": "forecast dy " + SHARED.format("dy", 64),
     "jets-shared": "forecast jets " + SHARED.format("jets", 61),
     "jets-variant": "forecast jets --set datasets.61.variant=legacy --out results/jets-variant/tables/forecast.csv",
-    "unseen": "run unseen --set fits=25 --set replicas=25",
-    "unseen-truth": f"run unseen --set name=unseen-truth --set fits=8 --set replicas=12 --set components=false {TRUTH}",
+    "unseen": "run unseen --set components=false",
+    "unseen-frac": f"run unseen --set name=unseen-frac {UNSEEN} --set model.frac=0.75",
+    "unseen-shared": f"run unseen --set name=unseen-shared {UNSEEN} --set replica_seeds=shared",
+    "unseen-truth": f"run unseen --set name=unseen-truth {UNSEEN} {TRUTH}",
     "level0-network": f"run dis --set name=level0-network {LEVEL0} --set replicas=20",
     "level0-genetic": f"run dis --set name=level0-genetic {LEVEL0} --set replicas=2 --set model.kind=genetic",
     "measured": "diagnose measured --set replicas=50 --set 'flagging={replicas: 10, null_fits: 19}'"

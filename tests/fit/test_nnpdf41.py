@@ -101,7 +101,8 @@ def test_rounding_does_not_choose_among_equal_eigenvalues(correlation):
     rounding = 1e-15 * generator.standard_normal((30, 30))
     residuals = generator.standard_normal(30)
     first, second = (
-        DiagonalMetric([(np.arange(30), each)]).whiten(residuals) ** 2 for each in (matrix, matrix + rounding + rounding.T)
+        DiagonalMetric([(np.arange(30), each)]).whiten(residuals) ** 2
+        for each in (matrix, matrix + rounding + rounding.T)
     )
     assert first == pytest.approx(second, rel=1e-8)
     assert first.sum() == pytest.approx((Metric([(np.arange(30), matrix)]).whiten(residuals) ** 2).sum())

@@ -77,6 +77,14 @@ def test_settings_are_all_combinations_and_have_distinct_plain_names():
     assert all(set(name) <= set("abcdefghijklmnopqrstuvwxyz0123456789_-.") and ".." not in name for name in names)
 
 
+def test_whole_settings_may_have_keys_of_their_own():
+    settings = scan.settings_of(["{repair: true},{model.layers: [5, 4], fits: 3}", "seed=1,2"])
+    assert [setting.changes[:-1] for setting in settings[1:3]] == [
+        ["repair=true", "seed=2"],
+        ["model.layers=[5, 4]", "fits=3", "seed=1"],
+    ]
+
+
 @pytest.mark.parametrize(
     ("varied", "changes", "cause"),
     [
@@ -87,6 +95,11 @@ def test_settings_are_all_combinations_and_have_distinct_plain_names():
         (["model.nose=1,2"], {}, "Did you mean 'noise'"),
         (["seed=1,2", "seed=3,4"], {}, "names seed twice"),
         (["seed=1,2"], {"seed": 3}, "both set and varied"),
+        (["{fits: 3},{seed: 2}"], {"seed": 3}, "both set and varied"),
+        (["{fits: 3},{seed: 2}", "seed=3,4"], {}, "names seed twice"),
+        (["{model.frac: 0.5},{datasets.0.frac: 0.5}"], {}, "both be called frac_0.5"),
+        (["{fits: 3},4"], {}, "takes keys with values"),
+        (["{fits: 3},{seed:2}"], {}, "takes keys with values"),
         (["name=a,b"], {}, "cannot take 'name'"),
         (["seed=[1,2"], {}, "The values of --vary seed"),
         ([f"{key}=2,3,4,5,6" for key in ("seed", "fits", "replicas")], {}, "up to 100 settings"),

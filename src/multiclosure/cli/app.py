@@ -76,7 +76,11 @@ def scan(
     study: Card,
     varied: Annotated[
         list[str],
-        typer.Option("--vary", metavar="KEY=V1,V2,…", help="A key and its values. Repeat it for all combinations."),
+        typer.Option(
+            "--vary",
+            metavar="KEY=V1,V2,…",
+            help="A key and its values, or whole settings as {KEY: V, …},{…}. Repeat it for all combinations.",
+        ),
     ],
     options: Passed = None,
     cores: Cores = None,

@@ -18,7 +18,7 @@ from multiclosure.data.labels import DIS, HADRONIC
 from multiclosure.errors import StudyError, nearest
 
 DATASETS = DIS | HADRONIC
-"""The label in figures of each of NNPDF4.0's datasets, by its name."""
+"""The label in figures of each dataset of the built-in theory, by its name."""
 
 
 def package() -> Path:
@@ -173,7 +173,7 @@ def own_files(entry: DatasetInput) -> list[Path]:
 
 
 def label(name: str) -> str:
-    """Return a dataset's label in figures. One that is not in NNPDF4.0 is labelled with its name."""
+    """Return a dataset's label in figures. One that the built-in theory lacks is labelled with its name."""
     return DATASETS.get(name, name)
 
 

@@ -38,6 +38,9 @@ def plane(name: str, points: Mapping[str, FloatArray]) -> FloatArray:
         pt = first_of("pT", "ET")
         scale = np.hypot(pt, np.nan_to_num(boson_mass))
         mass = pt + scale
+    elif "pTavg" in points:
+        scale = points["pTavg"]
+        mass = 2 * scale * np.cosh(points["ystar"])
     elif "m_t2" in points:
         scale = np.sqrt(points["m_t2"])
         n_tops = 1 if "SINGLETOP" in name else 2
@@ -45,6 +48,7 @@ def plane(name: str, points: Mapping[str, FloatArray]) -> FloatArray:
     else:
         mass = first_of("m_ll", "m_jj", otherwise=boson_mass)
         scale = mass
-    y = np.abs(first_of("y", "abs_y", "eta", "abs_eta", "y_t", "y_ttBar", "ymax", otherwise=np.zeros_like(unknown)))
+    rapidities = "y", "abs_y", "eta", "abs_eta", "y_t", "y_ttBar", "ymax", "yb"
+    y = np.abs(first_of(*rapidities, otherwise=np.zeros_like(unknown)))
     smaller_x, larger_x = np.minimum(mass / energy(name, points) * np.exp([-y, y]), 1)
     return np.column_stack([smaller_x, larger_x, scale**2])

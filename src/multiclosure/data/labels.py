@@ -1,4 +1,4 @@
-"""The 82 datasets of NNPDF4.0, which the built-in theory has, each with its label in figures."""
+"""The datasets that the built-in theory has, each with its label in figures: NNPDF4.0's 82, and three more of jets."""
 
 DIS = {
     "NMC_NC_NOTFIXED_EM-F2": "NMC F2 d/p",
@@ -51,6 +51,7 @@ HADRONIC = {
     "ATLAS_TTBAR_8TEV_LJ_DIF_YT-NORM": "ATLAS top y 8 TeV, l + jets",
     "ATLAS_TTBAR_8TEV_LJ_DIF_YTTBAR-NORM": "ATLAS top pair y 8 TeV, l + jets",
     "ATLAS_TTBAR_8TEV_2L_DIF_YTTBAR-NORM": "ATLAS top pair y 8 TeV, dilepton",
+    "ATLAS_1JET_7TEV_PTY-R06": "ATLAS inclusive jets 7 TeV",
     "ATLAS_1JET_8TEV_R06_PTY": "ATLAS inclusive jets 8 TeV",
     "ATLAS_2JET_7TEV_R06_M12Y": "ATLAS dijets 7 TeV",
     "ATLAS_PH_13TEV_XSEC": "ATLAS photons 13 TeV",
@@ -66,6 +67,8 @@ HADRONIC = {
     "CMS_WPWM_8TEV_MUON_Y": "CMS W 8 TeV",
     "CMS_Z0J_8TEV_PT-Y": "CMS Z pT 8 TeV",
     "CMS_2JET_7TEV_M12-Y": "CMS dijets 7 TeV",
+    "CMS_2JET_8TEV_3D": "CMS dijets 8 TeV",
+    "CMS_1JET_7TEV_R07-PTY": "CMS inclusive jets 7 TeV",
     "CMS_1JET_8TEV_PTY": "CMS inclusive jets 8 TeV",
     "CMS_TTBAR_7TEV_TOT_X-SEC": "CMS top pair total 7 TeV",
     "CMS_TTBAR_8TEV_TOT_X-SEC": "CMS top pair total 8 TeV",

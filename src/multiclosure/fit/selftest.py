@@ -1,7 +1,7 @@
 """Test and time the torch back end on a GPU, with only torch and numpy: python -m multiclosure.fit.selftest FILE
 
-`multiclosure benchmark STUDY --save FILE` writes the inputs, on any machine. With `--device cpu`, the comparisons of
-the device with the CPU show only that each fitter runs and gives finite numbers.
+`multiclosure benchmark STUDY --save FILE` writes the inputs, on any machine. Feature scaling needs scipy too. With
+`--device cpu`, the comparisons of the device with the CPU show only that each fitter runs and gives finite numbers.
 """
 
 import argparse
@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 
 from multiclosure.arrays import FloatArray
 from multiclosure.errors import StudyError
-from multiclosure.fit import portable
+from multiclosure.fit import portable, sum_rules
 from multiclosure.fit.compression import Compression
 from multiclosure.fit.devices import CPU, open_device, training_arithmetic
 from multiclosure.fit.fitter import Fitter
@@ -191,15 +191,12 @@ def main() -> int:
     print(torch.cuda.get_device_name() if device.type == "cuda" else "CPU", "with torch", torch.__version__)
 
     compression = fitter.compress(inputs)
-    checks = itertools.chain(
-        check_network(fitter, compression, draws, device),
-        check_genetic(fitter, compression, draws, device),
-        check_module(fitter, compression, draws, device),
-        check_least_squares(device),
-    )
+    checks = [check_network(fitter, compression, draws, device), check_least_squares(device)]
+    if inputs.n_flavours == sum_rules.N_FLAVOURS:  # Only the network fits a ninth.
+        checks += [check_genetic(fitter, compression, draws, device), check_module(fitter, compression, draws, device)]
     all_passed = True
     with training_arithmetic():
-        for check in checks:
+        for check in itertools.chain(*checks):
             all_passed &= check.passed
             verdict = "ok" if check.passed else "FAILED"
             print(f"{verdict}: {check.what}: {check.difference:.2g}, of at most {check.allowed:g}", flush=True)

@@ -26,7 +26,7 @@ def studies_of(
     if not varied:
         return [read_study(card, overrides)], results
     settings = scan.settings_of(varied)
-    if twice := overrides.keys() & settings[0].values.keys():
+    if twice := overrides.keys() & scan.keys_of(settings):
         raise StudyError(f"{min(twice)} is both set and varied. Leave one of the two out.")
     studies = []
     for setting in settings:

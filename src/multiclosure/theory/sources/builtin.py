@@ -70,8 +70,8 @@ class Builtin(PdfTheory):
         for entry in entries:
             if entry.folder or entry.dataset not in SETS:
                 raise StudyError(
-                    f"{entry.dataset} needs a real theory: the built-in one has only the 82 datasets of "
-                    "NNPDF4.0, and the constraints of 4.0 and 4.1. Set `theory` to an NNPDF theory id, or to a folder "
+                    f"{entry.dataset} needs a real theory: the built-in one has only NNPDF4.0's datasets, three more "
+                    "of jets, and the constraints of 4.0 and 4.1. Set `theory` to an NNPDF theory id, or to a folder "
                     "of FK tables."
                 )
             _check_c_factors(entry)

@@ -14,6 +14,7 @@ _RECIPES: dict[str, Callable[[Binning], list[Bin]]] = {
     "_(WJ|Z0J)_": drell_yan.boson_pt,
     "_PH_": jets.photons,
     "_1JET_": jets.inclusive_jets,
+    "_2JET_.*_3D": jets.dijets_by_pt,
     "_2JET_": jets.dijets,
     "_(TTBAR|SINGLETOP)_": top.top_quarks,
 }
@@ -21,6 +22,6 @@ _RECIPES: dict[str, Callable[[Binning], list[Bin]]] = {
 
 
 def of(name: str) -> list[Bin]:
-    """Return the bin of every row of one of NNPDF4.0's hadronic datasets, before cuts."""
+    """Return the bin of every row of a hadronic dataset, before cuts."""
     recipe = next(recipe for pattern, recipe in _RECIPES.items() if re.search(pattern, name))
     return recipe(Binning(name))

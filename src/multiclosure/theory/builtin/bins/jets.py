@@ -69,6 +69,15 @@ def dijets(binning: Binning) -> list[Bin]:
     return bins
 
 
+def dijets_by_pt(binning: Binning) -> list[Bin]:
+    """Return the bins of d³σ/dpT dy* dyb in pb/GeV, with y* and yb half the difference and half the sum of two y."""
+    bins = []
+    for yb, ystar, pt in zip(binning.ranges("yb"), binning.ranges("ystar"), binning.ranges("pTavg"), strict=True):
+        region = Region(binning.energy, "pt", pt, yb, angle=ystar, cut=both_particles(50, (-3, 3)))
+        bins.append(Bin([Term(matrix_elements.jets, region, geometric_centre(pt), BOTH_SIGNS / width(pt, yb, ystar))]))
+    return bins
+
+
 def _cms_dijet_cut(events: Events) -> BoolArray:
     """Keep the events with both jets above 30 GeV in which particle 3 has the larger |y|."""
     return (events.pt > 30) & (events.y4 > -events.y3)
