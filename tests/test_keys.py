@@ -32,14 +32,14 @@ from multiclosure.models import MODELS
 from multiclosure.report import choices
 from multiclosure.theory import pdfs
 
-POSITIVITY, INTEGRABILITY = "NNPDF_POS_2P24GEV_F2S", INTEGRABILITY[0]
+POSITIVITY = "NNPDF_POS_2P24GEV_F2S"
 GLUON = "NNPDF_POS_2P24GEV_XGL"
 OTHER_HERA = "HERA_CC_318GEV_EP-SIGMARED"
 TRAINING = {"epochs": 100, "patience": 1.0, "positivity_threshold": 1e30}
 OF_PDFS = {
     "name": "keys",
     "positivity": [POSITIVITY],
-    "integrability": [INTEGRABILITY],
+    "integrability": [INTEGRABILITY[0]],
     "datasets": [
         {"dataset": HERA, "variant": "legacy", "role": "inconsistent", "cuts": {"index": {"max": 60}}},
         {"dataset": SLAC, "variant": "legacy"},
@@ -169,6 +169,10 @@ def changes(card):
         "model.patience": 0.01,
         "model.warmup": 0.999,
         "model.chi2_threshold": 1e-9,
+        "model.preset": "nnpdf41",
+        "model.split": "diagonal",
+        "model.feature_scaling": True,
+        "model.charm_asymmetry": True,
         "model.layers": [4],
         "model.activation": "relu",
         "model.optimiser": "adam",
@@ -213,7 +217,14 @@ def changes(card):
     def added(form, **keys):
         return {"datasets.1.remedy.add": [{"form": form, "size": 0.5} | keys]}
 
-    return {key: (value, {}) for key, value in plain.items()} | {
+    of_architecture = {
+        f"model.architectures.0.{key}": (plain[f"model.{key}"], {"model.architectures": [{}, {}]})
+        for key in ("layers", "activation", "optimiser", "learning_rate", "clip_norm", "patience", "positivity_start")
+    }
+    simple = {key: (value, {}) for key, value in plain.items()} | of_architecture
+    return simple | {
+        "model.architectures.0.epochs": (200, {"model.architectures": [{}, {}]}),
+        "model.feature_scaling_points": (9, {"model.feature_scaling": True}),
         "datasets.0.inconsistency.variable": ("x", correlation | {"datasets.0.inconsistency.bins": 7}),
         "datasets.0.inconsistency.bins": (2, correlation),
         "datasets.0.inconsistency.share": (0.5, outliers),

@@ -7,7 +7,7 @@ from studies import HERA, NMC, SLAC, Workspace
 from typer_app import invoke
 
 from multiclosure import Network
-from multiclosure.card.constraints import INTEGRABILITY, NNPDF40_POSITIVITY
+from multiclosure.card.constraints import INTEGRABILITY, NNPDF40_POSITIVITY, NNPDF41_POSITIVITY
 from multiclosure.card.data import DatasetInput
 from multiclosure.card.study import read_study
 from multiclosure.cli.import_runcard import convert
@@ -159,11 +159,28 @@ def test_the_level_and_the_truths_theory(imported, fakenoise, genrep, level):
     assert any("fakenoise" in note for note in notes) == (genrep and not fakenoise)
 
 
-def test_the_diagonal_split_is_named_once_and_its_share_is_kept(imported):
+def test_the_diagonal_split_is_kept_with_its_share(imported):
     runcard = {key: value for key, value in RUNCARD.items() if key != "diagonal_basis"}
     _, study, notes = imported(runcard | {"diagonal_frac": 0.5})
+    assert study.splits_diagonally
     assert {study.frac_of(entry) for entry in study.datasets} == {0.5}
-    assert [("diagonal" in note, "frac" in note) for note in notes if "split" in note] == [(True, False)]
+    assert not any("split" in note for note in notes)
+    _, study, notes = imported(runcard)  # it has only `frac`, as older runcards do
+    assert not study.splits_diagonally
+    assert sum("diagonal split" in note for note in notes) == 1
+
+
+def test_nnpdf41_imports_as_its_preset(imported, reference):
+    _, study, notes = imported((reference / "runcards/example-nnpdf41.yml").read_text())
+    preset = Network(preset="nnpdf41").with_defaults(fits_pdfs=True)
+    assert study.model.fitter(study.model.settings()) == preset.fitter(preset.settings())
+    assert (study.splits_diagonally, study.has_charm_asymmetry, study.usual_frac) == (True, True, 0.75)
+    assert (study.positivity, study.positivity_cuts) == (NNPDF41_POSITIVITY, {})
+    lifted = {entry.dataset for entry in study.datasets if not entry.nnpdf_cuts}
+    assert {LHCB, "CMS_Z0J_8TEV_PT-Y", "D0_WPWM_1P96TEV_ASY"} <= lifted
+    assert [entry.cuts["pT"].min for entry in study.datasets if entry.cuts] == [30, 30]
+    left_out = [note.split()[0].rstrip(".") for note in notes]
+    assert left_out == ["The", "description", "datacuts.t0pdfset", "theorycovmatconfig", "trvlseed", "trial_specs"]
 
 
 def test_a_runcard_with_no_validation_points_gets_some(imported):
@@ -175,8 +192,9 @@ def test_a_runcard_with_no_validation_points_gets_some(imported):
 def test_feature_scaling_needs_no_large_x_exponents(imported):
     fitting = {"fitbasis": "EVOL", "basis": [{"fl": "g", "trainable": False, "smallx": [0.8, 1.0]}]}
     _, study, notes = imported(RUNCARD | {"fitting": fitting, "parameters": {"feature_scaling_points": 5}})
-    assert study.model.exponents[1] == ((0.8, 1.0), EXPONENTS[1][1])
-    assert any("feature_scaling_points" in note for note in notes)
+    assert study.model.exponents[1] == ((0.8, 1.0), (0, 0))
+    assert study.model.feature_scaling
+    assert not any("feature_scaling_points" in note for note in notes)
 
 
 @pytest.mark.parametrize(
