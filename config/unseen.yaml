@@ -1,5 +1,5 @@
 # The study of arXiv:2111.05787 (Sect. 5): fit the older data, and predict those that were new in NNPDF4.0.
-# The fitted data and their training shares are those of NNPDF's closure runcard of that time, and the network is the paper's.
+# The fitted data and their training shares are those of NNPDF's closure runcard, and the network is the paper's.
 name: unseen
 lambdas: [1.0]
 fits: 30

@@ -1,7 +1,8 @@
 """The exact loss of one replica, written for clarity, in double precision and for autograd.
 
 It is the reference to which the tests hold both back ends. So it deliberately shares no arithmetic with them: it has
-its own network, sum rules and multipliers.
+its own network, sum rules and multipliers. The map of feature scaling and the eigenvectors are given to it, and have
+tests of their own.
 """
 
 import itertools
