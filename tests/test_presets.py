@@ -51,6 +51,13 @@ def test_a_problem_in_python_gets_the_flavours_and_constraints_of_its_model(stud
     assert [each.name for each in results.problem.positivity] == sorted(NNPDF41_POSITIVITY)
 
 
+def test_a_stored_problem_is_read_again_with_its_variants_for_another_basis(study):
+    stored = mc.open_results(study.root).problem
+    problem = mc.closure(stored, mc.Linear(), 0, fits=2, replicas=2, cores=1).problem
+    assert problem.truth.shape == (8, 64)
+    assert problem.covariance.matrix() == pytest.approx(stored.covariance.matrix(), rel=1e-9)
+
+
 def test_both_presets_have_the_same_universes(study):
     layouts = study.layout(), study.layout(model={})
     first, second = (draw_universes(each.study.load_problem(), Scenario(0.0), [1])[0].data for each in layouts)
@@ -110,3 +117,5 @@ def test_a_linear_fit_with_the_diagonal_split_is_widened_as_theory_says():
 def test_the_diagonal_split_has_its_own_key(tmp_path):
     study = Tables(tmp_path).describe()
     assert study.layout(**{"model.split": "diagonal"}).key != study.layout(**{"model.frac": 0.75}).key
+    with pytest.raises(mc.StudyError, match="all the data train"):
+        study.layout(**{"model.split": "diagonal", "model.frac": 1})

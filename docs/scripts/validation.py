@@ -13,14 +13,14 @@ from runs import COMMANDS, KEPT
 from multiclosure.card.reading import find_card
 from multiclosure.card.study import read_study
 from multiclosure.data import labels
-from multiclosure.report import figures, repair
-from multiclosure.report.scan import summary as scan_summary
+from multiclosure.report import figures, repair, scan
 
 PAGE = KEPT.with_suffix(".md")
 TABLE = re.compile(r"(<!-- table: (\w+)([^>]*) -->\n).*?(<!-- end -->)", re.DOTALL)
 NAMES = labels.DIS | labels.HADRONIC | {"in_sample": "In sample", "out_of_sample": "Out of sample", "total": "Total"}
 PAPERS_TWO = ["HERA_NC_251GEV_EP-SIGMARED", "NMC_NC_NOTFIXED_EM-F2"]
 HERA, CHARM = "HERA_NC_318GEV_EP-SIGMARED", "HERA_NC_318GEV_EAVG_CHARM-SIGMARED"
+METHODS = ["NNPDF4.0", "NNPDF4.1", "Hessian, T = 1", "Hessian, dynamic", "NNPDF4.0, repaired"]
 KEYS = ["estimator", "group", "lambda"]
 
 Rows = Iterator[list[object]]
@@ -176,11 +176,23 @@ def unseen() -> Rows:
 
 def scans(*studies: str) -> Rows:
     for position, study in enumerate(studies):
-        table = scan_summary(read(study, "scan"))
+        table = scan.summary(read(study, "scan"))
         if position == 0:
             yield ["Run", *table.headings]
         for row in table.rows:
             yield [f"`{study}`", *row]
+
+
+def _methods() -> pd.DataFrame:
+    """The scan of whole methods, with each under its usual name."""
+    table = read("dis-methods", "scan")
+    return table.assign(setting=table["study"].map(dict(zip(table["study"].unique(), METHODS, strict=True))))
+
+
+def methods() -> Rows:
+    table = scan.summary(_methods())
+    yield list(table.headings)
+    yield from map(list, table.rows)
 
 
 def level0() -> Rows:
@@ -311,3 +323,4 @@ def page() -> str:
 if __name__ == "__main__":
     PAGE.write_text(page())
     PAGE.with_name("dis.png").write_bytes(headline())
+    PAGE.with_name("methods.png").write_bytes(scan.render(_methods())["png"])

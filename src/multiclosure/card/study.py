@@ -110,6 +110,8 @@ class Study(Card):
             *self.fitted_model.idle_keys(),
             *relevance.idle_keys(self, self.model.prior),
         ]
+        if self.splits_diagonally and self.usual_frac == 1:
+            idle.append(relevance.Idle("model.split", "with model.frac = 1 all the data train"))
         if self.splits_diagonally:
             idle.append(relevance.Idle("datasets.frac", "the diagonal split has one share for all data, model.frac"))
         elif all(entry.frac not in (None, self.model.frac) for entry in self.in_sample):

@@ -248,7 +248,8 @@ class Problem:
         has_flavours = self.basis is bases.chosen(charm_asymmetry=study.has_charm_asymmetry)
         if has_flavours and loaded.issuperset(positivity + integrability):
             return self
-        return self.load(study, self.entries)
+        whole_entries = {entry.dataset: entry for entry in study.datasets}  # a stored problem keeps only a few keys
+        return self.load(study, [whole_entries[entry.dataset] for entry in self.entries])
 
     def for_study(self, study: Card, prior: Gaussian) -> Self:
         """With this study's training shares and constraints, and its model's prior."""

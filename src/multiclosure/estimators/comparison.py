@@ -97,8 +97,9 @@ def compare_two(first: Tables, second: Tables) -> pd.DataFrame:
 
 
 def _have_the_same_noise(first_fits: pd.DataFrame, second_fits: pd.DataFrame) -> bool:
+    """Hadronic tables are compressed anew for a ninth flavour, so the same noise can differ in its last digits."""
     has_noise = first_fits["noise"].any()
-    return bool(has_noise and np.allclose(first_fits["noise"], second_fits["noise"], rtol=1e-6))
+    return bool(has_noise and np.allclose(first_fits["noise"], second_fits["noise"], rtol=1e-4))
 
 
 def bootstrap_picks(n_fits: int, generator: np.random.Generator) -> IntArray:
