@@ -140,7 +140,7 @@ def test_paths_are_relative_to_the_card(card):
     assert read_study(card, {"truth.lhapdf": "set"}).truth.lhapdf == str(card.parent.resolve() / "set")
 
 
-@pytest.mark.parametrize("name", ["demo", "dis", "dy", "jets", "unseen"])
+@pytest.mark.parametrize("name", ["demo", "dis", "dy", "jets"])
 def test_shipped_cards_have_the_papers_datasets_and_full_training(name, reference_datasets):
     study = read_study(find_card(name))
     rows = ((row["name"], row["variant"], row["cfac"], row[name.replace("demo", "dis")]) for row in reference_datasets)

@@ -82,9 +82,12 @@ def compare(ours: dict[str, np.ndarray], peer: dict[str, np.ndarray], flavours: 
     pooled, generator, chance = np.concatenate([a, b]), np.random.default_rng(0), []
     for _ in range(1000):
         d, r = differences(*np.split(generator.permutation(pooled), [len(a)]))
-        chance.append([np.sqrt(np.mean(d**2)), np.median(r)])
+        chance.append([np.sqrt(np.mean(d**2)), np.median(r), np.sqrt(np.mean(d**2, axis=1)).max()])
     low, high = np.percentile(chance, [2.5, 97.5], axis=0)
     print(f"{'by chance, 95%':20}{f'{low[0]:.2f} to {high[0]:.2f}':>16}{f'{low[1]:.2f} to {high[1]:.2f}':>20}")
+    farthest = np.sqrt(np.mean(distance**2, axis=1)).max()
+    share = np.mean(np.array(chance)[:, 2] >= farthest)
+    print(f"By chance, some flavour has a distance of {farthest:.2f} or more in {share:.1%} of the shuffles.")
 
 
 def differences(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -27,7 +27,7 @@ METHODS = (
     "{model.preset: nnpdf40},{model.preset: nnpdf41},{model.kind: hessian},"
     "{model.kind: hessian, model.tolerance: dynamic},{repair: true}"
 )
-UNSEEN = "--set components=false --set replicas=20"
+UNSEEN = "--set components=false --set fits=25 --set replicas=12"
 SHARED = "--set datasets.{1}.inconsistency.shared=everywhere --out results/{0}-shared/tables/forecast.csv"
 
 COMMANDS = {
@@ -49,10 +49,8 @@ COMMANDS = {
     "dy-shared": "forecast dy " + SHARED.format("dy", 64),
     "jets-shared": "forecast jets " + SHARED.format("jets", 61),
     "jets-variant": "forecast jets --set datasets.61.variant=legacy --out results/jets-variant/tables/forecast.csv",
-    "unseen": "run unseen --set components=false",
+    "unseen": f"run unseen {UNSEEN}",
     "unseen-frac": f"run unseen --set name=unseen-frac {UNSEEN} --set model.frac=0.75",
-    "unseen-shared": f"run unseen --set name=unseen-shared {UNSEEN} --set replica_seeds=shared",
-    "unseen-truth": f"run unseen --set name=unseen-truth {UNSEEN} {TRUTH}",
     "level0-network": f"run dis --set name=level0-network {LEVEL0} --set replicas=20",
     "level0-genetic": f"run dis --set name=level0-genetic {LEVEL0} --set replicas=2 --set model.kind=genetic",
     "measured": "diagnose measured --set replicas=50 --set 'flagging={replicas: 10, null_fits: 19}'"

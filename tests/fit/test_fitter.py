@@ -11,6 +11,7 @@ from fit_checks import GENETIC, LENIENT, NNPDF40, changed, exact
 from scipy import integrate, stats
 from torch.fx.experimental.proxy_tensor import make_fx
 
+from multiclosure import Network
 from multiclosure.errors import StudyError
 from multiclosure.fit import network, portable, vetoes
 from multiclosure.fit.devices import CPU
@@ -140,8 +141,13 @@ SHORT = changed(LENIENT, epochs=200, warmup=0.1)
 
 @pytest.mark.parametrize(
     ("example", "fitter"),
-    [("dis", SHORT), ("mixed", SHORT), ("dis", replace(GENETIC, settings=SHORT.settings, mutants=3))],
-    ids=["dis", "hadronic", "genetic"],
+    [
+        ("dis", SHORT),
+        ("mixed", SHORT),
+        ("mixed41", replace(SHORT, exponents=Network(preset="nnpdf41").exponents, scaling_points=5)),
+        ("dis", replace(GENETIC, settings=SHORT.settings, mutants=3)),
+    ],
+    ids=["dis", "hadronic", "nnpdf41", "genetic"],
 )
 @torch.no_grad()
 def test_one_recorded_step_serves_for_every_step(request, example, fitter):

@@ -4,11 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from fit_checks import Fitted, assert_close, assert_same_tensors, changed, exact
 
 from multiclosure.fit import network, portable, vetoes
 from multiclosure.fit.chi2 import DiagonalMetric, Metric
+from multiclosure.fit.devices import CPU
 from multiclosure.fit.feature_scaling import FeatureScaling
+from multiclosure.fit.forms import forms_of
+from multiclosure.fit.loss import LossPlan
 from multiclosure.theory import grid
 
 
@@ -73,6 +77,24 @@ def test_the_diagonal_split_serves_hadronic_data_whose_submatrix_has_all_points(
     found, expected = back_end.evaluate(*case), exact(*case)
     assert found.chi2 == pytest.approx(expected.chi2, rel=1e-3)
     assert_close(found.gradient, expected.gradient, 1e-3)
+
+
+def test_forms_set_up_together_equal_those_set_up_alone(dis41):
+    """A GPU sets up many at once."""
+    draws = dis41.draws(3, dis41.fitter)
+    forms = forms_of(dis41.compression, CPU)
+    alone = [torch.cat(part) for part in zip(*forms.of(draws), strict=True)]
+    forms.chunk_size = 3
+    torch.testing.assert_close(list(next(forms.of(draws))), alone, rtol=1e-7, atol=1e-6)
+
+
+def test_a_batch_that_drops_a_replica_keeps_the_loss_of_the_others(mixed41):
+    fitter = mixed41.fitter
+    descent = fitter.start(LossPlan.of(mixed41.compression, fitter.settings), mixed41.draws(3, fitter), CPU)
+    before, _ = descent.evaluate()
+    descent.keep(torch.tensor([True, False, True]))
+    after, _ = descent.evaluate()
+    torch.testing.assert_close(after.chi2, before.chi2[[0, 2]], rtol=1e-4, atol=0)
 
 
 def test_the_portable_file_keeps_the_method(dis41, tmp_path):

@@ -1,6 +1,7 @@
 """The report of a scan: faithfulness against precision. `estimators.scan.scan_table` gives its numbers."""
 
 import base64
+import math
 
 import matplotlib as mpl
 import pandas as pd
@@ -11,6 +12,10 @@ from multiclosure.report.figures import style
 from multiclosure.report.page import environment
 from multiclosure.report.typeset import Table, number, with_error
 from multiclosure.report.verdict import FAILURES, WORDS, Record
+
+COLUMNS = 3
+QUANTITIES = {"ratio": "true error over uncertainty", "true_error": "true error, over the first's"}
+"""What the upper and the lower panel of a λ show."""
 
 
 def conclusions(table: pd.DataFrame) -> list[str]:
@@ -62,27 +67,48 @@ def summary(table: pd.DataFrame) -> Table:
 
 
 def render(table: pd.DataFrame) -> dict[str, bytes]:
-    """A panel for each λ, with each setting's ratio against its uncertainty. Gives the files' content, by suffix."""
+    """A column for each λ: each setting's ratio above its true error, both against its uncertainty.
+
+    Gives the files' content, by suffix.
+    """
     positions = {study: position for position, study in enumerate(table["study"].unique())}
+    by_lambda = list(table.groupby("lambda", sort=False))
+    columns = min(len(by_lambda), COLUMNS)
     with mpl.rc_context(style.STYLE):
-        figure, axes = style.panels(table["lambda"].nunique(), columns=3, height=3.4)
-        for panel, (lam, rows) in zip(axes, table.groupby("lambda", sort=False), strict=True):
-            for row in rows.to_dict("records"):
-                _draw_setting(panel, row, positions[row["study"]])
-            panel.axhline(1, color=style.GREY, lw=0.8)
-            panel.set(title=f"λ = {lam:g}", xlabel="uncertainty, over the first setting's")
-        style.label_rows(axes, 3, "true error over uncertainty")
+        figure, axes = style.panels(2 * columns * math.ceil(len(by_lambda) / columns), columns, height=2.8)
+        unused = set(axes)
+        for number, (lam, rows) in enumerate(by_lambda):
+            row, column = divmod(number, columns)
+            for below, (quantity, words) in enumerate(QUANTITIES.items()):
+                panel = axes[(2 * row + below) * columns + column]
+                unused.remove(panel)
+                for record in rows.to_dict("records"):
+                    _draw_setting(panel, record, quantity, positions[record["study"]])
+                _logarithmic_if_wide(panel, rows["uncertainty"])
+                panel.axhline(1, color=style.GREY, lw=0.8)
+                panel.set_ylabel("" if column else words)
+                panel.set_xlabel("uncertainty, over the first setting's" if below else "")
+                panel.set_title("" if below else f"λ = {lam:g}")
+        for panel in unused:
+            panel.remove()
         style.legend(figure)
     return style.Drawing(figure, table).files()
 
 
-def _draw_setting(panel: Axes, row: Record, position: int) -> None:
+def _draw_setting(panel: Axes, row: Record, quantity: str, position: int) -> None:
     colour = style.line_style(position)["color"]
     look = {"color": colour, "marker": style.marker(position), "ls": "none", "markersize": 8}
     panel.plot([], [], label=style.wrapped_label(row["setting"], 50), **look)
-    fill = colour if row["faithful"] else "white"
-    errors = {"xerr": row["uncertainty_error"], "yerr": row["ratio_error"]}
-    panel.errorbar(row["uncertainty"], row["ratio"], markerfacecolor=fill, **errors, **look)
+    fill = colour if row["faithful"] else "none"
+    errors = {"xerr": row["uncertainty_error"], "yerr": row[f"{quantity}_error"]}
+    panel.errorbar(row["uncertainty"], row[quantity], markerfacecolor=fill, **errors, **look)
+
+
+def _logarithmic_if_wide(panel: Axes, uncertainties: pd.Series) -> None:
+    """One very cautious setting would otherwise crowd the others into a corner."""
+    if uncertainties.max() > 4 * uncertainties.min():
+        panel.set_xscale("log", base=2)
+        panel.xaxis.set_major_formatter("{x:g}")
 
 
 def page(name: str, table: pd.DataFrame, image: bytes) -> str:
