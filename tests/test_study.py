@@ -1,8 +1,10 @@
 import pytest
+import yaml
 
 from multiclosure.card.reading import find_card
 from multiclosure.card.study import read_study
 from multiclosure.card.yaml_text import parse_changes
+from multiclosure.data import catalogue
 from multiclosure.errors import StudyError
 from multiclosure.workflow import control
 from multiclosure.workflow.planning import resolve
@@ -147,6 +149,19 @@ def test_shipped_cards_have_the_papers_datasets_and_full_training(name, referenc
     expected = {row for row in rows if row[-1] in ("in", "out", "inconsistent")}
     assert {(each.dataset, each.variant or "", "".join(each.cfac), each.role) for each in study.datasets} == expected
     assert study.model == type(study.model)().with_defaults(fits_pdfs=True)
+
+
+def test_the_unseen_card_fits_the_data_of_nnpdfs_closure_runcard_with_its_shares(reference):
+    runcard = yaml.safe_load((reference / "runcards/NNPDF40_closure_test.yml").read_text())
+    expected = {catalogue.renamed(each["dataset"])["dataset"]: each["frac"] for each in runcard["dataset_inputs"]}
+    study = read_study(find_card("unseen"))
+    fitted = {entry.dataset: study.frac_of(entry) for entry in study.in_sample}
+    in_both = fitted.keys() & expected.keys()  # nnpdf-data has renamed or split the others
+    assert len(in_both) > 30
+    assert {name: fitted[name] for name in in_both} == {name: expected[name] for name in in_both}
+    of_jets_and_atlas_w_and_z = [frac for name, frac in fitted.items() if "1JET_7TEV" in name or "46FB_CC" in name]
+    assert of_jets_and_atlas_w_and_z == [0.5] * 4
+    assert study.model == type(study.model)(frac=0.5).with_defaults(fits_pdfs=True)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])

@@ -2,7 +2,7 @@
 
 import argparse
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import n3fit_runs
 import numpy as np
@@ -35,6 +35,7 @@ def theirs(name: str, universe: Universe) -> list[dict]:
         rows.append(
             {
                 "status": vetoes.OK if about["pos_state"] == "POS_PASS" else vetoes.NEVER_ACCEPTED,
+                "alpha": [flavour["smallx"] for flavour in about["preprocessing"]],
                 "best_epoch": about["best_epoch"],
                 "chi2_training": about["erf_tr"],
                 "chi2_validation": about["erf_vl"],
@@ -102,6 +103,7 @@ def main() -> None:
     parser.add_argument("--ours", type=int, default=200, help="replicas of multiclosure")
     parser.add_argument("--preset", choices=["nnpdf40", "nnpdf41"], default="nnpdf40", help="the method")
     parser.add_argument("--reuse", action="store_true", help="compare with the n3fit run that is already there")
+    parser.add_argument("--same-alphas", action="store_true", help="give our replicas n3fit's small-x exponents")
     options = parser.parse_args()
     name = f"agreement_{options.preset}"
     dis = problem.in_sample(options.preset)
@@ -113,7 +115,10 @@ def main() -> None:
     peer = theirs(name, universe)
     run = json.loads((n3fit_runs.WORK / f"{name}.json").read_text())
     print(f"n3fit took {run['seconds'] / len(peer):.0f} s per replica, for {len(run['epoch_ends'])} epochs.")
-    (ours,) = Network(preset=options.preset, warmup=0).fit([universe], range(options.ours))
+    fitter, inputs, draws = Network(preset=options.preset, warmup=0).set_up([universe], range(options.ours))
+    if options.same_alphas:
+        draws = [replace(draw, alpha=np.array(peer[k % len(peer)]["alpha"])) for k, draw in enumerate(draws)]
+    ours = fitter.fit(inputs, draws, [universe.data] * len(draws))
     compare(
         survivors("multiclosure", [asdict(replica) for replica in ours]), survivors("n3fit", peer), dis.basis.flavours
     )

@@ -172,7 +172,8 @@ def unseen() -> Rows:
     yield ["Out of sample", "The runcard's shares", "0.75 in place of 0.5", "Published"]
     for key, words in zip(paper.index, ["R_bv", "ξ_1σ", "ξ_1σ from R_bv"], strict=True):
         yield [words, *(cell(table, *key) for table in (*ours, paper))]
-        yield ["… as the bootstrap's mean", *(cell(table, *key, column="bootstrap_mean") for table in ours), ""]
+    key = "R_bv", "out_of_sample", 1.0
+    yield ["R_bv as the bootstrap's mean", *(cell(table, *key, column="bootstrap_mean") for table in ours), ""]
 
 
 def unseen_causes() -> Rows:

@@ -77,8 +77,8 @@ def render(table: pd.DataFrame) -> dict[str, bytes]:
     with mpl.rc_context(style.STYLE):
         figure, axes = style.panels(2 * columns * math.ceil(len(by_lambda) / columns), columns, height=2.8)
         unused = set(axes)
-        for number, (lam, rows) in enumerate(by_lambda):
-            row, column = divmod(number, columns)
+        for position, (lam, rows) in enumerate(by_lambda):
+            row, column = divmod(position, columns)
             for below, (quantity, words) in enumerate(QUANTITIES.items()):
                 panel = axes[(2 * row + below) * columns + column]
                 unused.remove(panel)
