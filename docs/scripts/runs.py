@@ -51,6 +51,7 @@ COMMANDS = {
     "jets-variant": "forecast jets --set datasets.61.variant=legacy --out results/jets-variant/tables/forecast.csv",
     "unseen": f"run unseen {UNSEEN}",
     "unseen-frac": f"run unseen --set name=unseen-frac {UNSEEN} --set model.frac=0.75",
+    "unseen-truth": f"run unseen --set name=unseen-truth {UNSEEN} {TRUTH}",
     "level0-network": f"run dis --set name=level0-network {LEVEL0} --set replicas=20",
     "level0-genetic": f"run dis --set name=level0-genetic {LEVEL0} --set replicas=2 --set model.kind=genetic",
     "measured": "diagnose measured --set replicas=50 --set 'flagging={replicas: 10, null_fits: 19}'"

@@ -168,8 +168,8 @@ def linear() -> Rows:
 
 def unseen() -> Rows:
     paper = indexed("unseen", "paper")
-    ours = indexed("unseen"), indexed("unseen-frac")
-    yield ["Out of sample", "The runcard's shares", "0.75 in place of 0.5", "Published"]
+    ours = indexed("unseen"), indexed("unseen-truth"), indexed("unseen-frac")
+    yield ["Out of sample", "The card", "Truth: NNPDF4.0, replica 1", "A share of 0.75 in place of 0.5", "Published"]
     for key, words in zip(paper.index, ["R_bv", "ξ_1σ", "ξ_1σ from R_bv"], strict=True):
         yield [words, *(cell(table, *key) for table in (*ours, paper))]
     key = "R_bv", "out_of_sample", 1.0
@@ -180,7 +180,6 @@ def unseen_causes() -> Rows:
     yield ["R_bv of DIS data at λ = 1", "Data", "Before", "After"]
     for change, group, studies in [
         ("Shared seeds", "out_of_sample", ("dis", "dis-shared")),
-        ("A replica of NNPDF4.0 as the truth", "out_of_sample", ("dis-small", "dis-truth")),
         ("NNPDF's FK tables", "total", ("theory-builtin", "theory-real")),
     ]:
         yield [change, NAMES[group], *(cell(indexed(study), "R_bv", group, 1.0) for study in studies)]
