@@ -107,7 +107,8 @@ for cores in 1, 2:
     assert all(np.array_equal(found.pdfs(fit=k, vetoed=True), stored.pdfs(0.0, k, vetoed=True)) for k in range(2))
 """
     output = study.call(sys.executable, "-c", script, env={"OMP_NUM_THREADS": "2"})
-    assert "Fitting 8 replicas on one core.\nFitting 8 replicas on 2 cores." in output
+    announced = [line for line in output.splitlines() if line.startswith("Fitting")]
+    assert announced[-2:] == ["Fitting 8 replicas on one core.", "Fitting 8 replicas on 2 cores."]
 
 
 def test_a_card_gives_each_model_its_own_defaults(tmp_path):
