@@ -23,7 +23,9 @@ from multiclosure.fit.loss import LossPlan
 from multiclosure.fit.plain import PlainLoss
 from multiclosure.storage import problems
 from multiclosure.storage.blocks import Block
-from multiclosure.theory import evolution, grid, lhapdf, pdfs
+from multiclosure.theory import grid, lhapdf, pdfs
+from multiclosure.theory.evolution import sets
+from multiclosure.theory.evolution.qcd import Qcd
 from multiclosure.theory.members import Members
 from multiclosure.workflow.jobs import fit_block, prepare_fit_inputs
 
@@ -118,9 +120,9 @@ def test_an_exported_set_loads_in_lhapdf_itself(study):
 
 def test_evolution_reproduces_the_reference_set(reference, tmp_path):
     central = pdfs.members(str(reference / "NNPDF40_nnlo_as_01180"))[0]
-    start = grid.FROM_PARTONS @ lhapdf.read_partons([central], grid.PARTONS, evolution.X)
+    start = grid.FROM_PARTONS @ lhapdf.read_partons([central], grid.PARTONS, sets.X)
     (folder := tmp_path / "evolved").mkdir()
-    evolution.write_set(folder, "evolved", Members.of_replicas(start), evolution.Qcd.of(200), "a test")
+    sets.write_set(folder, "evolved", Members.of_replicas(start), Qcd.of_nnpdf_theory(200), "a test")
     ours, theirs = (PDF.mkPDF_lhapdf_file(str(path)) for path in (folder / "evolved_0001.dat", central))
     ratios = [
         ours.xfxQ2(code, x, 1e4) / theirs.xfxQ2(code, x, 1e4)

@@ -111,6 +111,14 @@ def changes(card):
         "theory": "builtin" if tables or "theory" in card else "theory_sample",
         "truth": {"parameters": "other_truth.csv"} if tables else {"lhapdf": "./set0"},
         "theory_covariance": "theory_tables.csv" if tables else "theory_pdfs.csv",
+        "theory_covariance.scales": 7,
+        "qcd.order": "nlo",
+        "qcd.alpha_s": 0.12,
+        "truth.qcd.order": "nlo",
+        "truth.qcd.alpha_s": 0.12,
+        "measure": ["alpha_s"],
+        "report.Q": 10,
+        "report.sqrt_s": 8000,
         "positivity": [GLUON],
         "integrability": [INTEGRABILITY[1]],
         "lambdas": [1.0, 0.5],
@@ -222,7 +230,12 @@ def changes(card):
         for key in ("layers", "activation", "optimiser", "learning_rate", "clip_norm", "patience", "positivity_start")
     }
     simple = {key: (value, {}) for key, value in plain.items()} | of_architecture
+    varied = {"variations": [{"theory": "theory_sample", "mu_f": 2}]}  # test_theory_errors.py has a whole set of these
     return simple | {
+        "variations.0.theory": ("other", varied),
+        "variations.0.mu_f": (0.5, varied),
+        "variations.0.mu_r": (2, varied),
+        "variations.0.alpha_s": (0.12, varied),
         "model.architectures.0.epochs": (200, {"model.architectures": [{}, {}]}),
         "model.feature_scaling_points": (9, {"model.feature_scaling": True}),
         "datasets.0.inconsistency.variable": ("x", correlation | {"datasets.0.inconsistency.bins": 7}),
@@ -358,6 +371,7 @@ class Outcome:
         for scenario in [each for each in self.layout.scenarios if not study.sets and each.kind != "repaired"]:
             (universe,) = draw_universes(problem, scenario, [self.layout.scenarios[scenario].fits - 1])
             found += universe.replica_data(0)
+        found += problem.derivatives.values()
         return digest(*found, problem.level1(study.seed, 0, study.level), problem.told(study.lambdas[0]).matrix())
 
     @property
@@ -395,6 +409,8 @@ class Outcome:
 def likeliest_tables(key):
     if key.startswith("flagging.abc"):
         return ["abc"]
+    if key.startswith(("report.Q", "report.sqrt_s")):
+        return ["evolved_pdfs", "luminosities"]
     return ["flags", "likelihood"] if key.startswith(("flagging", "plugins")) else ["replicas"]
 
 

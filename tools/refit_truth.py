@@ -65,7 +65,9 @@ def with_missing_orders(problem: Problem, pdf: FloatArray) -> tuple[Problem, Cov
     So the fit learns from ratios and shapes, and nothing from the size of a leading-order cross section.
     """
     levelled = [
-        normalisation.applied(observable, pdf, with_shape=False) if observable.name in labels.HADRONIC else observable
+        normalisation.applied(observable, observable.predict(pdf), with_shape=False)
+        if observable.name in labels.HADRONIC
+        else observable
         for observable in problem.observables
     ]
     t0 = {observable.name: observable.predict(pdf) for observable in levelled}

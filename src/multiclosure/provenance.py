@@ -8,7 +8,7 @@ import re
 from importlib import metadata
 from pathlib import Path
 
-PACKAGES = ("multiclosure", "nnpdf-data", "hoppet", "torch", "llvmlite", "numpy", "scipy", "snakemake")
+PACKAGES = ("multiclosure", "nnpdf-data", "hoppet", "adani", "torch", "llvmlite", "numpy", "scipy", "snakemake")
 
 
 @functools.cache

@@ -15,6 +15,7 @@ DATASETS = ["sound", "faulty"]
 GROUPS = [*DATASETS, "in_sample", "total"]
 FORMS = ["scale", "missing_source"]
 PLACES = {"flavour": ["Σ", "g"], "x": [0.01, 0.1], "parameter": None}
+LUMINOSITIES = {"channel": ["gg", "qqbar", "qq"], "mass": [125.0, 1000.0]}
 ESTIMATORS = [
     "R_b",
     "R_b_faithful",
@@ -89,7 +90,12 @@ def closure_tables():
     rates = made_up("rate low high", group=DATASETS, test=["C3", PLUG_IN], alpha=[0.05, 0.1], kind="detection")
     return tables_of_fits() | {
         "verdicts": verdicts.assign(
-            worst_dataset="faulty", worst_dataset_ratio=2.0, worst_place=None, worst_place_ratio=np.nan
+            worst_dataset="faulty",
+            worst_dataset_ratio=2.0,
+            worst_place=None,
+            worst_place_ratio=np.nan,
+            worst_luminosity=None,
+            worst_luminosity_ratio=np.nan,
         ),
         "checks": pd.concat([overall, checks], ignore_index=True),
         "pulls": made_up("pull rms_pull coverage", **PLACES, judged=True),
@@ -103,6 +109,12 @@ def closure_tables():
         "points": made_up("x x_other Q2 R_b", dataset=DATASETS, role="in", index=[0, 1], is_ratio=False),
         "ellipses": made_up("a b", dataset="faulty", kind=["data", "true", "given"], index_a=0, index_b=1),
         "pdfs": made_up("truth mean std", fit=FITS, **PLACES, n_replicas=10),
+        "evolved_pdfs": made_up("truth mean", fit=FITS, **PLACES, Q=100.0, std=0.01),
+        "luminosities": made_up("truth mean std", fit=FITS, **LUMINOSITIES),
+        "luminosity_pulls": made_up("pull rms_pull coverage", **LUMINOSITIES, judged=True),
+        "measurements": made_up("value error", fit=FITS, parameter="alpha_s", truth=0.5),
+        "absorbed": made_up("size share error", group=["faulty", "in_sample"]),
+        "theory_errors": made_up("prediction sigma error truth", lam=[1.0], dataset=DATASETS, index=[0, 1]),
         "samples": made_up("value", lam=[1.0], replica=[0, 1], **PLACES),
         "correlations": made_up("rho point_x", dataset="faulty", kind=["point", "bin"], index=0, Q2=10.0, **PLACES),
         "levels": made_up("mean std", lam=[1.0], level=[0, 1, 2], **PLACES),

@@ -32,7 +32,7 @@ class WatchedTables(Mapping):
 def test_each_entry_is_made_from_the_tables_that_it_declares(
     entry, card, diagnosis_card, closure_tables, diagnosis_tables, repair_tables, parameters_table
 ):
-    if "diagnosis" in entry.needs or entry.name == "fitted_parameters":
+    if "diagnosis" in entry.needs or entry.name in ("fitted_parameters", "fitted_luminosities"):
         card = diagnosis_card
     tables = WatchedTables(diagnosis_tables | closure_tables | repair_tables | {"parameters": parameters_table})
     if entry.kind == "figure":

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +8,10 @@ from multiclosure.card.data import DatasetInput, Truth
 from multiclosure.data import commondata, labels
 from multiclosure.data.covariance import Covariance
 from multiclosure.theory import bilinear, grid, pdfs
-from multiclosure.theory.builtin import bins, collisions, operators, tables
+from multiclosure.theory.bases import USUAL
+from multiclosure.theory.builtin import bins, collisions, tables
+from multiclosure.theory.evolution import operator
+from multiclosure.theory.evolution.qcd import Qcd
 
 
 @pytest.fixture(scope="module")
@@ -47,8 +47,8 @@ def test_the_theory_responds_to_the_pdf_as_nnpdfs_does(theory, reference):
         print(f"{name}: mismatch {found[name]:.3f}")
         inclusive_hera = name.startswith("HERA") and "EAVG" not in name
         if name in labels.DIS:
-            assert found[name] <= (0.1 if inclusive_hera else 0.6), name
-        elif not name.endswith("F2C"):  # which nearly vanishes, so that relative shifts say little
+            assert found[name] <= (0.03 if inclusive_hera else 0.25), name
+        else:
             assert found[name] <= 0.2, name
 
 
@@ -85,7 +85,7 @@ def test_normalised_predictions_of_the_truth_describe_the_measurements(hadronic)
 @pytest.fixture(scope="module")
 def jet_matrices():
     """The uncompressed cross sections of every 30th bin of ATLAS's inclusive jets."""
-    loaded = operators.load()
+    loaded = operator.load(Qcd(), USUAL)
     return [collisions.matrix(loaded, point.numerator[0]) for point in bins.of("ATLAS_1JET_8TEV_R06_PTY")[::30]]
 
 
@@ -113,35 +113,18 @@ def test_predictions_are_close_to_nnpdfs(theory, reference, nnpdf40):
     for name in labels.DIS:
         ratio = theory[name].predict(nnpdf40) / real[name][theory[name].index].to_numpy()
         print(f"{name}: ratio {np.median(ratio):.3f}, from {ratio.min():.2f} to {ratio.max():.2f}")
-        heavy = "EAVG" in name or "NUTEV" in name
-        assert np.median(ratio) == pytest.approx(1, abs=0.15 if heavy else 0.015), name
+        assert np.median(ratio) == pytest.approx(1, abs=0.05 if "NUTEV" in name else 0.015), name
+        if name.startswith("HERA"):
+            assert ratio == pytest.approx(1, abs=0.05), name
 
 
-DIRECT = """
-import sys, hoppet, numpy as np
-from multiclosure.theory import grid
-from multiclosure.theory.builtin import operators, partons, structure
-points = np.array([[1e-4, 5.0], [3e-3, 20.0], [0.05, 300.0], [0.4, 9.0], [0.65, 2e4]])
-operators.start_hoppet()
-hoppet.CachedEvolve(hoppet.BenchmarkPDFunpol)
-hoppet.InitStrFct(3, False, 1.0, 1.0)
-direct = np.array([hoppet.StrFctNoMu(x, q2 ** 0.5) for x, q2 in points]).T
-pdf = grid.FROM_PARTONS @ np.array([hoppet.BenchmarkPDFunpol(x, grid.Q0)[1:-1] for x in grid.X]).T
-sf, (x, q2), codes = structure.StructureFunctions(operators.load()), points.T, np.arange(-5, 6)
-result = []
-for current, couplings in ("EM", partons.CHARGES[abs(codes)] ** 2), ("Wp", partons.select(1, 3, -2, -4)):
-    f2, fl, xf3 = sf.light(couplings, couplings * np.sign(codes), x, q2, target_mass=0) @ pdf.ravel()
-    result.append([f2, direct[getattr(hoppet, "iF2" + current)]])
-    result.append([f2 - fl, 2 * x * direct[getattr(hoppet, "iF1" + current)]])
-result.append([xf3, x * direct[hoppet.iF3Wp]])
-np.save(sys.argv[1], result)
-"""
-
-
-def test_the_tables_equal_hoppet_run_on_the_pdf_itself(tmp_path):
-    subprocess.run([sys.executable, "-c", DIRECT, tmp_path / "out.npy"], check=True, capture_output=True)
-    ours, direct = np.load(tmp_path / "out.npy").transpose(1, 0, 2)
-    assert ours == pytest.approx(direct, rel=1e-3)
+def test_the_truths_gluon_is_near_nnpdfs_down_to_small_x(nnpdf40):
+    gluon = grid.FLAVOURS.index("g")
+    at_x = grid.interpolation(np.geomspace(1e-3, 0.4, 60))
+    ratio = at_x @ pdfs.builtin_truth()[gluon] / (at_x @ nnpdf40[gluon])
+    print(f"The gluon is {ratio.min():.2f} to {ratio.max():.2f} times NNPDF4.0's")
+    assert ratio == pytest.approx(1, abs=0.35)
+    assert pdfs.builtin_truth()[gluon][grid.X < 0.4].min() > 0
 
 
 def test_the_truth_obeys_the_sum_rules_and_positivity(theory):

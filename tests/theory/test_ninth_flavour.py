@@ -42,10 +42,10 @@ def test_without_an_asymmetry_the_predictions_are_those_of_eight_flavours():
 DIRECT = """
 import sys, hoppet, numpy as np
 from scipy.interpolate import CubicSpline
-from multiclosure.theory.builtin import operators
+from multiclosure.theory.evolution import hoppet_calls, qcd
 given = np.load(sys.argv[1])
 spline = CubicSpline(np.log(given["nodes"]), np.pad(given["partons"].T, [(0, 0), (1, 1)]))
-operators.start_hoppet()
+hoppet_calls.start(qcd.Qcd())
 hoppet.CachedEvolve(lambda x, _: spline(np.log(x)).tolist())
 np.save(sys.argv[2], [hoppet.Eval(x, 100.0) for x in given["x"].tolist()])
 """

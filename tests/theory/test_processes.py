@@ -8,10 +8,13 @@ import pytest
 from scipy import integrate
 
 from multiclosure.theory import grid, pdfs
-from multiclosure.theory.builtin import collisions, constraints, matrix_elements, operators, phase_space, structure
+from multiclosure.theory.bases import USUAL
+from multiclosure.theory.builtin import collisions, constraints, matrix_elements, phase_space, structure
 from multiclosure.theory.builtin import parameters as sm
 from multiclosure.theory.builtin.matrix_elements import Current
 from multiclosure.theory.builtin.phase_space import Region
+from multiclosure.theory.evolution import operator
+from multiclosure.theory.evolution.qcd import Qcd
 from multiclosure.theory.forward import Observable
 
 G2 = 4 * np.pi * 0.1
@@ -150,12 +153,12 @@ def test_a_decay_conserves_the_bosons_mass():
 
 
 def test_a_narrow_bin_is_the_drell_yan_formula():
-    ops = operators.load()
+    ops = operator.load(Qcd(), USUAL)
     pdf = pdfs.builtin_truth()
     mass = 3.0
     y = 0.4
     points = np.array([y]), np.array([mass**2]), np.array([38.8**2])
-    structure_functions = structure.StructureFunctions(ops)
+    structure_functions = structure.StructureFunctions.of(ops)
     tables = (constraints.drell_yan(structure_functions, code, *points) for code in (1, 2, 3, 4))
     expected = Observable("", np.zeros(1, int), np.concatenate(list(tables))).predict(pdf)[0]
     region = Region(38.8, "mass", (mass - 1e-3, mass + 1e-3), (y - 1e-3, y + 1e-3))

@@ -14,6 +14,7 @@ from multiclosure.closure.scenarios import OWN, Scenario
 from multiclosure.estimators.fitted_study import FittedStudy
 from multiclosure.estimators.tables.history import history_rows
 from multiclosure.estimators.tables.repairs import repair_rows
+from multiclosure.estimators.tables.theory_errors import theory_error_rows
 from multiclosure.fit.replica import Replica
 from multiclosure.flagging import diagnosis, flags, rates
 from multiclosure.flagging.methods import tests_of
@@ -40,6 +41,7 @@ class Analysis:
             "other_replicas": self._make_other_replicas,
             "history": self._make_history,
             "faults": self._make_faults,
+            "theory_errors": self._make_theory_errors,
             "nulls": self._make_nulls,
             "flags": self._make_flags,
             "flag_rates": self._make_flag_rates,
@@ -113,6 +115,9 @@ class Analysis:
 
     def _make_faults(self) -> list[Row]:
         return faults_at_every_lambda(self.fitted.problem)
+
+    def _make_theory_errors(self) -> list[Row]:
+        return theory_error_rows(self.fitted.problem)
 
     def _make_nulls(self) -> pd.DataFrame:
         return flags.statistics_table(self.tests, self.joined, of_nulls=True)

@@ -76,7 +76,8 @@ def fit_study(study: Study, problem: Problem, cores: int | None = None) -> Fitte
     fits: dict[Scenario, list[Ensemble]] = {}
     for iteration in scenarios.t0_iterations(study):
         fits |= _fit_scenarios(study, problem, {iteration: sizes.pop(iteration)}, cores)
-        problem = problem.anchored(fits[iteration][0].mean())
+        anchor = fits[iteration][0].mean()
+        problem = problem.anchored(anchor, problem.shifts_at(anchor))
     repaired = {scenario: sizes.pop(scenario) for scenario in scenarios.repaired(study)}
     fits |= _fit_scenarios(study, problem, sizes, cores)
     if repaired:

@@ -25,7 +25,9 @@ OF_THE_PROBLEM = (
     "datasets",
     "theory",
     "truth",
+    "qcd",
     "theory_covariance",
+    "variations",
     "cuts",
     "positivity",
     "positivity_cuts",
@@ -204,7 +206,7 @@ def _study(problem: Problem, model: Model, arguments: Mapping[str, Any], keys: M
             raise StudyError(f"'{key}' belongs to the problem. Give it to Problem.from_card.")
         if key == "lambdas":
             raise StudyError("Give the values of λ as `lam`.")
-    content = {key: getattr(problem.card, key) for key in ("name", *OF_THE_PROBLEM)}
+    content = {key: getattr(problem.card, key) for key in ("name", "measure", *OF_THE_PROBLEM)}
     content["datasets"] = problem.card.datasets_as_written
     if not model.is_trained:  # it has no use for the problem's constraints, which a card could not even list
         content |= {"positivity": None, "positivity_cuts": {}, "integrability": None}

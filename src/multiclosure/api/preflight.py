@@ -51,8 +51,10 @@ def _check_uncertainties(
     faults = Faults.of(study, study.datasets, measurements, columns)
     remedies = Remedies(study.datasets, measurements, columns)
     published = Covariance.of(measurements)
-    if study.theory_covariance and not any(is_theory(label) for label in published.labels):
-        raise StudyError(f"{study.theory_covariance} does nothing: it is zero at every point that passes the cuts.")
+    if study.theory_covariance_file and not any(is_theory(label) for label in published.labels):
+        raise StudyError(
+            f"{study.theory_covariance_file} does nothing: it is zero at every point that passes the cuts."
+        )
     published.require_positive_definite("as published")
     has_remedy = any(entry.remedy for entry in study.datasets)
     fitted = [entry.dataset for entry in study.in_sample]

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from multiclosure.card.study import Study
 from multiclosure.closure import scenarios
 from multiclosure.report import catalogue
+from multiclosure.theory.sources import theory_of
 
 REPAIRED_CARD = "repaired.yaml"
 """The card of measured data with the remedies that their repair has found."""
@@ -17,13 +18,19 @@ TABLES = {
     "estimators": "closure",
     "forecast": "forecast",
     "universes": "closure",
+    "absorbed": "displaced",
     "variances": "closure",
     "deltas": "closure",
     "conditioning": "closure",
     "points": "closure",
     "ellipses": "closure",
     "pdfs": "pdfs",
+    "evolved_pdfs": "evolves",
+    "luminosities": "evolves",
+    "luminosity_pulls": "evolves judged",
     "parameters": "parameters",
+    "measurements": "measures",
+    "theory_errors": "theory_covariance",
     "samples": "closure pdfs",
     "correlations": "closure pdfs",
     "levels": "components",
@@ -51,7 +58,10 @@ TABLES = {
     "repaired_checks": "repair closure",
     "repaired_estimators": "repair closure",
     "repaired_pdfs": "repair pdfs",
+    "repaired_luminosities": "repair evolves",
+    "repaired_luminosity_pulls": "repair evolves closure",
     "repaired_parameters": "repair parameters",
+    "repaired_measurements": "repair measures",
     "repaired_chi2": "repair",
     "repaired_residuals": "repair",
     "repaired_bins": "repair",
@@ -64,18 +74,23 @@ def traits(study: Study) -> set[str]:
     """The words in `TABLES` that hold for this study.
 
     `judged` is a closure test that gets a verdict, `calibrated` has null universes, and `others` has replicas beyond
-    the plain and weighted fits of its own universes.
+    the plain and weighted fits of its own universes. In a `displaced` study, the data lie off the fit's theory.
     """
     flagging = study.flagging
     model = study.fitted_model
     is_closure = not study.truth.measured
     is_judged = is_closure and study.level == 2
+    has_offset = any(entry.fault and entry.fault.kind == "offset" for entry in study.datasets)
     holds = {
         "closure": is_closure,
         "judged": is_judged,
         "measured": not is_closure,
         "pdfs": study.fits_pdfs,
         "parameters": not study.fits_pdfs,
+        "evolves": theory_of(study).evolves(),
+        "displaced": has_offset or study.truth.theory or (study.truth.qcd and study.truth.qcd.order),
+        "measures": study.measure,
+        "theory_covariance": study.theory_covariance,
         "trained": model.is_trained,
         # Data need not determine every parameter that another model predicts, and a flat prior then has no answer.
         "forecast": is_judged and (model.is_fitted_with_prior or model.prior),

@@ -115,6 +115,8 @@ class Results:
             )
         else:
             lines.append(f"χ²/N = {self.tables['chi2'].set_index('group')['chi2']['total']:.3g}.")
+        if card.measure:
+            lines.append("α_s = {:.5f} ± {:.5f}.".format(*self.tables["measurements"].loc[0, ["value", "error"]]))
         if card.repair:
             lines += [*repair.explanations(self.tables), repair.outcome(self.tables)]
         return lines
@@ -236,6 +238,10 @@ class Results:
     ) -> pd.DataFrame:
         """A row for each (dataset, index), in sample or out, and a column for each of a fit's `replicas`."""
         return self.ensemble(lam, fit, weighted).predictions(vetoed=vetoed)
+
+    def evolved(self, q: float, lam: float | None = None, fit: int = 0, *, repaired: bool = False) -> pd.DataFrame:
+        """x·f at the scale `q` in GeV, with a row for each (flavour, x) and a column for each of a fit's `replicas`."""
+        return self.ensemble(lam, fit, repaired=repaired).evolved(q)
 
     def pseudodata(
         self, lam: float | None = None, fit: int = 0, replica: int = 0, weighted: str | None = None

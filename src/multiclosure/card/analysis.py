@@ -104,3 +104,7 @@ class Report(Section):
     closure test's bias the inconsistent one and the out-of-sample one whose R_b is largest."""
     fit: Annotated[Integer, Field(ge=0)] = 0
     """The universe whose data are set against its fit, in `chi2`, `residuals`, `bins` and `nuisances`."""
+    Q: Annotated[Number, Field(ge=1.65, le=100_000)] = 100.0
+    """The scale in GeV of the table and the figure `evolved_pdfs`."""
+    sqrt_s: Annotated[Number, Field(ge=100, le=200_000)] = 13_600.0
+    """The collision energy in GeV of the [luminosities](theory-errors.md#luminosities)."""

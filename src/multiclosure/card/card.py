@@ -4,12 +4,13 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationError, field_validator
 
 from multiclosure.card.analysis import ALL_DATASETS, MANY_DATASETS, Estimators, Flagging, Report
 from multiclosure.card.constraints import POSITIVITY_OF
 from multiclosure.card.data import USUAL_FRAC, Cuts, DatasetInput, Selection, Truth
-from multiclosure.card.sections import Section, Text
+from multiclosure.card.sections import Section, Text, explain
+from multiclosure.card.theory import QcdKeys, ScaleCovariance, Variation
 from multiclosure.card.values import Count, File, Integer, Lambda, Lambdas, Names, TheoryName, refuse_repeats
 
 NAME_BYTES = 100
@@ -37,8 +38,15 @@ class Card(Section):
     """`builtin`, an NNPDF theory id, a folder of FK tables, `tables` for your own linear problem, or a plug-in's."""
     truth: Truth = Truth()
     """`builtin`, `measured`, or the keys below."""
-    theory_covariance: File | None = None
-    """A table of the theory's covariance, which is added to the data's."""
+    qcd: QcdKeys = QcdKeys()
+    """The order and the coupling of the built-in theory. For FK tables that are no NNPDF theory, it says what they are,
+    so that their PDFs can be evolved."""
+    theory_covariance: ScaleCovariance | File | None = None
+    """The theory's covariance, which is added to the data's: `{scales: 7}` for scale variations, or a table of it."""
+    measure: Annotated[tuple[Literal["alpha_s"], ...], Field(max_length=1)] = ()
+    """`[alpha_s]` fits [the strong coupling](theory-errors.md#the-strong-coupling) together with the PDFs."""
+    variations: Annotated[tuple[Variation, ...], Field(max_length=10)] = ()
+    """The FK theories with other scales or another coupling. For an NNPDF theory, they are found by their cards."""
     cuts: Cuts = Cuts()
     """The cuts that hold for all datasets."""
     positivity: Names | None = None
@@ -106,6 +114,16 @@ class Card(Section):
             raise ValueError(f"expected 'builtin', 'measured' or {{lhapdf: NAME_OR_FOLDER, member: N}}, not '{value}'")
         return {"measured": value == "measured"} if isinstance(value, str | None) else value
 
+    @field_validator("theory_covariance", mode="before")
+    @classmethod
+    def _scales_or_a_file(cls, value: object) -> object:
+        if isinstance(value, list | int | float):
+            raise ValueError("expected {scales: 7}, or the name of a file")
+        try:
+            return ScaleCovariance.model_validate(value) if isinstance(value, dict) else value
+        except ValidationError as error:
+            raise ValueError(explain(ScaleCovariance, error).removesuffix(".")) from None
+
     @field_validator("positivity", mode="before")
     @classmethod
     def _of_a_method(cls, value: object) -> object:
@@ -129,6 +147,15 @@ class Card(Section):
         """Whether it is a diagnosis or a repair. Unlike `is_diagnosis`, this holds before defaults are filled in."""
         is_plain_fit = self.flagging is None and "flagging" in self.model_fields_set and not self.repair
         return self.truth.measured and not is_plain_fit
+
+    @property
+    def theory_covariance_file(self) -> str | None:
+        return self.theory_covariance if isinstance(self.theory_covariance, str) else None
+
+    @property
+    def scale_prescription(self) -> int | None:
+        """The number of points of the scale variations, if the theory covariance comes from those."""
+        return self.theory_covariance.scales if isinstance(self.theory_covariance, ScaleCovariance) else None
 
     @property
     def has_usual_constraints(self) -> bool:

@@ -8,6 +8,7 @@ from multiclosure.card.inconsistency import Inconsistency
 from multiclosure.card.remedy import Remedy
 from multiclosure.card.sections import Section, Text
 from multiclosure.card.tables import TableKeys
+from multiclosure.card.theory import TrueQcdKeys
 from multiclosure.card.values import File, Integer, Label, Names, Number, Rows, Share, SomeNames, TheoryName
 
 USUAL_FRAC = 0.75
@@ -97,5 +98,7 @@ class Truth(Section):
     """With `theory: tables`, a table with the columns `parameter` and `value`."""
     theory: TheoryName | None = None
     """The theory that gives the true values, if it is not the fit's."""
+    qcd: TrueQcdKeys | None = None
+    """The order and the coupling of the true values, where they are not the fit's."""
     measured: bool = False
     """There is no truth: the measured values are diagnosed. `truth: measured` is short for this."""

@@ -81,7 +81,7 @@ def with_paths(
     if isinstance(content["model"], dict):
         change(content["model"], "module")
         change(content["model"].get("prior"), "file")
-    for section in content, truth:
+    for section in content, truth, *content.get("variations", ()):
         if section["theory"] not in theory_names:
             change(section, "theory")
     for entry in content["datasets"]:

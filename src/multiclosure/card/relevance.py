@@ -58,6 +58,10 @@ def idle_keys(card: Card, prior: Prior | None) -> list[Idle]:
         rules.append(Idle("estimators.bootstrap", "no dataset is left out in a refit"))
     if card.truth.lhapdf is None:
         rules.append(Idle("truth.member", "it needs truth.lhapdf"))
+    if not (card.scale_prescription or card.measure):
+        rules.append(Idle("variations", "it needs 'theory_covariance: {scales: N}' or 'measure: [alpha_s]'"))
+    if card.sets:
+        rules.append(Idle("measure", "the coupling is measured by fits, which a card with 'sets' does not make"))
     if card.positivity == ():
         rules.append(Idle("model.positivity_* positivity_cuts.*", "the card has no positivity sets"))
     if card.integrability == ():

@@ -84,8 +84,9 @@ def explain(section: type[Section], error: ValidationError, parent: str = "") ->
         case "value_error":
             return f"{key}: {detail['ctx']['error']}.".removeprefix(": ").replace("?.", "?")
         case "literal_error":
-            options = re.findall("'(.*?)'", detail["ctx"]["expected"])
-            return f"{key}: unknown value {value!r:.80}. {nearest(str(value), options)}"
+            expected = detail["ctx"]["expected"]
+            options = re.findall("'(.*?)'", expected)
+            return f"{key}: unknown value {value!r:.80}. {nearest(str(value), options) or f'Expected {expected}.'}"
     wanted = {
         "tuple_type": "should be a list in square brackets",
         "model_type": "should be keys with values, as in {key: value}",

@@ -219,7 +219,11 @@ def import_runcard(
 @app.command()
 def export(
     study: Annotated[str, typer.Argument(metavar="STUDY", help="A card, or the folder of a finished study.")],
-    fit: Annotated[int, typer.Option(min=0, metavar="N", help="The fit, counted from 0.")] = 0,
+    fit: Annotated[int | None, typer.Option(min=0, metavar="N", help="The fit, counted from 0. [default: 0]")] = None,
+    all_fits: Annotated[
+        bool, typer.Option("--all", help="Take every fit at this λ. DIR then holds a set for each, and the truth's.")
+    ] = False,
+    truth: Annotated[bool, typer.Option("--truth", help="Write the truth in place of a fit.")] = False,
     lam: Annotated[float | None, typer.Option("--lambda", metavar="λ", help="[default: the card's first]")] = None,
     weighted: Annotated[str | None, typer.Option(metavar="DATASET", help="Take the refit with this weighted.")] = None,
     repaired: Annotated[bool, typer.Option("--repaired", help="Take the repaired fit.")] = False,
@@ -233,7 +237,7 @@ def export(
     results: Results = RESULTS,
     changes: Changes = None,
 ) -> None:
-    """Write a fit as an evolved LHAPDF set, or its universe's level-1 data, or both."""
+    """Write fits or the truth as evolved LHAPDF sets, or the universes' level-1 data, or both."""
     from multiclosure.cli import export, studies
 
     is_stored = studies.is_folder(study)
@@ -242,7 +246,8 @@ def export(
         layout = studies.on_show(study, [out, data])
     else:
         layout = studies.of_card(study, changes, results, download=True, writes=[out, data])
-    export.export(layout, fit, lam, weighted, out, data, repaired=repaired, asymmetric=asymmetric, is_stored=is_stored)
+    choice = export.Choice(fit, lam, weighted, repaired, asymmetric, truth, all_fits)
+    export.export(layout, choice, out, data, is_stored=is_stored)
 
 
 def _console() -> Console:

@@ -31,7 +31,7 @@ def check(layout: Layout, console: Console, *, systematics: bool = False) -> Non
     measurements = check_files(study, notes)
     console.print(_datasets(study, measurements))
     if notes:
-        console.print("\nLeft out of the tables:")
+        console.print("\nLeft out:")
         for note in dict.fromkeys(notes):
             console.print(f"  {note}", markup=False, emoji=False, highlight=False, soft_wrap=True)
     _show_systematics(study, measurements, console, of_all=systematics)

@@ -15,6 +15,7 @@ from multiclosure.card.runcards.filters import apply_filters, take_filters
 from multiclosure.card.runcards.model import take_constraints, take_model
 from multiclosure.card.runcards.notes import Notes
 from multiclosure.card.runcards.reading import Settings, read_runcard, section
+from multiclosure.card.runcards.theory_errors import take_theory_covariance
 from multiclosure.card.sections import explain
 from multiclosure.card.study import Study
 from multiclosure.errors import StudyError
@@ -64,6 +65,7 @@ def _card(name: str, runcard: Settings, notes: Notes) -> Settings:
             del found[key]
     card: Settings = {"name": name, "theory": section(runcard, "theory").pop("theoryid"), "lambdas": [1.0]}
     closure.take_closure_test(runcard, card, notes)
+    take_theory_covariance(runcard, card, notes)
     split: Settings = {}
     datasets = take_datasets(runcard, split, notes)
     filters = take_filters(runcard, card, notes)

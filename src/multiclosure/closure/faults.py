@@ -31,13 +31,12 @@ def faults(problem: Problem, lam: float) -> list[Row]:
     rows = []
     for name, role in problem.roles.items():
         sigma = problem.covariance.parts[name].total
-        predictions = problem.observable(name).predict(problem.truth)
-        theory_error = np.sqrt(np.mean(((problem.t0[name] - predictions) / sigma) ** 2))
+        theory_error = problem.theory_error(name)
         found = [] if role == "out" else _faults_of_covariance(drawn.noise.select([name]), told.select([name]), sigma)
         is_present = {
             "outliers": name in with_outliers,
             "offset": (np.abs(offsets[name]) > NEGLIGIBLE * sigma).any(),
-            THEORY_ERROR: theory_error > NEGLIGIBLE,
+            THEORY_ERROR: theory_error > 0,
         }
         found += [fault for fault, present in is_present.items() if present]
         row = {"lambda": lam, "dataset": name, "role": role, "theory_error": theory_error}

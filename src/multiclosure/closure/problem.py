@@ -33,11 +33,17 @@ from multiclosure.errors import StudyError
 from multiclosure.fit.linear import Gaussian
 from multiclosure.theory import bases, forward, pdfs
 from multiclosure.theory.forward import Observable
-from multiclosure.theory.sources import THEORIES, Arrays, Loaded, theory_of
+from multiclosure.theory.shifts import ALPHA_S_LABEL, ALPHA_S_PRIOR, DERIVATIVES, Shifts
+from multiclosure.theory.sources import THEORIES, Arrays, Loaded, PdfTheory, theory_of
 from multiclosure.theory.sources.loaded import require_values
 
 if TYPE_CHECKING:
     import pandas as pd
+
+ROUNDING = 1e-6
+"""A theory error of fewer standard deviations than this is none."""
+NEGLIGIBLE_IN_ALPHA_S = 0.05
+"""The same where α_s is measured. Predictions are then taken to be quadratic in it, which they are only nearly."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,13 +75,16 @@ class Problem:
     """The prior of the linear model, which the forecast and the likelihood tests use too. A study sets it."""
     columns: Columns = field(default_factory=dict)
     """By dataset, the variables and the shapes from files that its fault and its remedy name."""
+    derivatives: Mapping[str, FloatArray] = field(default_factory=dict)
+    """By dataset, the first and second derivative (2, points) of its predictions by α_s, if that is measured."""
 
     @classmethod
     def from_card(cls, card: str | Path, **changes: object) -> Self:
         """Read the data, the theory and the truth of a card, after downloading whatever they need.
 
-        Only the keys that describe the problem are taken: `datasets`, `theory`, `truth`, `theory_covariance`, the cuts
-        and the constraints. The others, such as `model`, `lambdas` and `level`, are arguments of `closure` or `flag`.
+        Only the keys that describe the problem are taken: `datasets`, `theory`, `truth`, `qcd`, `theory_covariance`,
+        `measure`, `variations`, the cuts and the constraints. The others, such as `model`, `lambdas` and `level`, are
+        arguments of `closure` or `flag`.
 
         Args:
             card: A card's path, or the name of a shipped one, such as "dis".
@@ -119,7 +128,9 @@ class Problem:
         """Read these datasets of a card, or all. A sentence is added to `notes` for each column that is left out."""
         entries = card.datasets if entries is None else entries
         notes = [] if notes is None else notes
-        return cls._of(card, entries, theory_of(card).load(entries, notes), notes)
+        theory = theory_of(card)
+        problem = cls._of(card, entries, theory.load(entries, notes), notes)
+        return problem.with_shifts(theory.shifts(entries, problem.truth))
 
     @classmethod
     def _of(cls, card: Card, entries: Sequence[DatasetInput], loaded: Loaded, notes: Notes) -> Self:
@@ -239,14 +250,33 @@ class Problem:
         """The flavours of a problem of PDFs."""
         return bases.of_size(self.truth.size)
 
+    def with_shifts(self, shifts: Shifts) -> Self:
+        """With these systematics from scale variations and these derivatives, in place of any that it has."""
+        measurements = []
+        derivatives = dict(self.derivatives)
+        for measurement in self.measurements:
+            systematics = dict(shifts.get(measurement.name, {}))
+            if DERIVATIVES[0] in systematics:
+                derivatives[measurement.name] = np.array([systematics.pop(name) for name in DERIVATIVES])
+            measurements.append(measurement.with_systematics(systematics))
+        return replace(self, measurements=measurements, derivatives=derivatives)
+
+    def shifts_at(self, pdf: FloatArray) -> Shifts:
+        """How the fitted datasets' predictions move with the scales and the coupling, for this PDF."""
+        return theory_of(self.card).shifts(self.card.in_sample_by_name, pdf.reshape(self.truth.shape))
+
     def with_theory_for(self, study: Card) -> Self:
-        """The problem itself, or if this study needs other flavours or constraints, the same with those."""
+        """The problem itself, or the same with the flavours, constraints and derivatives that this study needs."""
         if self.parameters:
             return self
         positivity, integrability = catalogue.constraints(study)
         loaded = {observable.name for observable in (*self.positivity, *self.integrability)}
         has_flavours = self.basis is bases.chosen(charm_asymmetry=study.has_charm_asymmetry)
-        if has_flavours and loaded.issuperset(positivity + integrability):
+        if (
+            has_flavours
+            and loaded.issuperset(positivity + integrability)
+            and bool(self.derivatives) == bool(study.measure)
+        ):
             return self
         whole_entries = {entry.dataset: entry for entry in study.datasets}  # a stored problem keeps only a few keys
         return self.load(study, [whole_entries[entry.dataset] for entry in self.entries])
@@ -278,18 +308,19 @@ class Problem:
             read_again = self.load(card)
             measured = replace(measured, measurements=[read_again.measurement(entry.dataset) for entry in entries])
         require_values(measured.in_sample.measurements)
-        return measured
+        return measured.with_shifts(theory_of(card).shifts(datasets, first_guess))
 
-    def anchored(self, anchor: FloatArray | None) -> Self:
+    def anchored(self, anchor: FloatArray | None, shifts: Shifts | None = None) -> Self:
         """Measured data have no truth, so an earlier fit of them, the `anchor`, stands for it.
 
-        It gives t0, and is the truth of the null universes. Before the first fit, t0 is the measured values.
+        It gives t0 and the theory's `shifts`, and is the truth of the null universes. Before the first fit, t0 is the
+        measured values.
         """
         if not self.measured:
             return self
         if anchor is None:
             return replace(self, overridden_values={data.name: data.values for data in self.measurements})
-        return replace(self, truth=anchor.reshape(self.truth.shape), overridden_values={})
+        return replace(self, truth=anchor.reshape(self.truth.shape), overridden_values={}).with_shifts(shifts or {})
 
     @functools.cached_property
     def t0(self) -> dict[str, FloatArray]:
@@ -301,6 +332,55 @@ class Problem:
     def level0(self) -> FloatArray:
         """The true values (points,)."""
         return np.concatenate(list(self.t0.values()))
+
+    @functools.cached_property
+    def without_theory_error(self) -> dict[str, FloatArray]:
+        """By dataset, what the fit's theory predicts for the truth, at the true α_s if the fit measures that."""
+        predicted = {observable.name: observable.predict(self.truth) for observable in self.observables}
+        if not self.derivatives:
+            return predicted
+        centre, true = self.alpha_s
+        taylor = np.array([true - centre, (true - centre) ** 2 / 2])
+        return {name: values + taylor @ self.derivatives[name] for name, values in predicted.items()}
+
+    def theory_error(self, name: str) -> float:
+        """The rms of a dataset's true values minus those `without_theory_error`, in its standard deviations."""
+        if name not in self.overridden_values:
+            return 0.0
+        errors = (self.t0[name] - self.without_theory_error[name]) / self.covariance.parts[name].total
+        size = float(np.sqrt(np.mean(errors**2)))
+        return size if size > (NEGLIGIBLE_IN_ALPHA_S if self.derivatives else ROUNDING) else 0.0
+
+    @functools.cached_property
+    def targets(self) -> FloatArray:
+        """What the estimators compare predictions with (points,). Usually these are the true values.
+
+        If a whole theory of PDFs is wrong, the fitted PDF is judged alone, through the fit's theory. Else a fit would
+        score better for bending the PDF to make up for the theory, and worse for having a theory covariance.
+        """
+        theory = theory_of(self.card)
+        if not (isinstance(theory, PdfTheory) and theory.truth_theory):
+            return self.level0
+        shifts = {entry.dataset: entry.shift for entry in self.card.datasets}
+        return np.concatenate([(1 + shifts[name]) * values for name, values in self.without_theory_error.items()])
+
+    @property
+    def pdf_theory(self) -> PdfTheory:
+        """The theory of a problem of PDFs."""
+        theory = theory_of(self.card)
+        if self.parameters or not isinstance(theory, PdfTheory):
+            raise StudyError("This problem fits a list of parameters, and not PDFs.")
+        return theory
+
+    @property
+    def alpha_s(self) -> tuple[float, float]:
+        """The strong coupling of the fit's theory, and that of the truth."""
+        theory = self.pdf_theory
+        return theory.alpha_s, (theory.truth_theory or theory).alpha_s
+
+    def slope(self) -> FloatArray:
+        """The derivative (points,) of the predictions with respect to α_s, in a problem that measures it."""
+        return np.concatenate([self.derivatives[entry.dataset][0] for entry in self.entries])
 
     def level1(self, seed: int, fit: int, level: int = 2, lam: float = 1.0) -> FloatArray:
         """The data (points,) of universe number `fit`. In a study at `level` 0 they have no noise.
@@ -315,7 +395,7 @@ class Problem:
     def distribution(self, lam: float) -> Level1:
         """What the universes are drawn from. If the fitted data have an actual theory error, no random one is added."""
         if lam not in self._distributions:
-            has_theory_error = not self.overridden_values.keys().isdisjoint(self.fitted_names)
+            has_theory_error = any(self.theory_error(name) for name in self.fitted_names)
             noise = self.covariance.experimental() if has_theory_error else self.covariance
             self._distributions[lam] = self._faults.level1(self.t0, noise, lam)
         return self._distributions[lam]
@@ -341,11 +421,19 @@ class Problem:
         return Remedies(self.entries, self.measurements, self.columns)
 
     def given_covariance(self, scenario: Scenario) -> Covariance:
-        """The covariance of the fitted datasets that the fits of this scenario are given, before any repair."""
+        """The covariance of the fitted datasets that the fits of this scenario are given, before any repair.
+
+        If α_s is measured, it is one more systematic, which no weight or remedy changes.
+        """
         given = self.told(scenario.lam).select(self.fitted_names)
         if scenario.kind == WITHOUT:
-            return given.without(str(scenario.dataset))
-        return given.weighted(scenario.weighted) if scenario.weighted else given
+            given = given.without(str(scenario.dataset))
+        elif scenario.weighted:
+            given = given.weighted(scenario.weighted)
+        if not self.derivatives:
+            return given
+        slope = np.concatenate([self.derivatives[name][0] for name in self.fitted_names])
+        return given.plus_labelled(self.fitted_names, ALPHA_S_PRIOR * slope[:, None], (ALPHA_S_LABEL,))
 
     def by_dataset(self, values: FloatArray) -> dict[str, FloatArray]:
         """An array (points, ...) cut into those of the datasets."""
@@ -364,8 +452,8 @@ class Problem:
         return padded
 
     def level1_noise(self, fits: int, lam: float) -> FloatArray:
-        """The data minus the true values (fits, points), in the first universes of the card's seed."""
-        return np.array([self.level1(self.card.seed, fit, self.card.level, lam) - self.level0 for fit in range(fits)])
+        """The data minus the `targets` (fits, points), in the first universes of the card's seed."""
+        return np.array([self.level1(self.card.seed, fit, self.card.level, lam) - self.targets for fit in range(fits)])
 
     def require_prior(self) -> Gaussian:
         if self.prior is None:

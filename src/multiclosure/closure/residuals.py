@@ -12,6 +12,7 @@ from multiclosure.closure.universe import Universe
 from multiclosure.data.covariance import Covariance
 from multiclosure.fit.chi2 import Metric, n_sigma
 from multiclosure.rows import Row, columns_to_rows
+from multiclosure.theory.shifts import ALPHA_S_LABEL
 
 TABLES = ("chi2", "residuals", "bins", "nuisances")
 BINS_PER_DECADE = 2
@@ -48,6 +49,7 @@ class Residuals:
         self.about = {"lambda": lam, "fit": universe.fit}
         self.experiments = experiments(problem, lam)
         self.covariance = Covariance({**problem.covariance.parts, **universe.covariance.parts})
+        self.covariance = self.covariance.zeroed([ALPHA_S_LABEL])  # the predictions have the measured α_s already
         self.data = problem.level1(universe.streams.seed, universe.fit, universe.level, lam)
         self.theory = predictions.mean(axis=0)
         self.theory_error = predictions.std(axis=0, ddof=1)

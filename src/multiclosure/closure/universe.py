@@ -111,7 +111,7 @@ def draw_universes(
 
     # A simulated universe has the covariance that a plain fit is given, and no theory error beyond that.
     predictions = problem.predict(problem.truth)
-    plain = problem.given_covariance(Scenario(scenario.lam))
+    plain = problem.told(scenario.lam)
     for fit in fits:
         streams = Streams(card.seed, FIRST_SIMULATED[scenario.kind] - fit)
         centre, noise = predictions, plain

@@ -50,6 +50,11 @@ def theory_id(theory: int | str) -> int | None:
     return number if (package() / f"theory_cards/{number}.yaml").exists() else None
 
 
+def theory_ids() -> list[int]:
+    """Return the ids of all NNPDF theories that have a card."""
+    return sorted(int(path.stem) for path in package().glob("theory_cards/*.yaml"))
+
+
 @functools.cache
 def theory_card(theory: int | str) -> dict[str, str] | None:
     """Return the parameters of an NNPDF theory as text, or None if `theory_id` does not know the theory."""
@@ -88,8 +93,9 @@ def reading(path: Path) -> Iterator[Any]:
 def _datasets_in(set_folder: Path) -> dict[str, dict[str, Any]]:
     """Return the entries of a folder's `metadata.yaml`, by the names of their datasets."""
     with reading(set_folder / "metadata.yaml") as content:
+        of_set = {"nnpdf_metadata": content.get("nnpdf_metadata") or {}}
         return {
-            f"{content['setname']}_{observable['observable_name']}": observable
+            f"{content['setname']}_{observable['observable_name']}": of_set | observable
             for observable in content["implemented_observables"]
         }
 
@@ -180,6 +186,11 @@ def label(name: str) -> str:
 def process(entry: DatasetInput) -> str:
     """Return a set's `process_type`, such as DIS_NC, or "" if its metadata has none."""
     return str(metadata(entry).get("process_type", ""))
+
+
+def process_group(entry: DatasetInput) -> str:
+    """Return the kind of process, such as DIS CC or TOP, whose datasets share a renormalisation scale."""
+    return str(metadata(entry)["nnpdf_metadata"].get("nnpdf31_process") or process(entry) or entry.dataset)
 
 
 def is_dis(entry: DatasetInput) -> bool:

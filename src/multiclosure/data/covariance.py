@@ -170,7 +170,10 @@ class Covariance:
 
         Each gets the `label` and the number of its column, so no other source may have that label.
         """
-        added_labels = tuple(f"{label} {column}" for column in range(shifts.shape[1]))
+        return self.plus_labelled(names, shifts, tuple(f"{label} {column}" for column in range(shifts.shape[1])))
+
+    def plus_labelled(self, names: Sequence[str], shifts: FloatArray, added_labels: tuple[str, ...]) -> Self:
+        """The same as `plus_sources`, with a whole label for each systematic."""
         changed = {}
         for name, rows in self.select(names).rows.items():
             part = self.parts[name]
@@ -198,10 +201,13 @@ class Covariance:
 
     def experimental(self) -> Self:
         """Return this covariance with the systematics of any theory covariance set to zero."""
-        of_theory = {
-            name: np.array([is_theory(label) for label in part.labels], bool) for name, part in self.parts.items()
-        }
-        return self.rescaled(0, of_theory)
+        return self.zeroed([label for label in self.labels if is_theory(label)])
+
+    def zeroed(self, labels: Collection[str]) -> Self:
+        """Return this covariance with the systematics that have these labels set to zero."""
+        zeroed = set(labels)
+        masks = {name: np.array([label in zeroed for label in part.labels], bool) for name, part in self.parts.items()}
+        return self.rescaled(0, masks)
 
     def _with_parts(self, changed: Mapping[str, Part]) -> Self:
         return type(self)({**self.parts, **changed})

@@ -1,7 +1,11 @@
 """The values of one dataset after cuts, with every source of their uncertainty."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
 
 from multiclosure.arrays import FloatArray, IntArray
 
@@ -70,3 +74,12 @@ class Measurement:
                 label = f"{label}:{occurrences[label]}"
             positions[label] = position
         return positions
+
+    def with_systematics(self, shifts: Mapping[str, FloatArray]) -> Self:
+        """Return the measurement with additive systematics (points,) by shared name, in place of any of those names."""
+        if not shifts:
+            return self
+        kept = [position for position, source in enumerate(self.sources) if source.type not in shifts]
+        sources = [*(self.sources[position] for position in kept), *(Source(name, "ADD", name) for name in shifts)]
+        sizes = np.column_stack([self.sizes[:, kept], *shifts.values()])
+        return replace(self, sources=tuple(sources), sizes=np.ascontiguousarray(sizes))

@@ -1,14 +1,13 @@
 """Read what users' tables hold besides measurements: parameters, forward maps, templates and a theory covariance."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from multiclosure.arrays import FloatArray, IntArray
 from multiclosure.data import decomposition, sheets
-from multiclosure.data.measurement import THEORY, Measurement, Source
+from multiclosure.data.measurement import THEORY, Measurement
 from multiclosure.data.sheets import Notes, Sheet
 from multiclosure.data.table_files import Limits
 from multiclosure.data.table_values import TableValues
@@ -159,10 +158,8 @@ def with_theory_errors(
     for measurement in data:
         name = sheets.key(measurement.name)
         shifts = root[[row_of.get((name, index), row_of_zeros) for index in measurement.index]]
-        nonzero_columns = np.flatnonzero(shifts.any(axis=0))
-        sources = tuple(Source(f"{THEORY}{column}", "ADD", f"{THEORY}{column}") for column in nonzero_columns)
-        sizes = np.hstack([measurement.sizes, shifts[:, nonzero_columns]])
-        extended.append(replace(measurement, sources=measurement.sources + sources, sizes=sizes))
+        moving = np.flatnonzero(shifts.any(axis=0))
+        extended.append(measurement.with_systematics({f"{THEORY}{column}": shifts[:, column] for column in moving}))
     return extended
 
 

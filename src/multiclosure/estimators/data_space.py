@@ -22,6 +22,7 @@ class DataSpace:
     def __init__(self, reduced: ReducedFits, precision: FloatArray, noise: FloatArray) -> None:
         self.reduced = reduced
         self.noise = noise
+        self._precision = precision
         self._precision_on_offsets = reduced.offsets @ precision
         self._noise_terms = (noise @ precision * noise).mean(axis=1)
         self._precision_on_basis = precision @ reduced.basis
@@ -44,6 +45,14 @@ class DataSpace:
             "noise": self._noise_terms[sample.fits],
             "cross_term": -2 * (precision_on_offsets * self.noise[sample.fits]).mean(axis=1),
         }
+
+    def absorbed(self, displacement: FloatArray) -> tuple[float, FloatArray]:
+        """The size of a `displacement` (points,) of the data in standard deviations, and each fit's share (fits,).
+
+        The share is that of the displacement which the fit's offset from the truth repeats, in the metric of C.
+        """
+        size_squared = displacement @ self._precision @ displacement
+        return float(np.sqrt(size_squared)), self._precision_on_offsets @ displacement / size_squared
 
     def by_replica(self) -> list[FloatArray]:
         """For each fit, the squared distances (replicas,) from its mean, scaled so that their mean is its variance."""

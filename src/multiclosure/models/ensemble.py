@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from multiclosure.arrays import FloatArray
+from multiclosure.closure.coupling import Coupling
 from multiclosure.closure.problem import Problem
 from multiclosure.closure.residuals import Residuals
 from multiclosure.closure.scenarios import Scenario
@@ -19,9 +20,12 @@ from multiclosure.fit import vetoes
 from multiclosure.fit.replica import Replica, training_sum
 from multiclosure.models.model import Dimensions, Model
 from multiclosure.rows import Row
+from multiclosure.theory import grid
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from multiclosure.theory.evolution.luminosities import Evolver
 
 ABSENT = "absent"
 """The status of a replica that an existing set does not have."""
@@ -81,8 +85,58 @@ class Ensemble:
         import pandas as pd  # not above: planning loads this module, and must start quickly
 
         replicas = self.replicas(vetoed=vetoed)
-        values = self.problem.predict(self.pdfs(replicas))
-        return pd.DataFrame(values.T, self.problem.points, pd.Index(replicas, name="replica"))
+        return pd.DataFrame(self.predicted(replicas).T, self.problem.points, pd.Index(replicas, name="replica"))
+
+    def predicted(self, replicas: Sequence[int] | None = None) -> FloatArray:
+        """The same as an array (replicas, points). If α_s is measured, each replica predicts with its own."""
+        pdfs = self.pdfs(replicas)
+        predictions = self.problem.predict(pdfs)
+        if not self.problem.derivatives:
+            return predictions
+        centre, _ = self.problem.alpha_s
+        return predictions + np.outer(self._coupling.of(pdfs) - centre, self.problem.slope())
+
+    def alpha_s(self) -> tuple[float, float]:
+        """The strong coupling at the Z mass and its error, from a fit with `measure: [alpha_s]`."""
+        if not self.problem.derivatives:
+            raise StudyError("This fit did not measure α_s. For that, its card needs 'measure: [alpha_s]'.")
+        return self._coupling.measured(self.pdfs())
+
+    @functools.cached_property
+    def _coupling(self) -> Coupling:
+        return Coupling(self.universe)
+
+    def evolver(self) -> "Evolver":
+        """What takes the survivors to other scales. If α_s is measured, each evolves with its own."""
+        couplings = self._coupling.of(self.pdfs()) if self.problem.derivatives else None
+        return self.problem.pdf_theory.evolver(couplings)
+
+    def evolved(self, q: float) -> "pd.DataFrame":
+        """x·f at the scale `q` in GeV, with a row for each (flavour, x) and a column for each survivor."""
+        import pandas as pd
+
+        from multiclosure.theory.evolution.luminosities import PARTONS
+
+        values = self.evolver().partons(self.pdfs(), q)
+        rows = pd.MultiIndex.from_product([PARTONS, grid.X], names=["flavour", "x"])
+        return pd.DataFrame(values.reshape(len(values), -1).T, rows, pd.Index(self.survivors, name="replica"))
+
+    def luminosities(self, masses: Sequence[float] | None = None, sqrt_s: float | None = None) -> "pd.DataFrame":
+        """Luminosities in GeV⁻², with a row for each (channel, mass) and a column for each survivor.
+
+        Args:
+            masses: In GeV, if not those of the table `luminosities`.
+            sqrt_s: The collision energy in GeV, if not the card's `report.sqrt_s`.
+        """
+        import pandas as pd
+
+        from multiclosure.theory.evolution.luminosities import CHANNELS, usual_masses
+
+        sqrt_s = self.problem.card.report.sqrt_s if sqrt_s is None else sqrt_s
+        masses = usual_masses(sqrt_s) if masses is None else np.ravel(masses).astype(float).tolist()
+        values = self.evolver().luminosities(self.pdfs(), masses, sqrt_s)
+        rows = pd.MultiIndex.from_product([CHANNELS, masses], names=["channel", "mass"])
+        return pd.DataFrame(values.reshape(len(values), -1).T, rows, pd.Index(self.survivors, name="replica"))
 
     def outcomes(self) -> "pd.DataFrame":
         """For each replica: its `status`, its best and last epoch, and its χ² values per point."""
@@ -147,7 +201,7 @@ class Ensemble:
 
     @functools.cached_property
     def against_data(self) -> Residuals:
-        return Residuals(self.problem, self.universe, self.problem.predict(self.pdfs()))
+        return Residuals(self.problem, self.universe, self.predicted())
 
     def paired_with(self, other: "Ensemble") -> tuple[list[int], list[int]]:
         """The replicas that survive in both ensembles. They share their noise, which drops out of a difference.

@@ -26,9 +26,11 @@ MODEL = Section("model", "The fitted {{ 'PDFs' if has_pdfs else 'parameters' }}"
 RANKING = Section("ranking", "The datasets, from the most suspect")
 BLAME = Section("blame", "Which dataset is to blame?")
 SIZES = Section("sizes", "What is missing, and what it changes")
+LHC = Section("lhc", "What it means at the LHC")
+THEORY = Section("theory", "Errors of the theory")
 FITS = Section("fits", "The state of the fits")
 
-SECTIONS = (VERDICTS, RANKING, REPAIR, SETUP, ESTIMATORS, DATASETS, MODEL, RESIDUALS, BLAME, SIZES, FITS)
+SECTIONS = (VERDICTS, RANKING, REPAIR, LHC, SETUP, THEORY, ESTIMATORS, DATASETS, MODEL, RESIDUALS, BLAME, SIZES, FITS)
 """The page has those in which the study has something to show."""
 
 CONTENTS: tuple[Figure | Summary, ...] = (
@@ -41,7 +43,8 @@ CONTENTS: tuple[Figure | Summary, ...] = (
         title="The verdicts",
         caption="""A ratio is the true error over the quoted uncertainty. A verdict rests on the total R<sub>b</sub>, on
         each dataset's R<sub>b</sub> and R<sub>bv</sub>, and on the pull of each
-        {{ "flavour in each region of x that the data constrain" if has_pdfs else "parameter" }}. They are set against
+        {{ "flavour and luminosity in each region that the data constrain" if has_pdfs else "parameter" }}.
+        They are set against
         simulated studies with exact uncertainties, of which at most one in twenty fails. A single dataset or
         {{ "region" if has_pdfs else "parameter" }} must also be off by much, with a ratio above 1.25 or below 2/3.""",
     ),
@@ -106,6 +109,97 @@ CONTENTS: tuple[Figure | Summary, ...] = (
         caption="""Both p-values are corrected for the number of datasets. The repair was found with the joint
         likelihood's own forms, so χ² in the new fit is the more independent check. Weighted refits are not repeated:
         for those, diagnose <span class="file">repaired.yaml</span>.""",
+    ),
+    Summary(
+        name="coupling",
+        function="summaries.lhc:coupling",
+        needs=("measurements",),
+        optional=("repaired_measurements",),
+        section=LHC,
+        title="The strong coupling",
+        caption="""At the Z mass, fitted together with the PDFs.
+        {% if not card.truth.measured %}A pull is a universe's distance from the truth, in its quoted error. A faithful
+        error gives an rms pull of 1, and covers the truth in 68% of the universes.{% endif %}""",
+    ),
+    Figure(
+        name="coupling",
+        function="figures.lhc:coupling",
+        needs=("measurements",),
+        optional=("repaired_measurements",),
+        condition=lambda card: not card.truth.measured,
+        section=LHC,
+        title="α_s in each universe",
+        caption="""On the left, each dot is one universe, and a bar is their mean with the error that one of them
+        quotes. The black lines are the truth, and what faithful errors give.""",
+    ),
+    Summary(
+        name="higgs",
+        function="summaries.lhc:higgs",
+        needs=("luminosities",),
+        optional=("repaired_luminosities",),
+        condition=lambda card: not card.truth.measured and card.report.sqrt_s > 400,
+        section=LHC,
+        title="The gluon-gluon luminosity at the Higgs mass",
+        caption="""The Higgs boson's main cross section is proportional to it. The bias is the mean over universes. A
+        pull is one universe's distance from the truth, in its own uncertainty.""",
+    ),
+    Figure(
+        name="luminosities",
+        function="figures.lhc:luminosities",
+        needs=("luminosities", "luminosity_pulls"),
+        optional=("repaired_luminosities", "repaired_luminosity_pulls"),
+        section=LHC,
+        title="Parton luminosities, over all universes",
+        caption="""Above, the fits' mean and the uncertainty that one fit quotes. Below, the rms distance from the truth
+        in units of that uncertainty, and the share of universes whose 1σ band holds the truth. The black lines are
+        what faithful uncertainties give. Only the masses that the data constrain are drawn, and the verdict judges
+        those.""",
+    ),
+    Figure(
+        name="fitted_luminosities",
+        function="figures.lhc:fitted_luminosities",
+        needs=("luminosities",),
+        optional=("repaired_luminosities",),
+        condition=lambda card: card.truth.measured,
+        section=LHC,
+        title="Parton luminosities",
+        caption="The mean and the standard deviation of the replicas.",
+    ),
+    Figure(
+        name="evolved_pdfs",
+        function="figures.lhc:evolved_pdfs",
+        needs=("evolved_pdfs",),
+        section=LHC,
+        title="The PDFs at a high scale",
+        caption="""The mean and the standard deviation of the replicas
+        {{ "of the plain fit" if card.truth.measured else "of fit %d" % card.report.fit }}. No ratio is drawn where a
+        parton is within two standard deviations of zero.""",
+    ),
+    Summary(
+        name="absorbed",
+        function="summaries.lhc:absorbed",
+        needs=("absorbed",),
+        section=THEORY,
+        title="What the fits absorb",
+        caption="""The data lie off the fit's theory by the displacement, in their own standard deviations. A share of 1
+        means that the fits follow all of it, so that no test can see it. With a share of 0 they ignore it.""",
+    ),
+    Summary(
+        name="theory_errors",
+        function="summaries.lhc:theory_errors",
+        needs=("theory_errors",),
+        section=THEORY,
+        title="The theory uncertainty",
+        caption="Medians over each dataset's points. One with <em>none</em> is fitted as if its theory were exact.",
+    ),
+    Figure(
+        name="theory_errors",
+        function="figures.theory:theory_errors",
+        needs=("theory_errors",),
+        section=THEORY,
+        title="The theory uncertainty at each point",
+        caption="""The root of the theory covariance's diagonal. If the true values come from another theory, the dots
+        show the error that it is meant to cover. At most {{ max_panels }} datasets are drawn.""",
     ),
     Summary(
         name="chi2",

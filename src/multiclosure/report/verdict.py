@@ -84,6 +84,13 @@ def openings(card: Card, tables: Tables) -> list[Opening]:
 
 def name_of(check: Record) -> str:
     """What people call the dataset, total or place that a row of the table `checks` is about."""
+    if check["kind"] == "luminosity":
+        return (
+            check["name"]
+            .replace("qqbar", "quark-antiquark")
+            .replace("qq ", "quark-quark ")
+            .replace("gg ", "gluon-gluon ")
+        )
     if check["kind"] != "place":
         return label(check["name"])
     if check["flavour"] == "g":
@@ -173,14 +180,16 @@ def _factor_too_large(verdict: Record) -> str:
 
 
 def _worst_checks(verdict: Record, checks: pd.DataFrame, n_fits: int) -> list[str]:
-    """What there is to say of the worst dataset, and of the worst place."""
+    """What there is to say of the worst dataset, of the worst place, and of the worst luminosity."""
     sentences = []
-    for kind in "dataset", "place":
+    for kind in "dataset", "place", "luminosity":
         is_worst = (checks["name"] == verdict[f"worst_{kind}"]) & (checks["ratio"] == verdict[f"worst_{kind}_ratio"])
         matches = checks[(checks["kind"] == kind) & is_worst].to_dict("records")
         if matches:
             check = matches[0]
             introduction = f"The worst {_kind_in_words(check)} is {name_of(check)}."
+            if kind == "luminosity":
+                introduction = f"At the LHC, the worst is the {name_of(check)}."
             words = f"{introduction} {_ratio_sentence(check)} {_direction_sentence(check, n_fits)}"
             sentences.append(words.strip())
     return sentences
@@ -206,6 +215,8 @@ def _direction_sentence(check: Record, n_fits: int) -> str:
     if check["failure"] != "too small" or not np.isfinite(check["pull"]):
         return ""
     where = "The fits lie" if np.isnan(check["x"]) else f"At x = {check['x']:.2g} the fits lie"
+    if check["kind"] == "luminosity":
+        where = f"At {check['mass']:g} GeV the fits lie"
     side = f"{number(abs(check['pull']), 1)} σ {'above' if check['pull'] > 0 else 'below'}"
     covered = round(check["coverage"] * n_fits)
     return f"{where} {side} the truth on average, and the 1σ band holds the truth in {covered} of {n_fits} universes."

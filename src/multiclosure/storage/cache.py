@@ -2,14 +2,15 @@
 
 import contextlib
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import pyarrow as pa
 
 from multiclosure import files, hashing, provenance
+from multiclosure.arrays import FloatArray
 from multiclosure.rows import Row
-from multiclosure.storage import parquet
+from multiclosure.storage import parquet, schemas
 
 log = logging.getLogger(__name__)
 BUILDERS = ("card", "data", "theory", "arrays.py", "processes.py")
@@ -36,3 +37,13 @@ def fetch(
             files.require_unchanged(before)
             parquet.write(path, rows, schema, made_from=digest)
     return parquet.read(path)
+
+
+def fetch_arrays(name: str, depends_on: object, build: Callable[[], Mapping[str, FloatArray]]) -> dict[str, FloatArray]:
+    """`fetch` for an entry that is a few arrays, by their names."""
+
+    def build_rows() -> list[Row]:
+        return [{"name": key, "values": array.ravel(), "shape": array.shape} for key, array in build().items()]
+
+    rows = parquet.rows(fetch(name, schemas.CACHED_ARRAYS, depends_on, build_rows))
+    return {row["name"]: row["values"].reshape(row["shape"]) for row in rows}

@@ -17,7 +17,7 @@ from multiclosure.models.model import VETO_KEYS
 from multiclosure.theory.locations import NotHereError
 from multiclosure.theory.sources import theory_of
 
-METHOD = 6
+METHOD = 7
 """Raise this whenever a change to the code, the built-in theory or the built-in truth alters fitted values."""
 
 REPAIR_METHOD = 1
@@ -43,7 +43,7 @@ def fit_spec(study: Study, *, planning_only: bool = False) -> dict[str, Any]:
         "nnpdf-data": provenance.version("nnpdf-data"),
         "theory": _if_here(lambda: theory.fingerprint(fitted, with_constraints=True), planning_only),
         "truth": _if_here(lambda: theory.truth_fingerprint(fitted), planning_only),
-        "theory_covariance": _hash(study.theory_covariance),
+        "theory_covariance": _hash(study.theory_covariance_file),
         "level": study.level,
         "datasets": [_dataset(study, entry) for entry in fitted],
         "hadronic_rows": theory.hadronic_rows(),
@@ -116,7 +116,7 @@ def portable(card: Mapping[str, Any]) -> dict[str, Any]:
 
 def named_files(study: Study) -> list[Path]:
     """The files that the card names one by one."""
-    names = [study.theory_covariance, study.truth.parameters, *study.plugins]
+    names = [study.theory_covariance_file, study.truth.parameters, *study.plugins]
     paths = study.model.files()
     for entry in study.datasets:
         names += [entry.forward, entry.true_forward, entry.template, *(file for file, _ in entry.shape_files)]

@@ -1,5 +1,6 @@
 """A problem as one Parquet file, and the anchors that stand for the truth of measured data."""
 
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from multiclosure.rows import Row
 from multiclosure.storage import keys, parquet, schemas
 from multiclosure.storage.layout import Layout
 from multiclosure.theory import forward, grid
+from multiclosure.theory.shifts import Shifts
 
 
 def write(path: Path, problem: Problem, made_from: str) -> None:
@@ -34,6 +36,7 @@ def write(path: Path, problem: Problem, made_from: str) -> None:
             "remedy": entry.remedy and entry.remedy.model_dump_json(),
             "columns": [{"name": name, "values": values.ravel()} for name, values in columns.items()],
             "true_values": problem.overridden_values.get(entry.dataset),
+            "derivatives": problem.derivatives[entry.dataset].ravel() if problem.derivatives else None,
             "template": None if template is None else template.ravel(),
         }
         rows.append(commondata.to_row(measurement) | forward.to_row(observable) | of_card)
@@ -75,6 +78,9 @@ def read(path: Path, card: Card, *, to_fit: bool = False) -> Problem:
             if row["template"] is not None
         },
         columns={row["dataset"]: _columns(row) for row in datasets},
+        derivatives={
+            row["dataset"]: row["derivatives"].reshape(2, -1) for row in datasets if row.get("derivatives") is not None
+        },
         prior=_prior(by_role.get("prior") or by_role.get("flat prior")),
     )
 
@@ -97,8 +103,20 @@ def _prior(row: Row | None) -> Gaussian | None:
     return Gaussian(row["pdf"], row["basis"].reshape(len(row["pdf"]), -1), flat=row["role"] == "flat prior")
 
 
-def write_anchor(layout: Layout, iteration: Scenario, mean: FloatArray) -> None:
-    parquet.write(layout.anchor(iteration), [{"pdf": mean.ravel()}], schemas.ANCHOR, made_from=layout.key)
+def write_anchor(layout: Layout, iteration: Scenario, mean: FloatArray, shifts: Shifts) -> None:
+    listed = [
+        {"dataset": name, "name": label, "values": values}
+        for name, of_dataset in shifts.items()
+        for label, values in of_dataset.items()
+    ]
+    row = {"pdf": mean.ravel(), "shifts": listed}
+    parquet.write(layout.anchor(iteration), [row], schemas.ANCHOR, made_from=layout.key)
+
+
+def of_fits(layout: Layout, card: Card, scenario: Scenario, *, to_fit: bool = False) -> Problem:
+    """The problem that the fits of this scenario are given."""
+    path = layout.whole_problem if scenario.needs_templates else layout.fit_problem
+    return anchored(layout, read(path, card, to_fit=to_fit), scenario)
 
 
 def anchored(layout: Layout, problem: Problem, scenario: Scenario) -> Problem:
@@ -107,4 +125,7 @@ def anchored(layout: Layout, problem: Problem, scenario: Scenario) -> Problem:
     if iteration is None:
         return problem.anchored(None)
     (row,) = parquet.rows(parquet.read(layout.anchor(iteration)))
-    return problem.anchored(row["pdf"])
+    shifts: dict[str, dict[str, FloatArray]] = defaultdict(dict)
+    for shift in row.get("shifts", ()):
+        shifts[shift["dataset"]][shift["name"]] = np.asarray(shift["values"])
+    return problem.anchored(row["pdf"], shifts)

@@ -35,6 +35,9 @@ _SCENARIO = {"lambda": _REAL, "weighted_dataset": _TEXT}
 _ANY_SCENARIO = _SCENARIO | _columns(_TEXT, "kind dataset")
 _FIT = {"lambda": _REAL, "fit": _INTEGER}
 _PLACE = {"parameter": _TEXT, "flavour": _TEXT, "x": _REAL}
+_LUMINOSITY = {"channel": _TEXT, "mass": _REAL}
+_PULLS = {"judged": _FLAG} | _columns(_REAL, "pull rms_pull coverage")
+_BAND = _columns(_REAL, "truth mean std") | {"n_replicas": _INTEGER}
 _STATISTICS = {
     **_FIT,
     "dataset": _TEXT,
@@ -56,7 +59,7 @@ INPUTS = pa.schema(
     | {"columns": pa.list_(pa.struct({"name": _TEXT, "values": _REALS}))}
     | _DATA
     | _THEORY
-    | _columns(_REALS, "true_values template pdf")
+    | _columns(_REALS, "true_values derivatives template pdf")
     | {"parameters": pa.list_(_TEXT)}
 )
 BLOCK = pa.schema(
@@ -72,7 +75,7 @@ _TERM = (
     | {"points": pa.list_(_INTEGER)}
 )
 REPAIRS = pa.schema({"fit": _INTEGER, "terms": pa.list_(pa.struct(_TERM))} | _columns(_REALS, "gains predictions"))
-ANCHOR = pa.schema({"pdf": _REALS})
+ANCHOR = pa.schema({"pdf": _REALS, "shifts": pa.list_(pa.struct(_columns(_TEXT, "dataset name") | {"values": _REALS}))})
 SUMMARY = pa.schema(_ANY_SCENARIO | _OUTCOME | {"block": _TEXT, "history": _SINGLES})
 
 _TABLES: dict[str, dict[str, pa.DataType]] = {
@@ -83,13 +86,16 @@ _TABLES: dict[str, dict[str, pa.DataType]] = {
     "verdicts": {"lambda": _REAL, "faithful": _FLAG, "verdict": _TEXT}
     | _columns(_REAL, "ratio ratio_error")
     | {"worst": _TEXT, "worst_ratio": _REAL, "worst_dataset": _TEXT, "worst_dataset_ratio": _REAL}
-    | {"worst_place": _TEXT, "worst_place_ratio": _REAL, "replica_correlation": _REAL},
+    | {"worst_place": _TEXT, "worst_place_ratio": _REAL, "replica_correlation": _REAL}
+    | {"worst_luminosity": _TEXT, "worst_luminosity_ratio": _REAL},
     "checks": {"lambda": _REAL}
     | _columns(_TEXT, "kind name estimator failure")
     | _columns(_REAL, "ratio ratio_error p_value")
     | _PLACE
-    | _columns(_REAL, "x_low x_high pull coverage"),
-    "pulls": {"lambda": _REAL} | _PLACE | {"judged": _FLAG} | _columns(_REAL, "pull rms_pull coverage"),
+    | _columns(_REAL, "x_low x_high pull coverage")
+    | _LUMINOSITY,
+    "pulls": {"lambda": _REAL} | _PLACE | _PULLS,
+    "luminosity_pulls": {"lambda": _REAL} | _LUMINOSITY | _PULLS,
     "faults": {"lambda": _REAL}
     | _columns(_TEXT, "dataset role")
     | {"inconsistent": _FLAG, "fault": _TEXT, "theory_error": _REAL},
@@ -97,6 +103,7 @@ _TABLES: dict[str, dict[str, pa.DataType]] = {
     "universes": _FIT
     | _columns(_TEXT, "group role")
     | _columns(_REAL, "chi2 n_sigma R_b xi_1sigma bias variance noise cross_term"),
+    "absorbed": {"lambda": _REAL, "group": _TEXT} | _columns(_REAL, "size share error"),
     "variances": _FIT | {"replica": _INTEGER, "group": _TEXT, "variance": _REAL},
     "deltas": _FIT | {"component": _INTEGER} | _columns(_REAL, "delta variance_ratio"),
     "conditioning": {"lambda": _REAL, "group": _TEXT, "n_components": _INTEGER}
@@ -109,8 +116,12 @@ _TABLES: dict[str, dict[str, pa.DataType]] = {
     | _columns(_TEXT, "dataset kind")
     | _columns(_INTEGER, "index_a index_b")
     | _columns(_REAL, "a b"),
-    "pdfs": _FIT | {"flavour": _TEXT} | _columns(_REAL, "x truth mean std") | {"n_replicas": _INTEGER},
-    "parameters": _FIT | {"parameter": _TEXT} | _columns(_REAL, "truth mean std") | {"n_replicas": _INTEGER},
+    "pdfs": _FIT | {"flavour": _TEXT, "x": _REAL} | _BAND,
+    "evolved_pdfs": _FIT | {"Q": _REAL, "flavour": _TEXT, "x": _REAL} | _BAND,
+    "luminosities": _FIT | _LUMINOSITY | _BAND,
+    "parameters": _FIT | {"parameter": _TEXT} | _BAND,
+    "measurements": _FIT | {"parameter": _TEXT} | _columns(_REAL, "value error truth"),
+    "theory_errors": {"dataset": _TEXT, "index": _INTEGER} | _columns(_REAL, "prediction sigma x Q2 error truth"),
     "samples": {"lambda": _REAL, "replica": _INTEGER, "flavour": _TEXT} | _columns(_REAL, "x value"),
     "correlations": {"lambda": _REAL}
     | _columns(_TEXT, "dataset kind")
@@ -171,7 +182,10 @@ _TABLES: dict[str, dict[str, pa.DataType]] = {
 }
 REPAIRED = "repaired_"
 """A table whose name starts with this has, for the repaired fits, what the rest of its name has for the plain ones."""
-for _name in ("estimators", "verdicts", "checks", "pdfs", "parameters", "chi2", "residuals", "bins"):
+_ALSO_REPAIRED = (
+    "estimators verdicts checks pdfs luminosities luminosity_pulls parameters measurements chi2 residuals bins"
+)
+for _name in _ALSO_REPAIRED.split():
     _TABLES[REPAIRED + _name] = _TABLES[_name]
 TABLES = {name: pa.schema(columns) for name, columns in _TABLES.items()}
 _PIECES = TABLES | {

@@ -98,10 +98,20 @@ def files(entry: DatasetInput, theory: Path) -> list[list[tuple[Path, list[Path]
         cfactors = [_find(entry, "C-factor", f"CF_{cfac}_{name}.dat", cfactor_folders) for cfac in entry.cfac]
         return table, cfactors
 
+    return [[files_of(name) for name in operand] for operand in _operands(entry)]
+
+
+def has_tables(entry: DatasetInput, theory: Path) -> bool:
+    """Say whether a theory's own folder has any of a dataset's FK tables."""
+    names = {f"{name}{pineappl_files.SUFFIX}" for operand in _operands(entry) for name in operand}
+    return any((folder / name).is_file() for folder in (theory / "fastkernel", theory) for name in names)
+
+
+def _operands(entry: DatasetInput) -> list[list[str]]:
+    """Return the names of the FK tables of each of a dataset's operands."""
     with catalogue.reading(catalogue.folder(entry) / "metadata.yaml"):
         listed = catalogue.metadata(entry)["theory"]["FK_tables"]
-        operands = [operand if isinstance(operand, list) else [operand] for operand in listed]
-    return [[files_of(name) for name in operand] for operand in operands]
+        return [operand if isinstance(operand, list) else [operand] for operand in listed]
 
 
 def _find(entry: DatasetInput, what: str, file_name: str, folders: Sequence[Path]) -> Path:

@@ -99,6 +99,27 @@ def lagrange(at: FloatArray, nodes: FloatArray) -> FloatArray:
     return np.stack(polynomials, axis=-1)
 
 
+_GAUSS_ROOTS, _GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(96)
+
+
+def integration_points(low: FloatArray, high: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Return the points u and weights du (points, 96) of a Gauss rule from `low` to `high` (points,).
+
+    The rule is in ln u, and is crowded at both ends, where the integrands are steep. If `high` is below `low`, the
+    weights are zero.
+    """
+    angle = np.pi * (_GAUSS_ROOTS + 1) / 2
+    span = np.log(np.maximum(high / low, 1))[:, None]
+    u = low[:, None] * np.exp(span * (1 - np.cos(angle)) / 2)
+    du = u * span * np.pi / 4 * np.sin(angle) * _GAUSS_WEIGHTS
+    return u, du
+
+
+def integrate(weights: FloatArray, interpolated: FloatArray) -> FloatArray:
+    """Turn weights (points, k) at k values of x into weights (points, nodes), by interpolation (points, k, nodes)."""
+    return np.einsum("pk,pkn->pn", weights, interpolated)
+
+
 FROM_PARTONS = np.array(
     [
         # b̄   c̄   s̄   ū   d̄  g   d  u   s   c  b

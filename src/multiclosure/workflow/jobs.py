@@ -71,8 +71,7 @@ def fit_block(layout: Layout, scenario: Scenario, block: Block) -> None:
 
 
 def _problem_to_fit(layout: Layout, scenario: Scenario) -> Problem:
-    path = layout.whole_problem if scenario.needs_templates else layout.fit_problem
-    return problems.anchored(layout, problems.read(path, layout.study, to_fit=True), scenario)
+    return problems.of_fits(layout, layout.study, scenario, to_fit=True)
 
 
 def find_repairs(layout: Layout, scenario: Scenario, block: Block) -> None:
@@ -94,7 +93,8 @@ def _survivors(stored: replicas.StoredFit) -> FloatArray:
 def write_anchor(layout: Layout, iteration: Scenario) -> None:
     """The anchor is the mean of the replicas of one t0 iteration."""
     (stored,) = replicas.read_finished_fits(layout, iteration, ["pdf"])
-    problems.write_anchor(layout, iteration, _survivors(stored).mean(axis=0))
+    mean = _survivors(stored).mean(axis=0)
+    problems.write_anchor(layout, iteration, mean, _problem_to_fit(layout, iteration).shifts_at(mean))
 
 
 def summarise_arm(layout: Layout, scenario: Scenario) -> None:

@@ -15,7 +15,8 @@ REASONS = {
     "fitbasis": "The fit is in the EVOL basis. `model.charm_asymmetry` would make it CCBAR_ASYMM",
     "sum_rules": "The momentum and valence sum rules are always imposed",
     "weight": "Datasets are weighted only by `flagging`",
-    "theorycovmatconfig": "No theory covariance is computed. A card can read one, as `theory_covariance`",
+    "theorycovmatconfig": "Only 3, 7 and 9 scale points of a theory that has them are carried over. A card can read "
+    "any other covariance from a file, as `theory_covariance`",
     "hyperscan_config kfold": "Hyperparameters are not searched",
     "trial_specs": "Trials are not fetched, so the layers are NNPDF4.0's. List them as `model.architectures`",
     "load load_weights_from_fit": "Every replica starts from random weights",

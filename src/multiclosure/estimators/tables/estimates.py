@@ -7,7 +7,7 @@ import numpy as np
 
 from multiclosure.arrays import FloatArray
 from multiclosure.card.values import TOTALS
-from multiclosure.closure.problem import Problem
+from multiclosure.closure.problem import ROUNDING, Problem
 from multiclosure.closure.scenarios import Scenario
 from multiclosure.closure.streams import Streams
 from multiclosure.data.covariance import Covariance
@@ -18,6 +18,7 @@ from multiclosure.estimators.data_space import DataSpace
 from multiclosure.estimators.fitted_study import FittedStudy
 from multiclosure.estimators.reduced import ReducedFits
 from multiclosure.estimators.summary import estimate, over_fits
+from multiclosure.estimators.tables import derived
 from multiclosure.estimators.tables.verdicts import Judgement
 from multiclosure.fit.chi2 import Metric, n_sigma
 from multiclosure.models.ensemble import Ensemble
@@ -35,6 +36,9 @@ TABLES = (
     "verdicts",
     "checks",
     "pulls",
+    "luminosity_pulls",
+    "absorbed",
+    *derived.TABLES,
 )
 
 
@@ -56,12 +60,16 @@ def estimate_lambda(fitted: FittedStudy, scenario: Scenario) -> dict[str, list[R
         )
 
     tables: dict[str, list[Row]] = defaultdict(list)
-    judgement = Judgement(fitted, ensembles, spaces)
+    luminosities = derived.luminosities_of(problem, ensembles)
+    tables.update(derived.derived_tables(problem, ensembles, luminosities))
+    judgement = Judgement(fitted, ensembles, spaces, luminosities)
     tables.update(judgement.tables())
     place_rows, place_shares = _at_places(problem, ensembles, sigmas)
     tables["parameters" if problem.parameters else "pdfs"] = place_rows
 
     given = problem.told(lam)
+    displacement = problem.distribution(lam).centre - problem.targets
+    is_displaced = np.abs(displacement) > ROUNDING * problem.covariance.total
     for group, reduced_fits in groups.items():
         members = problem.groups[group]
         components = Components(reduced_fits, reduced_fits.observed(), settings.explained_variance)
@@ -88,6 +96,11 @@ def estimate_lambda(fitted: FittedStudy, scenario: Scenario) -> dict[str, list[R
         tables["universes"] += columns_to_rows(
             about | _by_fit(reduced_fits, spaces[group], components, given.select(members))
         )
+        rows = problem.rows_of(members)
+        if group not in ("out_of_sample", "total") and about["role"] != "out" and is_displaced[rows].any():
+            size, shares = spaces[group].absorbed(displacement[rows])
+            share = {"share": shares.mean(), "error": shares.std(ddof=1) / np.sqrt(len(shares))}
+            tables["absorbed"].append({"group": group, "size": size} | share)
         if group in problem.roles:
             tables["points"] += _by_point(problem, group, reduced_fits)
         if group == "total":
@@ -104,11 +117,11 @@ def _reduce(problem: Problem, ensembles: Sequence[Ensemble]) -> dict[str, Reduce
     """For each group, the fits' predictions. A total mixes units, so its points are standardised."""
 
     def predictions() -> Iterator[FloatArray]:
-        return (problem.predict(ensemble.pdfs()) for ensemble in ensembles)
+        return (ensemble.predicted() for ensemble in ensembles)
 
     groups = {group: (problem.rows_of(members), group in TOTALS) for group, members in problem.groups.items()}
     try:
-        return reduced.reduce(predictions, problem.level0, groups, reduced.NEGLIGIBLE_VARIANCE)
+        return reduced.reduce(predictions, problem.targets, groups, reduced.NEGLIGIBLE_VARIANCE)
     except reduced.NoSpreadError as error:
         raise StudyError(
             f"The replicas all predict the same for {error}, so there is no uncertainty to test."
@@ -179,7 +192,7 @@ def _by_point(problem: Problem, dataset: str, reduced_fits: ReducedFits) -> list
             "x_other": x_other,
             "Q2": q2,
             "is_ratio": problem.observable(dataset).denominator is not None,
-            "truth": problem.t0[dataset],
+            "truth": problem.by_dataset(problem.targets)[dataset],
             "std": sigma,
             "R_b": bias.r_b(reduced_fits.offsets**2, axis=0) / np.where(sigma > 0, sigma, np.nan),
         }

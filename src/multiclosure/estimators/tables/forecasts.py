@@ -20,6 +20,8 @@ def forecast_rows(problem: Problem) -> list[Row]:
     predictions, jacobian = problem.linearise(problem.truth)
     # What the expanded model would have to give for the truth, for it to have no theory error.
     targets = problem.level0 - predictions + jacobian @ problem.truth.ravel()
+    judged_theory_error = problem.targets - np.concatenate(list(problem.without_theory_error.values()))
+    judged = judged_theory_error + jacobian @ problem.truth.ravel()
     fitted = problem.rows_of(problem.fitted_names)
     metrics = {group: Metric(problem.covariance.select(names).submatrices()) for group, names in problem.groups.items()}
     rows = []
@@ -37,7 +39,7 @@ def forecast_rows(problem: Problem) -> list[Row]:
         errors = from_data + np.diag(from_prior + from_replicas)
         centre = solver.solve((targets + (drawn.centre - problem.level0))[fitted], problem.prior_centre())
         basis = jacobian @ solver.root
-        offset = jacobian @ centre - targets
+        offset = jacobian @ centre - judged
         for group, names in problem.groups.items():
             points = problem.rows_of(names)
             white = LinearErrors(metrics[group].whiten(basis[points]), metrics[group].whiten(offset[points]), errors)

@@ -1,4 +1,4 @@
-"""The verdict of one λ, as rows of the tables `verdicts`, `checks` and `pulls`."""
+"""The verdict of one λ, as rows of the tables `verdicts`, `checks`, `pulls` and `luminosity_pulls`."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -11,6 +11,7 @@ from multiclosure.closure.streams import Streams
 from multiclosure.estimators import checks, places, reduced
 from multiclosure.estimators.data_space import DataSpace
 from multiclosure.estimators.fitted_study import FittedStudy
+from multiclosure.estimators.tables.derived import Luminosities
 from multiclosure.estimators.verdict import Judged, Verdict, judge
 from multiclosure.models.ensemble import Ensemble
 from multiclosure.rows import Row, columns_to_rows
@@ -20,14 +21,25 @@ ROUNDING = 1e-6
 
 
 class Judgement:
-    """The checks of the plain fits at one λ. `groups` are their datasets and totals."""
+    """The checks of the plain fits at one λ. `groups` are their datasets and totals.
 
-    def __init__(self, fitted: FittedStudy, ensembles: Sequence[Ensemble], groups: Mapping[str, DataSpace]) -> None:
+    Any `luminosities` are checked as further places, after those of the PDFs.
+    """
+
+    def __init__(
+        self,
+        fitted: FittedStudy,
+        ensembles: Sequence[Ensemble],
+        groups: Mapping[str, DataSpace],
+        luminosities: Luminosities | None,
+    ) -> None:
         study = fitted.study
         self.problem = fitted.problem
         self.ensembles = ensembles
+        self.luminosities = luminosities
+        self.n_places = len(places.values(self.problem, self.problem.truth))
         self.at_places = self._reduced_at_places()
-        self.regions = {region.name: region for region in places.regions(self.problem)}
+        self.regions = {region.name: region for region in places.regions(self.problem, luminosities)}
         self.checked = checks.run_checks(
             groups,
             self.at_places,
@@ -39,10 +51,14 @@ class Judgement:
 
     def _values(self) -> Iterator[FloatArray]:
         """For each fit, its replicas' values (replicas, places)."""
-        return (places.values(self.problem, ensemble.pdfs()) for ensemble in self.ensembles)
+        for fit, ensemble in enumerate(self.ensembles):
+            values = places.values(self.problem, ensemble.pdfs())
+            yield np.hstack([values, self.luminosities.of_fits[fit]]) if self.luminosities else values
 
     def _reduced_at_places(self) -> reduced.ReducedFits:
         truth = places.values(self.problem, self.problem.truth)
+        if self.luminosities:
+            truth = np.append(truth, self.luminosities.truth)
         standardise = True  # flavours and parameters differ in size by orders of magnitude
         one_group = {"places": (np.arange(len(truth)), standardise)}
         fits = reduced.reduce(self._values, truth, one_group, reduced.NEGLIGIBLE_VARIANCE)["places"]
@@ -58,13 +74,18 @@ class Judgement:
             "rms_pull": np.sqrt(np.mean(pulls**2, axis=0)),
             "coverage": is_covered.mean(axis=0),
         }
-        is_judged = np.zeros(pulls.shape[1], dtype=bool)
+        by_place["judged"] = np.zeros(pulls.shape[1], dtype=bool)
         for region in self.regions.values():
-            is_judged[region.places] = True
+            by_place["judged"][region.places] = True
+        of_pdfs = {name: values[: self.n_places] for name, values in by_place.items()}
+        of_luminosities = {name: values[self.n_places :] for name, values in by_place.items()}
         return {
             "verdicts": [self._verdict_row(verdict)],
             "checks": [self._check_row(judged, by_place) for judged in (verdict.overall, *verdict.others)],
-            "pulls": columns_to_rows(places.columns(self.problem) | by_place | {"judged": is_judged}),
+            "pulls": columns_to_rows(places.columns(self.problem) | of_pdfs),
+            "luminosity_pulls": columns_to_rows(self.luminosities.columns | of_luminosities)
+            if self.luminosities
+            else [],
         }
 
     def _verdict_row(self, verdict: Verdict) -> Row:
@@ -76,9 +97,9 @@ class Judgement:
             "ratio_error": total.ratio_error,
             "replica_correlation": self.checked.replica_correlation,
         }
-        of_places = [judged for judged in verdict.others if _kind(judged) == "place"]
-        of_datasets = [judged for judged in verdict.others if _kind(judged) == "dataset"]
-        candidates = {"worst": of_places + of_datasets, "worst_dataset": of_datasets, "worst_place": of_places}
+        candidates = {"worst": [judged for judged in verdict.others if self._kind(judged) != "total"]}
+        for kind in "dataset", "place", "luminosity":
+            candidates[f"worst_{kind}"] = [judged for judged in verdict.others if self._kind(judged) == kind]
         for column, among in candidates.items():
             if worst := verdict.worst(among):
                 row |= {column: worst.check.name, f"{column}_ratio": worst.check.ratio}
@@ -87,7 +108,7 @@ class Judgement:
     def _check_row(self, judged: Judged, by_place: Mapping[str, FloatArray]) -> Row:
         check = judged.check
         row: Row = {
-            "kind": _kind(judged),
+            "kind": self._kind(judged),
             "name": check.name,
             "estimator": check.estimator,
             "failure": judged.failure,
@@ -95,7 +116,7 @@ class Judgement:
             "ratio_error": check.ratio_error,
             "p_value": judged.p_too_small if check.ratio > 1 else judged.p_too_large,
         }
-        if row["kind"] != "place":
+        if check.estimator != "pull":
             return row
         region = self.regions[check.name]
         worst = region.places[np.nanargmax(by_place["rms_pull"][region.places])]
@@ -108,10 +129,11 @@ class Judgement:
         row |= {"pull": by_place["pull"][worst], "coverage": by_place["coverage"][worst]}
         if region.flavour:
             row["x"] = places.columns(self.problem)["x"][worst]
+        if region.channel and self.luminosities:
+            row |= {"channel": region.channel, "mass": self.luminosities.columns["mass"][worst - self.n_places]}
         return row
 
-
-def _kind(judged: Judged) -> str:
-    if judged.check.estimator == "pull":
-        return "place"
-    return "total" if judged.check.name in TOTALS else "dataset"
+    def _kind(self, judged: Judged) -> str:
+        if judged.check.estimator == "pull":
+            return "luminosity" if self.regions[judged.check.name].channel else "place"
+        return "total" if judged.check.name in TOTALS else "dataset"

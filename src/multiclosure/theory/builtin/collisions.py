@@ -8,7 +8,7 @@ from multiclosure.arrays import FloatArray
 from multiclosure.theory import grid
 from multiclosure.theory.builtin import phase_space
 from multiclosure.theory.builtin.matrix_elements import Process
-from multiclosure.theory.builtin.operators import Operators, scale_weights
+from multiclosure.theory.evolution.operator import Evolution
 
 _ISOSPIN_PARTNER = {1: 2, 2: 1, -1: -2, -2: -1}
 _PROTON = np.eye(len(grid.PARTONS))
@@ -41,10 +41,10 @@ class Term:
     target: str = "proton"
 
 
-def matrix(operators: Operators, term: Term) -> FloatArray:
+def matrix(evolution: Evolution, term: Term) -> FloatArray:
     """Return the matrix K (flavours × nodes, flavours × nodes) for which a term is f·K·f, for a flattened PDF f."""
-    at_scale = scale_weights(np.array([term.scale**2]))[0]
-    g2 = 4 * np.pi * at_scale @ operators.alpha_s
+    alpha_s, to_partons = evolution.at(term.scale)
+    g2 = 4 * np.pi * alpha_s
     events = phase_space.sample(term.region)
     beam_nodes, at_x1 = grid.sparse_interpolation(events.x1)
     target_nodes, at_x2 = grid.sparse_interpolation(events.x2)
@@ -57,7 +57,6 @@ def matrix(operators: Operators, term: Term) -> FloatArray:
         by_nodes = weighted_at_x1 * channel.squared @ at_x2.T
         partonic += np.kron(channel.partons @ TARGETS[term.target], by_nodes)
 
-    evolution = np.tensordot(at_scale, operators.evolution, axes=1)
-    to_beam = evolution[:, beam_nodes].reshape(-1, evolution.shape[-1])
-    to_target = evolution[:, target_nodes].reshape(-1, evolution.shape[-1])
+    to_beam = to_partons[:, beam_nodes].reshape(-1, to_partons.shape[-1])
+    to_target = to_partons[:, target_nodes].reshape(-1, to_partons.shape[-1])
     return term.factor * to_beam.T @ partonic @ to_target

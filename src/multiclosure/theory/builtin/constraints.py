@@ -6,9 +6,10 @@ import numpy as np
 
 from multiclosure.arrays import FloatArray
 from multiclosure.theory import grid
+from multiclosure.theory.bases import Basis
 from multiclosure.theory.builtin import dis
 from multiclosure.theory.builtin import parameters as sm
-from multiclosure.theory.builtin.partons import CHARGES, GLUON, select
+from multiclosure.theory.builtin.partons import CHARGES, DOWN, GLUON, STRANGE, UP, select
 from multiclosure.theory.builtin.structure import StructureFunctions
 
 QUARKS = {"D": 1, "U": 2, "S": 3, "C": 4}
@@ -18,11 +19,12 @@ PARTONS = {"XDQ": 1, "XDB": -1, "XUQ": 2, "XUB": -2, "XSQ": 3, "XSB": -3, "XCQ":
 """The PDG code of the parton in each set that is one PDF x·f."""
 
 
-def fk_tables(structure: StructureFunctions, name: str, points: Mapping[str, FloatArray]) -> FloatArray:
+def fk_tables(structure: StructureFunctions, basis: Basis, name: str, points: Mapping[str, FloatArray]) -> FloatArray:
     """Return the FK tables (tables, points, flavours × nodes) of a positivity or integrability set.
 
     Args:
         structure: The structure functions.
+        basis: The flavours on which they act.
         name: The set's name in nnpdf-data, whose last part says what the quantity is.
         points: Its kinematic variables (points,).
     """
@@ -34,9 +36,9 @@ def fk_tables(structure: StructureFunctions, name: str, points: Mapping[str, Flo
     if quantity.startswith("F2"):
         fk_table, _, _ = dis.neutral_current(structure, x, q2, [QUARKS[quantity[-1]]], target_mass=0)
     elif quantity == "FLL":
-        _, fk_table, _ = dis.neutral_current(structure, x, q2, [dis.DOWN, dis.UP, dis.STRANGE], target_mass=0)
+        _, fk_table, _ = dis.neutral_current(structure, x, q2, [DOWN, UP, STRANGE], target_mass=0)
     elif quantity in ("XT3", "XT8"):  # these hold at Q0 itself
-        flavour = np.isin(structure.basis.flavours, quantity.removeprefix("X")).astype(float)
+        flavour = np.isin(basis.flavours, quantity.removeprefix("X")).astype(float)
         fk_table = np.kron(flavour, grid.interpolation(x))
     else:
         fk_table = structure.pdf(select(PARTONS[quantity]), x, q2)

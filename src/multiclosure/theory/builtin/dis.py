@@ -8,31 +8,31 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from multiclosure.arrays import FloatArray
-from multiclosure.theory import bases, grid
 from multiclosure.theory.builtin import parameters as sm
-from multiclosure.theory.builtin.partons import CHARGES, select
+from multiclosure.theory.builtin.partons import (
+    BOTTOM,
+    CHARGES,
+    CHARM,
+    DOWN,
+    HEAVY_MASSES,
+    QUARK_SIGN,
+    STRANGE,
+    UP,
+    select,
+)
 from multiclosure.theory.builtin.structure import Rescaling, StructureFunctions
 
 PROTON_FRACTION = {"D": 0.5, "PB": 82 / 208, "FE": 23.403 / 49.618}
 """The share of protons among the nucleons of a deuteron, of lead and of iron."""
 
-DOWN, UP, STRANGE, CHARM, BOTTOM = 1, 2, 3, 4, 5
-HEAVY_MASSES = {CHARM: sm.CHARM_MASS, BOTTOM: sm.BOTTOM_MASS}
-
-_CODES = np.arange(-5, 6)
-"""The PDG code of each parton (partons,), with 0 for the gluon."""
-
-_QUARK_SIGN = np.sign(_CODES)
-"""For each parton, 1 if it is a quark, −1 if it is an antiquark, and 0 for the gluon."""
-
-_FLAVOUR_CHARGE = CHARGES[np.abs(_CODES)]
+_FLAVOUR_CHARGE = CHARGES[np.abs(np.arange(-5, 6))]
 """For each parton, the charge of the quark of its flavour."""
 
 
 def fk_tables(
     structure: StructureFunctions, name: str, points: Mapping[str, FloatArray]
 ) -> tuple[FloatArray, FloatArray | None]:
-    """Return the numerator and any denominator (1, points, flavours × nodes) of a DIS dataset.
+    """Return the numerator and any denominator (1, points, columns) of a DIS dataset.
 
     Args:
         structure: The structure functions.
@@ -58,8 +58,8 @@ def fk_tables(
         f2_fl_xf3 = neutral_current(structure, x, q2, quarks, with_z=experiment == "HERA")
         on_proton = f2_fl_xf3[0] if quantity == "F2" else _reduced_cross_section(f2_fl_xf3, beam, x, q2, y)
     if name == "NMC_NC_NOTFIXED_EM-F2":  # the ratio of the deuteron's F2 to the proton's
-        return on_nucleus(on_proton, PROTON_FRACTION["D"])[None], on_proton[None]
-    return on_nucleus(on_proton, PROTON_FRACTION.get(target, 1.0))[None], None
+        return _on_nucleus(structure, on_proton, PROTON_FRACTION["D"])[None], on_proton[None]
+    return _on_nucleus(structure, on_proton, PROTON_FRACTION.get(target, 1.0))[None], None
 
 
 def _charged_current_cross_section(
@@ -106,14 +106,9 @@ def _combine(f2_fl_xf3: FloatArray, *, of_f2: FloatArray, of_fl: FloatArray, of_
     return of_f2[:, None] * f2 + of_fl[:, None] * fl + of_xf3[:, None] * xf3
 
 
-def on_nucleus(on_proton: FloatArray, proton_fraction: float) -> FloatArray:
-    """Convert an FK table (points, flavours × nodes) from a proton to the mean nucleon of a nucleus.
-
-    By isospin symmetry, the neutron has the proton's PDF with the opposite T3 and V3.
-    """
-    flavours = bases.of_size(on_proton.shape[-1]).flavours
-    factors = np.where(np.isin(flavours, ["T3", "V3"]), 2 * proton_fraction - 1, 1)
-    return on_proton * np.repeat(factors, grid.NODES)
+def _on_nucleus(structure: StructureFunctions, on_proton: FloatArray, proton_fraction: float) -> FloatArray:
+    """Convert an FK table (points, columns) from a proton to the mean nucleon of a nucleus, by isospin symmetry."""
+    return on_proton * np.where(structure.is_isovector, 2 * proton_fraction - 1, 1)
 
 
 def neutral_current(
@@ -125,7 +120,7 @@ def neutral_current(
     with_z: bool = False,
     target_mass: float = sm.NUCLEON_MASS,
 ) -> FloatArray:
-    """Return the FK tables (3, points, flavours × nodes) of F2, FL and xF3 for an unpolarised electron on a proton.
+    """Return the FK tables (3, points, columns) of F2, FL and xF3 for an unpolarised electron on a proton.
 
     Args:
         structure: The structure functions.
@@ -143,7 +138,7 @@ def neutral_current(
         contributions.append(structure.light(even * struck, odd * struck, x, q2, target_mass=target_mass))
     for code in HEAVY_MASSES:
         if code in quarks:
-            contributions.append(_heavy_quark(structure, code, even, odd, x, q2, target_mass))
+            contributions.append(structure.heavy(code, even, odd, x, q2, target_mass=target_mass))
     return np.sum(contributions, axis=0)
 
 
@@ -159,47 +154,14 @@ def _neutral_couplings(q2: FloatArray, *, with_z: bool) -> tuple[FloatArray, Flo
     if with_z:
         eta_z[:, 0] = q2 / (q2 + sm.Z_MASS**2) / (4 * sm.SIN2_THETA_W * (1 - sm.SIN2_THETA_W))
     even = e_q**2 - 2 * v_e * eta_z * e_q * v_q + (v_e**2 + a_e**2) * eta_z**2 * (v_q**2 + a_q**2)
-    odd = (-2 * a_e * eta_z * e_q * a_q + 4 * v_e * a_e * eta_z**2 * v_q * a_q) * _QUARK_SIGN
+    odd = (-2 * a_e * eta_z * e_q * a_q + 4 * v_e * a_e * eta_z**2 * v_q * a_q) * QUARK_SIGN
     return even, odd
-
-
-def _heavy_quark(
-    structure: StructureFunctions,
-    code: int,
-    even: FloatArray,
-    odd: FloatArray,
-    x: FloatArray,
-    q2: FloatArray,
-    target_mass: float,
-) -> FloatArray:
-    """Return charm's or bottom's part of the neutral current's F2, FL and xF3.
-
-    As in the ACOT scheme, it is massive gluon fusion at order αs, plus scattering off the heavy quark, minus what the
-    two have in common. The scattering is here the massless NNLO result, rescaled. `code` is the quark's PDG code, and
-    `even` and `odd` are the couplings (points, partons) in F2 and FL, and in xF3.
-    """
-    mass = HEAVY_MASSES[code]
-    coupling = even[:, grid.PARTONS.index(code), None]
-    fusion = coupling * structure.gluon_fusion(mass, x, q2, asymptotic=False)
-
-    struck = select(code, -code)
-    rescaling = Rescaling.scattering(mass, q2)
-    scattering = structure.light(even * struck, odd * struck, x, q2, target_mass=target_mass, rescaling=rescaling)
-
-    f2, fl, xf3 = coupling * structure.gluon_fusion(mass, x * rescaling.shift, q2, asymptotic=True)
-    rescaled_f2 = rescaling.f2[:, None] * f2
-    rescaled_2xf1 = rescaling.f1[:, None] * (f2 - fl)
-    overlap = np.array([rescaled_f2, rescaled_f2 - rescaled_2xf1, xf3])
-
-    # Bottom has its threshold inside the data, so its scattering is switched on smoothly.
-    damping = np.maximum(1 - mass**2 / q2, 0)[:, None] ** 2 if code == BOTTOM else 1
-    return fusion + damping * (scattering - overlap)
 
 
 def charged_current(
     structure: StructureFunctions, x: FloatArray, q2: FloatArray, absorbs_w_plus: bool, *, charm_only: bool
 ) -> FloatArray:
-    """Return the FK tables (3, points, flavours × nodes) of a proton's F2, FL and xF3, with two generations of quarks.
+    """Return the FK tables (3, points, columns) of a proton's F2, FL and xF3, with two generations of quarks.
 
     Args:
         structure: The structure functions.
@@ -215,6 +177,6 @@ def charged_current(
     if not charm_only:
         to_massless += 2 * select(sign * DOWN, -sign * UP, sign * STRANGE) - to_charm
     slow_rescaling = Rescaling.production(sm.CHARM_MASS, q2)
-    massive = structure.light(to_charm, to_charm * _QUARK_SIGN, x, q2, rescaling=slow_rescaling)
-    massless = structure.light(to_massless, to_massless * _QUARK_SIGN, x, q2)
+    massive = structure.light(to_charm, to_charm * QUARK_SIGN, x, q2, rescaling=slow_rescaling)
+    massless = structure.light(to_massless, to_massless * QUARK_SIGN, x, q2)
     return massive + massless

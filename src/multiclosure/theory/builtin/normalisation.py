@@ -1,4 +1,4 @@
-"""Smooth factors that stand for the orders which a set's calculation lacks, fitted to its measured values."""
+"""Smooth factors that stand for the orders which a hadronic set's calculation lacks, fitted to its measured values."""
 
 from dataclasses import dataclass, replace
 
@@ -6,17 +6,13 @@ import numpy as np
 
 from multiclosure.arrays import FloatArray
 from multiclosure.card.data import DatasetInput
-from multiclosure.data import catalogue, labels
-from multiclosure.data.commondata import load_dataset, load_points
+from multiclosure.data import catalogue
+from multiclosure.data.commondata import load_dataset
 from multiclosure.data.covariance import Covariance
 from multiclosure.data.measurement import Measurement
 from multiclosure.theory.builtin import bins
-from multiclosure.theory.builtin import parameters as sm
 from multiclosure.theory.builtin.phase_space import Region
 from multiclosure.theory.forward import Observable
-
-BOTTOM = "HERA_NC_318GEV_EAVG_BOTTOM-SIGMARED"
-"""The one DIS dataset that gets a factor. It rests on the massive calculation, which is of order αs only."""
 
 RAPIDITY_LENGTH = 1.5
 """The distance in rapidity over which missing orders change. In the scale's logarithm it is 1."""
@@ -70,24 +66,19 @@ def is_asymmetry(observable: Observable) -> bool:
     return observable.name.endswith("ASY")
 
 
-def applied(observable: Observable, pdf: FloatArray, *, with_shape: bool = True) -> Observable:
-    """Return a set's forward map with the factor that brings one PDF's predictions to the measured values.
+def applied(observable: Observable, predictions: FloatArray, *, with_shape: bool = True) -> Observable:
+    """Return a hadronic set's forward map with the factor that brings some predictions to the measured values.
 
-    For a hadronic set, the factor's logarithm is the posterior mean of the Gaussian process that `prior` gives. An
-    asymmetry gets that mean as a shift. The sets that are at NNLO get no factor.
+    The factor's logarithm is the posterior mean of the Gaussian process that `prior` gives. An asymmetry gets that mean
+    as a shift.
 
     Args:
         observable: The forward map as it is computed.
-        pdf: The PDF x·f (flavours, nodes) at Q0.
-        with_shape: Whether a hadronic set's factor has the prior's `shape`, or only its `level`.
+        predictions: The set's predictions (points,) without a factor, from this forward map or another.
+        with_shape: Whether the factor has the prior's `shape`, or only its `level`.
     """
-    if observable.name == BOTTOM:
-        return observable.times(_bottom_factor(observable, pdf))
-    if observable.name not in labels.HADRONIC:
-        return observable
     measurement = _measurement(observable.name)
     missing = prior(observable)
-    predictions = observable.predict(pdf)
     # Correlations are left out: taken relative to values that fluctuate, they would pull the factor far off.
     variances = Covariance.of([measurement]).matrix().diagonal()
 
@@ -113,15 +104,3 @@ def _measurement(name: str) -> Measurement:
     """Return a dataset's measurement after NNPDF4.0's cuts, in the variant `legacy` if it has that."""
     variants = catalogue.metadata(DatasetInput(dataset=name)).get("variants") or {}
     return load_dataset(DatasetInput(dataset=name, variant="legacy" if "legacy" in variants else None))
-
-
-def _bottom_factor(observable: Observable, pdf: FloatArray) -> FloatArray:
-    """Return the factor a + b/ln(Q²/Λ²) (points,) that fits the measured values best, by least squares."""
-    measurement = _measurement(observable.name)
-    q2 = load_points(DatasetInput(dataset=observable.name))["Q2"][observable.index]
-    shapes = np.column_stack([np.ones_like(q2), 1 / np.log(q2 / sm.LAMBDA_QCD**2)])
-    passes_cuts = np.isin(observable.index, measurement.index)
-    design = (shapes * observable.predict(pdf)[:, None])[passes_cuts]
-    weighted_design = np.linalg.solve(Covariance.of([measurement]).matrix(), design).T
-    a_and_b = np.linalg.solve(weighted_design @ design, weighted_design @ measurement.values)
-    return shapes @ a_and_b

@@ -1,20 +1,23 @@
-"""Structure functions as FK tables: massless NNLO, with corrections for the masses of the target and of heavy quarks.
+"""Structure functions as FK tables, with the masses of the target and of heavy quarks.
 
-Every result is linear in the PDF at Q0, and ends in the axes (points, flavours × nodes). The arguments `x` and `q2`
-(points,) are each point's Bjorken x and its Q² in GeV². Masses are in GeV.
+Every result is linear in the PDF at Q0, and ends in the axes (points, columns). The columns are usually the PDF's
+flavours × nodes. The arguments `x` and `q2` (points,) are each point's Bjorken x and its Q² in GeV². Masses are in GeV.
 """
 
+import functools
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from multiclosure.arrays import FloatArray
+from multiclosure.arrays import BoolArray, FloatArray
 from multiclosure.theory import bases, grid
+from multiclosure.theory.builtin import massive, massless
 from multiclosure.theory.builtin import parameters as sm
-from multiclosure.theory.builtin.operators import Operators, scale_weights
-from multiclosure.theory.builtin.partons import GLUON, select
+from multiclosure.theory.builtin.partons import BOTTOM, GLUON, HEAVY_MASSES, QUARK_SIGN, select
+from multiclosure.theory.evolution.operator import Evolution, Scales
 
-_GAUSS_ROOTS, _GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(96)
+ISOVECTORS = ("T3", "V3")
+"""The flavours that a neutron has with the opposite sign."""
 
 
 class Rescaling(NamedTuple):
@@ -49,17 +52,31 @@ class Rescaling(NamedTuple):
 
 
 class StructureFunctions:
-    """The building blocks of every DIS cross section and of the constraints, for one set of `Operators`."""
+    """The building blocks of every DIS cross section and of the constraints.
 
-    def __init__(self, operators: Operators) -> None:
-        self.basis = bases.of_size(operators.evolution.shape[-1])
-        self._alpha_s = operators.alpha_s
-        self._evolution = operators.evolution
-        self._massless = _massless_by_quark(operators)
+    Args:
+        partons: x·f (scales, partons, nodes, columns) at each of the `Scales`.
+        powers: (orders, scales, columns or 1). The powers of α_s/2π that multiply the coefficient functions.
+        is_isovector: (columns,). Whether a column changes its sign from a proton to a neutron.
+    """
+
+    def __init__(self, partons: FloatArray, powers: FloatArray, is_isovector: BoolArray) -> None:
+        self.is_isovector = is_isovector
+        self._partons = partons
+        self._powers = powers[:, :, None, :]
+        gluon = partons[:, grid.PARTONS.index(GLUON)]
+        self._gluon_and_singlet = np.stack([gluon, partons.sum(axis=1) - gluon], axis=1)
+
+    @classmethod
+    def of(cls, evolution: Evolution) -> Self:
+        """The structure functions at an evolution's order, as FK tables on the PDF at Q0."""
+        powers = (evolution.alpha_s / (2 * np.pi)) ** np.arange(evolution.qcd.loops)[:, None]
+        flavours = bases.of_size(evolution.matrices.shape[-1]).flavours
+        return cls(evolution.matrices, powers[..., None], np.repeat(np.isin(flavours, ISOVECTORS), grid.NODES))
 
     def pdf(self, partons: FloatArray, x: FloatArray, q2: FloatArray) -> FloatArray:
         """Return the FK table of x·f(x, Q²), summed over partons with the weights `partons` (partons,)."""
-        return _contract(self._evolution, q2, partons, grid.interpolation(x))
+        return _contract(self._partons, q2, partons, grid.interpolation(x))
 
     def light(
         self,
@@ -71,9 +88,7 @@ class StructureFunctions:
         target_mass: float = sm.NUCLEON_MASS,
         rescaling: Rescaling | None = None,
     ) -> FloatArray:
-        """Return the FK tables (3, points, flavours × nodes) of F2, FL = F2 − 2xF1 and xF3 of massless quarks.
-
-        They have the full target-mass corrections of Georgi and Politzer.
+        """Return the FK tables (3, points, columns) of F2, FL = F2 − 2xF1 and xF3 of massless quarks.
 
         Args:
             even: Each parton's coupling in F2 and FL, as (partons,) or (points, partons).
@@ -83,8 +98,65 @@ class StructureFunctions:
             target_mass: The target's mass in GeV. With 0 there are no target-mass corrections.
             rescaling: The leading-order effect of a heavy quark's mass, if there is one.
         """
-        if rescaling is None:
-            rescaling = Rescaling.massless(q2)
+        return _OnTarget(x, q2, target_mass, rescaling).tables(self._massless, even, odd)
+
+    def heavy(
+        self, code: int, even: FloatArray, odd: FloatArray, x: FloatArray, q2: FloatArray, *, target_mass: float
+    ) -> FloatArray:
+        """Return charm's or bottom's part of the neutral current's F2, FL and xF3. The arguments are those of `light`.
+
+        As in the ACOT and FONLL schemes, it is the production of a massive pair, plus scattering off the heavy quark,
+        minus what the two have in common. The scattering is the massless result, rescaled.
+        """
+        mass = HEAVY_MASSES[code]
+        struck = select(code, -code)
+        coupling = even[:, [grid.PARTONS.index(code)]]
+        exact, asymptotic = self._pair_production[code]
+        pair = _OnTarget(x, q2, target_mass).tables(exact, coupling, coupling)
+        rescaled = _OnTarget(x, q2, target_mass, Rescaling.scattering(mass, q2))
+        scattering = rescaled.tables(self._massless, even * struck, odd * struck)
+        overlap = rescaled.tables(asymptotic, coupling, coupling)
+        # Bottom has its threshold inside the data, so its scattering is switched on smoothly.
+        damping = np.maximum(1 - mass**2 / q2, 0)[:, None] ** 2 if code == BOTTOM else 1
+        return pair + damping * (scattering - overlap)
+
+    @functools.cached_property
+    def _massless(self) -> FloatArray:
+        """Each quark's and antiquark's part of F2, FL and xF3 (3, scales, partons, nodes, columns)."""
+        kernels = massless.load(len(self._powers))
+        by_quark = np.zeros((3, *self._partons.shape))
+        for scale, n_flavours in enumerate(Scales().n_flavours):
+            active = np.flatnonzero(np.isin(np.abs(grid.PARTONS), np.arange(1, n_flavours + 1)))
+            quarks = self._partons[scale, active]
+            gluon, singlet = self._gluon_and_singlet[scale]
+            valence = np.tensordot(QUARK_SIGN[active], quarks, axes=1)
+            for order, power in enumerate(self._powers[:, scale]):
+                at = order, massless.N_FLAVOURS.index(n_flavours), slice(None), None
+                term = kernels.same[at] @ quarks + kernels.opposite[at] @ quarks[::-1]
+                term += kernels.singlet[at] @ singlet + kernels.gluon[at] @ gluon
+                term += kernels.valence[at] @ valence * QUARK_SIGN[active, None, None]
+                by_quark[:, scale, active] += power * term
+        return by_quark
+
+    @functools.cached_property
+    def _pair_production(self) -> dict[int, tuple[FloatArray, FloatArray]]:
+        """By heavy quark, the structure functions of its pairs, and their limit for Q² ≫ m²."""
+        loaded = {code: massive.load(mass) for code, mass in HEAVY_MASSES.items()}
+        return {code: (self._of_pairs(of.exact), self._of_pairs(of.asymptotic)) for code, of in loaded.items()}
+
+    def _of_pairs(self, coefficients: FloatArray) -> FloatArray:
+        """Return F2, FL and xF3 (3, scales, 1, nodes, columns) of one field of a `massive.PairProduction`."""
+        found = np.zeros((3, *self._partons[:, :1].shape))
+        for power, of_order in zip(self._powers[1:], coefficients[1:], strict=False):
+            found[:2, :, 0] += power * (of_order @ self._gluon_and_singlet).sum(axis=2)
+        return found
+
+
+class _OnTarget:
+    """Takes structure functions to some points, with Georgi and Politzer's corrections for the target's mass."""
+
+    def __init__(self, x: FloatArray, q2: FloatArray, target_mass: float, rescaling: Rescaling | None = None) -> None:
+        rescaling = rescaling or Rescaling.massless(q2)
         mu = target_mass**2 / q2
         r = np.sqrt(1 + 4 * mu * x**2)
         xi = 2 * x / (1 + r)  # Nachtmann's variable
@@ -92,10 +164,10 @@ class StructureFunctions:
         # These are weights (points, nodes) on a structure function F of a massless target. They give (x/ξ)² F(ξ),
         # and the integrals h = ∫ du F(u)/u² and g = ∫ du (u − ξ) F(u)/u² from ξ upwards.
         leading = (x / xi)[:, None] ** 2 * grid.interpolation(xi * rescaling.shift)
-        u, du = _integration_points(xi, 1 / rescaling.shift)
+        u, du = grid.integration_points(xi, 1 / rescaling.shift)
         at_u = grid.interpolation(u * rescaling.shift[:, None])
-        h = _integrate(du / u**2, at_u)
-        g = _integrate(du * (u - xi[:, None]) / u**2, at_u)
+        h = grid.integrate(du / u**2, at_u)
+        g = grid.integrate(du * (u - xi[:, None]) / u**2, at_u)
 
         x = x[:, None]
         mu = mu[:, None]
@@ -104,91 +176,41 @@ class StructureFunctions:
         k1 = rescaling.f1[:, None]
         k3 = rescaling.f3[:, None]
         # Each a_to_b holds the weights (points, nodes) with which a of a massless target enters b of the real one.
-        f2_to_f2 = k2 * (leading / r**3 + 6 * mu * x**3 / r**4 * h + 12 * mu**2 * x**4 / r**5 * g)
         f2_to_2xf1 = k1 * leading / r + k2 * (2 * mu * x**3 / r**2 * h + 4 * mu**2 * x**4 / r**3 * g)
-        fl_to_fl = k1 * leading / r
-        xf3_to_xf3 = k3 * (leading / r**2 + 2 * mu * x**3 / r**3 * h)
-        f2, fl, xf3 = self._massless
+        self.f2_to_f2 = k2 * (leading / r**3 + 6 * mu * x**3 / r**4 * h + 12 * mu**2 * x**4 / r**5 * g)
+        self.f2_to_fl = self.f2_to_f2 - f2_to_2xf1
+        self.fl_to_fl = k1 * leading / r
+        self.xf3_to_xf3 = k3 * (leading / r**2 + 2 * mu * x**3 / r**3 * h)
+        self.q2 = q2
+
+    def tables(self, parts: FloatArray, even: FloatArray, odd: FloatArray) -> FloatArray:
+        """Return F2, FL and xF3 (3, points, columns) from their `parts` (3, scales, parts, nodes, columns).
+
+        `even` are the parts' couplings in F2 and FL, and `odd` those in xF3, as (parts,) or (points, parts).
+        """
+        f2, fl, xf3 = parts
         return np.array(
             [
-                _contract(f2, q2, even, f2_to_f2),
-                _contract(f2, q2, even, f2_to_f2 - f2_to_2xf1) + _contract(fl, q2, even, fl_to_fl),
-                _contract(xf3, q2, odd, xf3_to_xf3),
+                _contract(f2, self.q2, even, self.f2_to_f2),
+                _contract(f2, self.q2, even, self.f2_to_fl) + _contract(fl, self.q2, even, self.fl_to_fl),
+                _contract(xf3, self.q2, odd, self.xf3_to_xf3),
             ]
         )
 
-    def gluon_fusion(self, mass: float, x: FloatArray, q2: FloatArray, *, asymptotic: bool) -> FloatArray:
-        """Return the FK tables (3, points, flavours × nodes) of F2, FL and xF3 of γ* g → h h̄ at order αs.
 
-        The heavy quark h has this `mass` and unit charge, and xF3 is zero. With `asymptotic`, the coefficient
-        functions are replaced by their limit for Q² ≫ m².
-        """
-        epsilon = (mass**2 / q2)[:, None]
-        x = np.minimum(x, 0.999)  # a rescaled x can pass 1; no gluon is left by then
-        largest_z = np.ones_like(x) if asymptotic else 1 / (1 + 4 * epsilon[:, 0])
-        z, dz = _integration_points(x, largest_z)
-        splitting = z**2 + (1 - z) ** 2
-        z_zbar = z * (1 - z)
-        if asymptotic:
-            c2 = splitting * np.log((1 - z) / (z * epsilon)) + 8 * z_zbar - 1
-            cl = 4 * z_zbar
-        else:
-            beta = np.sqrt(np.maximum(1 - 4 * epsilon * z / (1 - z), 0))  # the heavy quark's velocity in the pair
-            log = 2 * np.arctanh(beta)
-            c2 = (splitting + 4 * epsilon * z * (1 - 3 * z) - 8 * (epsilon * z) ** 2) * log
-            c2 += beta * (8 * z_zbar - 1 - 4 * epsilon * z_zbar)
-            cl = 4 * beta * z_zbar - 8 * epsilon * z**2 * log
-        alpha_s = scale_weights(q2) @ self._alpha_s
-        measure = dz * alpha_s[:, None] / (2 * np.pi)
-        at_gluon_x = grid.interpolation(x[:, None] / z)
-        f2 = _contract(self._evolution, q2, select(GLUON), _integrate(c2 * measure, at_gluon_x))
-        fl = _contract(self._evolution, q2, select(GLUON), _integrate(cl * measure, at_gluon_x))
-        return np.array([f2, fl, np.zeros_like(f2)])
-
-
-def _massless_by_quark(operators: Operators) -> FloatArray:
-    """Return each quark's and antiquark's part of F2, FL and xF3 (3, scales, partons, nodes, flavours × nodes)."""
-    partons = operators.evolution
-    antipartons = partons[:, ::-1]
-    gluon_position = grid.PARTONS.index(GLUON)
-    gluon = partons[:, gluon_position]
-    singlet = partons.sum(axis=1) - gluon
-    by_quark = operators.same[:, :, None] @ partons + operators.opposite[:, :, None] @ antipartons
-    by_quark += (operators.singlet @ singlet + operators.gluon @ gluon)[:, :, None]
-    by_quark[:, :, gluon_position] = 0
-    is_absent = ~partons.any(axis=(2, 3))  # this is bottom, at the scales below its threshold
-    by_quark[:, is_absent] = 0
-    return by_quark
-
-
-def _integration_points(low: FloatArray, high: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """Return the points u and weights du (points, 96) of a Gauss rule from `low` to `high` (points,).
-
-    The rule is in ln u, and is crowded at both ends, where the integrands are steep. If `high` is below `low`, the
-    weights are zero.
-    """
-    angle = np.pi * (_GAUSS_ROOTS + 1) / 2
-    span = np.log(np.maximum(high / low, 1))[:, None]
-    u = low[:, None] * np.exp(span * (1 - np.cos(angle)) / 2)
-    du = u * span * np.pi / 4 * np.sin(angle) * _GAUSS_WEIGHTS
-    return u, du
-
-
-def _integrate(weights: FloatArray, interpolation: FloatArray) -> FloatArray:
-    """Turn weights (points, k) at k values of x into weights (points, nodes), by interpolation (points, k, nodes)."""
-    return np.einsum("pk,pkn->pn", weights, interpolation)
-
-
-def _contract(operator: FloatArray, q2: FloatArray, partons: FloatArray, nodes: FloatArray) -> FloatArray:
-    """Return the FK table (points, flavours × nodes) of a weighted sum over partons and nodes, at each point's Q².
+def _contract(operator: FloatArray, q2: FloatArray, parts: FloatArray, nodes: FloatArray) -> FloatArray:
+    """Return the FK table (points, columns) of a weighted sum over parts and nodes, at each point's Q².
 
     Args:
-        operator: What is summed, as matrices (scales, partons, nodes, flavours × nodes) on the PDF at Q0.
+        operator: What is summed, as matrices (scales, parts, nodes, columns).
         q2: Q² (points,) in GeV².
-        partons: The partons' weights, as (partons,) or (points, partons).
+        parts: The parts' weights, as (parts,) or (points, parts).
         nodes: The nodes' weights (points, nodes).
     """
-    partons = np.broadcast_to(partons, (len(q2), len(grid.PARTONS)))
-    used = np.flatnonzero(partons.any(axis=0))
-    weights = np.einsum("pq,pf,pn->pqfn", scale_weights(q2), partons[:, used], nodes)
-    return np.tensordot(weights, operator.take(used, axis=1), axes=3)
+    parts = np.broadcast_to(parts, (len(q2), operator.shape[1]))
+    table = np.zeros((len(q2), operator.shape[-1]))
+    for at_scale, weights in zip(operator, Scales().weights(q2).T, strict=True):
+        points = np.flatnonzero(weights)
+        for part in np.flatnonzero(parts[points].any(axis=0)):
+            table[points] += (weights * parts[:, part])[points, None] * nodes[points] @ at_scale[part]
+    return table

@@ -15,26 +15,37 @@ from multiclosure.rows import Row
 from multiclosure.storage import cache, parquet, schemas
 from multiclosure.theory import bilinear, forward, grid, pdfs
 from multiclosure.theory.bases import USUAL, Basis
-from multiclosure.theory.builtin import bins, collisions, constraints, dis, normalisation, operators
+from multiclosure.theory.builtin import bins, collisions, constraints, dis, normalisation
 from multiclosure.theory.builtin.structure import StructureFunctions
+from multiclosure.theory.evolution import operator
+from multiclosure.theory.evolution.qcd import DEFAULT_QCD, Qcd
 
 TOLERANCE = 1e-4
 """The relative tolerance to which a hadronic point is compressed."""
 
 
-def load(names: Iterable[str], basis: Basis = USUAL) -> dict[str, forward.Observable]:
-    """Return the forward map of each of these datasets and constraint sets, for every row that a card can keep."""
+def load(names: Iterable[str], basis: Basis = USUAL, qcd: Qcd = DEFAULT_QCD) -> dict[str, forward.Observable]:
+    """Return the forward map of each of these datasets and constraint sets, for every row that a card can keep.
+
+    A hadronic set's factor for missing orders is that of the default order and α_s, so that the set follows `qcd`.
+    """
+    observables = load_unnormalised(names, basis, qcd)
+    hadronic = [name for name in observables if name in labels.HADRONIC]
+    by_default = observables if qcd == DEFAULT_QCD else load_unnormalised(hadronic, basis)
     truth = pdfs.builtin_truth(basis)
-    unnormalised = load_unnormalised(names, basis)
-    return {name: normalisation.applied(observable, truth) for name, observable in unnormalised.items()}
+    for name in hadronic:
+        observables[name] = normalisation.applied(observables[name], by_default[name].predict(truth))
+    return observables
 
 
-def load_unnormalised(names: Iterable[str], basis: Basis = USUAL) -> dict[str, forward.Observable]:
+def load_unnormalised(
+    names: Iterable[str], basis: Basis = USUAL, qcd: Qcd = DEFAULT_QCD
+) -> dict[str, forward.Observable]:
     """Return these sets' forward maps without the factors for missing orders, which depend on the built-in truth."""
-    depends_on = [version("nnpdf-data"), version("hoppet"), basis.flavours]
-    builder = _Builder(basis)
+    depends_on = [*(version(package) for package in ("nnpdf-data", "hoppet", "adani")), basis.flavours, vars(qcd)]
+    builder = _Builder(basis, qcd)
     observables = {}
-    for name in track(list(names), "Preparing the built-in theory's sets"):
+    for name in track(list(names), f"Preparing the built-in theory's sets at {qcd.describe()}"):
         build = functools.partial(builder.build, name)
         cached = cache.fetch(f"theory/builtin/{name}", schemas.CACHED_THEORY, depends_on, build)
         observables[name] = forward.from_row(parquet.rows(cached)[0])
@@ -44,16 +55,17 @@ def load_unnormalised(names: Iterable[str], basis: Basis = USUAL) -> dict[str, f
 class _Builder:
     """Computes the sets that the cache lacks. What they share is loaded once, and only if one of them needs it."""
 
-    def __init__(self, basis: Basis) -> None:
+    def __init__(self, basis: Basis, qcd: Qcd) -> None:
         self.basis = basis
+        self.qcd = qcd
 
     @functools.cached_property
-    def operators(self) -> operators.Operators:
-        return operators.load(self.basis)
+    def evolution(self) -> operator.Evolution:
+        return operator.load(self.qcd, self.basis)
 
     @functools.cached_property
     def structure(self) -> StructureFunctions:
-        return StructureFunctions(self.operators)
+        return StructureFunctions.of(self.evolution)
 
     def build(self, name: str) -> list[Row]:
         """Compute one set's forward map, as the content of its file in the cache."""
@@ -68,7 +80,7 @@ class _Builder:
         if name in labels.DIS:
             numerator, denominator = dis.fk_tables(self.structure, name, points)
             return forward.Observable(name, index, numerator, denominator)
-        return forward.Observable(name, index, constraints.fk_tables(self.structure, name, points))
+        return forward.Observable(name, index, constraints.fk_tables(self.structure, self.basis, name, points))
 
     def _hadronic(self, name: str) -> forward.Observable:
         """Compute the rows that pass NNPDF4.0's cuts."""
@@ -82,7 +94,7 @@ class _Builder:
         return bilinear.compress(name, index, map(self._matrix, numerators), map(self._matrix, denominators), TOLERANCE)
 
     def _matrix(self, terms: list[collisions.Term]) -> FloatArray:
-        total = collisions.matrix(self.operators, terms[0])
+        total = collisions.matrix(self.evolution, terms[0])
         for term in terms[1:]:
-            total += collisions.matrix(self.operators, term)
+            total += collisions.matrix(self.evolution, term)
         return total

@@ -2,25 +2,24 @@
 
 from collections.abc import Sequence
 from importlib.metadata import version
-from typing import TYPE_CHECKING
 
-from multiclosure.arrays import IntArray
+from multiclosure.arrays import FloatArray, IntArray
 from multiclosure.card import constraints
 from multiclosure.card.data import DatasetInput
+from multiclosure.card.relevance import Idle
 from multiclosure.data import catalogue, commondata, cuts, labels
 from multiclosure.errors import StudyError, nearest
 from multiclosure.theory import grid
+from multiclosure.theory.evolution.qcd import Qcd
 from multiclosure.theory.forward import Observable
+from multiclosure.theory.shifts import ALPHA_S_STEP, CENTRAL, ScalePoint, varied_points
 from multiclosure.theory.sources.pdf_theory import PdfTheory
 
-if TYPE_CHECKING:
-    from multiclosure.theory.evolution import Qcd
-
 DESCRIPTION = (
-    "The built-in theory of DIS is massless NNLO QCD with target-mass corrections. Charm and bottom masses enter at "
-    "order α_s in the neutral current, and at leading order in the charged current, the dimuon sets included. HERA "
-    "bottom is normalised to its measured values. So is every hadronic set, which is at leading order, as is Drell-Yan "
-    "positivity. This theory serves closure tests, and cannot judge measured data."
+    "The built-in theory of DIS is QCD at {qcd}, with target-mass corrections. Charm and bottom masses enter up to "
+    "order α_s² in the neutral current, and at leading order in the charged current, the dimuon sets included. "
+    "Hadronic sets are at leading order, and are normalised to their measured values. Drell-Yan positivity is at "
+    "leading order too. This theory serves closure tests, and cannot judge measured data."
 )
 
 SETS = {
@@ -33,21 +32,45 @@ SETS = {
 
 class Builtin(PdfTheory):
     name = "builtin"
+    computes_any_order = True
 
     def observables(self, entries: Sequence[DatasetInput], rows: Sequence[IntArray]) -> list[Observable]:
         from multiclosure.theory.builtin import tables  # slow to import, and planning does not need it
 
         self._check_sets(entries)
-        uncut = tables.load((entry.dataset for entry in entries), self.basis)
+        uncut = tables.load((entry.dataset for entry in entries), self.basis, self.qcd())
         return [uncut[entry.dataset].at(index) for entry, index in zip(entries, rows, strict=True)]
 
-    def qcd(self) -> "Qcd":
-        from multiclosure.theory.evolution import Qcd  # slow to import
+    def qcd(self) -> Qcd:
+        return Qcd.of_keys(self.card.qcd)
 
-        return Qcd()
+    def scale_theories(self) -> dict[ScalePoint, PdfTheory]:
+        """It needs no whole forward maps at other scales, since `scale_deltas` varies those of one PDF."""
+        return {}
+
+    def with_scale_variations(self, entries: Sequence[DatasetInput]) -> list[DatasetInput]:
+        """Hadronic sets are at leading order and fitted to their data, so their scales say nothing of their errors."""
+        return [entry for entry in entries if entry.dataset in labels.DIS]
+
+    def scale_deltas(self, entries: Sequence[DatasetInput], pdf: FloatArray) -> dict[str, dict[ScalePoint, FloatArray]]:
+        from multiclosure.theory.builtin import scale_variations  # these are slow to import
+        from multiclosure.theory.evolution import operator
+
+        assert self.card.scale_prescription
+        points = varied_points(self.card.scale_prescription)
+        rows = {entry.dataset: commondata.kept_rows(entry, self.conditions) for entry in entries}
+        predicted = scale_variations.predictions(operator.load(self.qcd(), self.basis), rows, pdf, [CENTRAL, *points])
+        return {name: dict(zip(points, values[1:] - values[0], strict=True)) for name, values in predicted.items()}
+
+    def coupling_theories(self) -> list[PdfTheory]:
+        steps = (-ALPHA_S_STEP, ALPHA_S_STEP) if self.card.measure else ()
+        return [self._with_coupling(round(self.alpha_s + step, 9), self.name) for step in steps]
+
+    def idle_keys(self) -> list[Idle]:
+        return [*super().idle_keys(), Idle("variations", "the built-in theory makes its own")]
 
     def description(self) -> str:
-        return DESCRIPTION
+        return DESCRIPTION.format(qcd=self.qcd().describe())
 
     def check_card(self) -> None:
         super().check_card()
@@ -58,12 +81,12 @@ class Builtin(PdfTheory):
             )
 
     def theory_fingerprint(self, entries: Sequence[DatasetInput]) -> str:
-        """The theory changes only with the fitting method, which is in every key."""
+        """Otherwise the theory changes only with the fitting method, which is in every key."""
         self._check_sets(entries)
-        return "builtin"
+        return f"builtin at {self.card.qcd.order} with alpha_s = {self.alpha_s!r}"
 
     def theory_versions(self) -> dict[str, str]:
-        return {"hoppet": version("hoppet")}
+        return {package: version(package) for package in ("hoppet", "adani")}
 
     def _check_sets(self, entries: Sequence[DatasetInput]) -> None:
         """Refuse what the built-in theory does not have."""

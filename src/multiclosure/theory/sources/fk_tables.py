@@ -53,6 +53,11 @@ class FkTables(PdfTheory):
         cached = cache.fetch(f"theory/{entry.dataset}", schemas.CACHED_THEORY, depends_on, build, files)
         return forward.from_row(parquet.rows(cached)[0])
 
+    def has_set(self, entry: DatasetInput) -> bool:
+        """A dataset's own folder is searched first, and has the central theory's tables if it has any."""
+        has_own_tables = entry.folder and fktables.has_tables(entry, catalogue.folder(entry))
+        return fktables.has_tables(entry, self.folder) and not has_own_tables
+
     def predict_members(
         self, entries: Sequence[DatasetInput], rows: Sequence[IntArray], members: list[Path]
     ) -> Iterator[FloatArray]:

@@ -59,13 +59,13 @@ class TableTheory(Theory):
         self, measurements: list[Measurement], tables: dict[str, Described], notes: Notes
     ) -> list[Measurement]:
         """The covariance may also cover datasets that are not among the `tables` which have been read."""
-        if self.card.theory_covariance is None:
+        if self.card.theory_covariance_file is None:
             return measurements
         rows = {}
         for entry in self.card.datasets:
             described = tables.get(entry.dataset) or correlations.read(entry, notes)
             rows[entry.dataset] = described.table.n_rows
-        return own_tables.with_theory_errors(measurements, Path(self.card.theory_covariance), rows, notes)
+        return own_tables.with_theory_errors(measurements, Path(self.card.theory_covariance_file), rows, notes)
 
     def description(self) -> str:
         return "The theory is the card's own tables."

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from multiclosure.arrays import FloatArray
 from multiclosure.card.card import Card
 from multiclosure.card.data import DatasetInput
 from multiclosure.card.relevance import Idle
@@ -15,6 +16,7 @@ from multiclosure.data.dataset import Dataset
 from multiclosure.data.measurement import Measurement
 from multiclosure.data.sheets import Notes
 from multiclosure.registry import Registry
+from multiclosure.theory.shifts import Shifts
 from multiclosure.theory.sources.loaded import Loaded, require_values, true_values
 
 THEORIES: "Registry[Theory]" = Registry("theory source")
@@ -23,7 +25,8 @@ ANY_OTHER = "an id or a folder"
 
 ONLY_FOR_PDFS = Idle(
     "datasets.variant datasets.cfac datasets.cuts datasets.folder datasets.uncertainties truth.lhapdf truth.theory "
-    "datasets.nnpdf_cuts positivity_cuts.* "
+    "datasets.nnpdf_cuts positivity_cuts.* qcd.* truth.qcd.* theory_covariance.scales measure variations report.Q "
+    "report.sqrt_s "
     "cuts.* positivity integrability sets.* model.prior.kernel model.prior.length model.prior.amplitude "
     "model.positivity_* model.integrability_* model.veto_arc_length_sigmas model.veto_integrability",
     "it is for PDFs, and not for 'theory: tables' or any other problem of parameters",
@@ -71,6 +74,14 @@ class Theory:
         observables = {observable.name: observable for observable in loaded.observables}
         return replace(loaded, overridden_values=true_values(entries, observables, {}, loaded.truth))
 
+    def shifts(self, entries: Sequence[DatasetInput], values: FloatArray) -> Shifts:
+        """How the predictions of this PDF for these datasets move with the scales and the coupling."""
+        return {}
+
+    def evolves(self) -> bool:
+        """Whether the fits and the truth can be evolved to other scales."""
+        return False
+
     def description(self) -> str:
         """What the report says of the theory, in full sentences."""
         return f"The theory is {self.name}."
@@ -117,7 +128,7 @@ class Theory:
         return {}
 
     def theories_in_use(self) -> Sequence["Theory"]:
-        """This source, and any other that gives the true values."""
+        """This source, and any others that give the true values or are varied."""
         return [self]
 
     def hadronic_rows(self) -> int:
