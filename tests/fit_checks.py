@@ -193,11 +193,11 @@ class KernelBackEnd:
         kernel = compiled(compression, fitter, self.machine)
         kernel.load(draw)
         step = kernel.step
+        u = kernel.expansion.training.centre
         step.advance(epoch, 1)
-        (chi2_validation,) = kernel.expansion.validation().at_many(step.arguments.u.values[None])
         (penalties,) = step.penalties.of_sets(step.penalties.points[None])
         gradient = step.descent.weights.gradient[step.weight_layout.positions]
-        return Evaluation((kernel.last_training_chi2(), chi2_validation), penalties, gradient)
+        return Evaluation((kernel.expansion.recorded.at(u), kernel.expansion.validation().at(u)), penalties, gradient)
 
     def steps(self, compression, fitter, draw):
         """Yield the weights of epoch 0, epoch 1, and so on."""

@@ -15,6 +15,7 @@ from multiclosure import open_results
 from multiclosure.card.constraints import NNPDF40_POSITIVITY
 from multiclosure.closure.scenarios import Scenario
 from multiclosure.closure.universe import draw_universes
+from multiclosure.data.metric import Metric
 from multiclosure.fit.devices import CPU
 from multiclosure.fit.forms import TRAINING
 from multiclosure.fit.llvm.jit import Machine
@@ -76,7 +77,7 @@ def test_hadronic_data_and_positivity_have_the_exact_loss(study):
 
     # Only the hadronic rows carry weight, so that their part of the gradient is what is tested.
     variances = np.where(np.isin(every_row, inputs.hadronic_rows), 1e-4 * draw.data**2, 1e12)
-    only_hadronic = replace(inputs, covariance=[(every_row, np.diag(variances))], positivity=[])
+    only_hadronic = replace(inputs, covariance=Metric.of([(every_row, np.diag(variances))]), positivity=[])
     descent = fitter.start(plan(only_hadronic), [draw], CPU)
     descent.epoch.fill_(epoch)
     values, by_tensor = descent.evaluate()
@@ -85,7 +86,7 @@ def test_hadronic_data_and_positivity_have_the_exact_loss(study):
     assert np.linalg.norm(torch.cat(by_tensor, dim=1)[0].numpy() - gradient) < 1e-3 * np.linalg.norm(gradient)
 
     products = [constraint for constraint in inputs.positivity if len(constraint.tables) > 4]
-    weightless = [(every_row, 1e12 * np.eye(len(every_row)))]
+    weightless = Metric.of([(every_row, 1e12 * np.eye(len(every_row)))])
     only_positivity = replace(inputs, hadronic=(), positivity=products, covariance=weightless)
     _, gradient = exact(only_positivity)
     kernel = Kernel(plan(only_positivity), fitter.architecture(inputs), fitter.optimiser, Machine.host())

@@ -6,7 +6,6 @@ import pytest
 from lhapdf_sets import write_set
 from studies import CARD, Workspace
 
-from multiclosure.fit.chi2 import Metric
 from multiclosure.models import linear
 
 FITS, REPLICAS = 12, 20
@@ -17,7 +16,7 @@ def test_shared_seeds_and_independent_ones_give_the_same_ratio(tmp_path):
     card = {"name": "sets", "datasets": CARD["datasets"], "estimators": {"bootstrap": 2}}
     study = Workspace(tmp_path).write(card).layout().study
     problem = study.load_problem(study.in_sample)
-    root = linear.solver(problem, problem.linearise(problem.truth)[1], Metric(problem.covariance.submatrices())).root
+    root = linear.solver(problem, problem.linearise(problem.truth)[1], problem.covariance.metric()).root
     generator, tables = np.random.default_rng(0), {}
     errors, seeds = (generator.normal(size=(count, root.shape[1])) for count in (FITS, REPLICAS))
     for shared in 0.0, 0.9:

@@ -15,7 +15,6 @@ from multiclosure import Network, Universe
 from multiclosure.closure.scenarios import Scenario
 from multiclosure.closure.universe import draw_universes
 from multiclosure.fit import vetoes
-from multiclosure.fit.chi2 import Metric
 from multiclosure.theory import grid
 
 LABELS = ["BBAR", "CBAR", "SBAR", "UBAR", "DBAR", "GLUON", "D", "U", "S", "C", "B"]
@@ -47,7 +46,7 @@ def theirs(name: str, universe: Universe) -> list[dict]:
         )
     pdfs = np.array([row["pdf"] for row in rows]).reshape(len(rows), *universe.problem.truth.shape)
     residuals = universe.problem.predict(pdfs) - universe.data
-    metric = Metric(universe.covariance.submatrices())
+    metric = universe.covariance.metric()
     gap = (metric.whiten(residuals.T) ** 2).mean(axis=0) - [row["chi2_level1"] for row in rows]
     print(f"Same problem: our χ²/N of n3fit's PDFs differs from n3fit's own by at most {np.abs(gap).max():.1e}.")
     return rows

@@ -39,7 +39,6 @@ def main() -> None:
     for name, microseconds, seconds, megabytes in rows:
         print(f"{name:22}{microseconds:18,.1f}{seconds:12.2f}{megabytes:10,.0f}")
     print("n3fit's s/replica is its measured set-up, plus its rate times our mean number of epochs.")
-    print(f"Our kernel runs at {ours['kernel_gflops'] / ours['sgemm_gflops']:.0%} of the sgemm rate.")
     print(f"Per replica and epoch, multiclosure is {min(row[1] for row in rows[1:]) / rows[0][1]:.0f} times as fast.")
 
 

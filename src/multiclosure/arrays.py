@@ -1,5 +1,7 @@
 """Names for the array types, and a choice among equivalent bases that is the same on every machine."""
 
+from collections.abc import Iterable, Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -23,3 +25,29 @@ def orientation(columns: FloatArray) -> FloatArray:
     fixed = np.random.default_rng(0).standard_normal(columns.shape[::-1]).T
     rotation, triangle = np.linalg.qr(columns.T @ fixed)
     return rotation * np.where(triangle.diagonal() < 0, -1, 1)
+
+
+def merged(groups: Iterable[Sequence[int] | IntArray], size: int) -> list[IntArray]:
+    """Join the `groups` of numbers below `size` that overlap. The result is in the order of their smallest numbers.
+
+    >>> [group.tolist() for group in merged([[3, 1], [2], [0, 3]], 4)]
+    [[0, 1, 3], [2]]
+    """
+    leader = list(range(size))
+    is_used = np.zeros(size, bool)
+
+    def leader_of(number: int) -> int:
+        while leader[number] != number:
+            leader[number] = number = leader[leader[number]]
+        return number
+
+    for group in groups:
+        is_used[group] = True
+        leaders = {leader_of(number) for number in group}
+        smallest = min(leaders)
+        for other in leaders:
+            leader[other] = smallest
+    members: dict[int, list[int]] = {}
+    for number in np.flatnonzero(is_used).tolist():
+        members.setdefault(leader_of(number), []).append(number)
+    return [np.array(group) for group in members.values()]

@@ -32,7 +32,7 @@ def assert_matches(covariance, measurements, numbers):
     values = np.concatenate([measurement.values for measurement in measurements])
     terms = [
         (np.linalg.slogdet(submatrix)[1], np.trace(submatrix), values[rows] @ np.linalg.solve(submatrix, values[rows]))
-        for rows, submatrix in covariance.submatrices()
+        for rows, submatrix in covariance.metric().submatrices()
     ]
     found = np.sum(terms, axis=0)
     assert covariance.n_points == numbers["ndata"]

@@ -27,7 +27,7 @@ def test_the_matrix_by_hand():
     own_a, own_b, lumi = np.array([[2, -1, 0, 0, 0, 0], [0, 0, 0, 0, 1, 2], [0.5, 0.5, 1, 0, 3, 1]])
     expected = np.diag([1, 4, 1, 1, 1, 1]) + sum(np.outer(s, s) for s in (own_a / 2, own_b, lumi))
     assert COVARIANCE.rescaled(0.5, {"A": True}).matrix() == pytest.approx(expected)
-    assert [rows.tolist() for rows, _ in COVARIANCE.submatrices()] == [[0, 1, 2, 4, 5], [3]]
+    assert [rows.tolist() for rows, _ in COVARIANCE.metric().blocks] == [[0, 1, 2, 4, 5], [3]]
 
 
 def test_weighting_divides_by_the_root_of_both_weights():

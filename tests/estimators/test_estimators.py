@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 
+from multiclosure.data.metric import Dense, Diagonal
 from multiclosure.estimators import normalised_bias
 from multiclosure.estimators.bias import bias_of
 from multiclosure.estimators.checks import run_checks
@@ -64,7 +65,7 @@ def test_the_reduced_fits_and_their_bootstrap_equal_the_definitions(sizes, stand
     noise = generator.normal(size=(len(fits), 30)) * units
     covariance = (np.eye(30) + 0.5) * np.outer(units, units)
     reduced = reduce(lambda: fits, truth, {"all": (np.arange(30), standardise)}, 0)["all"]
-    data = DataSpace(reduced, np.linalg.inv(covariance), noise)
+    data = DataSpace(reduced, Dense(covariance), noise)
 
     def ours(sample):
         found = data.estimators(sample)
@@ -80,7 +81,7 @@ def test_the_reduced_fits_and_their_bootstrap_equal_the_definitions(sizes, stand
 
 def estimates(fits):
     reduced = reduce(lambda: fits, np.zeros(30), {"all": (np.arange(30), True)}, 1e-7)["all"]
-    data = DataSpace(reduced, np.diag(np.geomspace(1e-3, 1e3, 30) ** -2), np.zeros((len(fits), 30)))
+    data = DataSpace(reduced, Diagonal(np.geomspace(1e-3, 1e3, 30)), np.zeros((len(fits), 30)))
     generator = np.random.default_rng(0)
     faithful = run_checks({"total": data}, reduced, {}, generator, explained_variance=0.99).faithful["total"]
     return estimate(reduced, data, np.random.default_rng(0), explained_variance=0.99, samples=100) | faithful

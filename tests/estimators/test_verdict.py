@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from multiclosure.data.metric import Diagonal
 from multiclosure.estimators.checks import run_checks
 from multiclosure.estimators.data_space import DataSpace
 from multiclosure.estimators.holdout import replica_correlation
@@ -33,7 +34,9 @@ def checked(fits, forward=None, only_total=False, **options):
     if only_total:
         datasets = regions = {}
     groups = reduce(lambda: (fit @ forward for fit in fits), 0 * points, datasets | {"total": (points, True)}, 1e-7)
-    spaces = {name: DataSpace(group, np.eye(len(group.basis)), 0 * group.offsets) for name, group in groups.items()}
+    spaces = {
+        name: DataSpace(group, Diagonal(np.ones(len(group.basis))), 0 * group.offsets) for name, group in groups.items()
+    }
     places = reduce(lambda: fits, np.zeros(count), {"all": (np.arange(count), True)}, 1e-7)["all"]
     return run_checks(spaces, places, regions, np.random.default_rng(1), explained_variance=0.99, **options)
 

@@ -28,7 +28,7 @@ def test_values_and_derivatives_are_those_of_each_observable(seed, machine):
     generator = np.random.default_rng(seed)
     kinds = generator.permutation(2 * ["plain", "ratio", "normalised", "on the grid"])
     observables = [observable(generator, kind) for kind in kinds]
-    collisions = Collisions(observables, COLUMNS, machine)
+    collisions = Collisions(observables, COLUMNS, np.eye(len(COLUMNS)), machine)
     for pdf in generator.random((2, SIZE)):  # nothing of the first may stay
         found = [(one, *one.linearise(pdf)) for one in observables]
         values = np.concatenate([value for _, value, _ in found])
@@ -40,7 +40,7 @@ def test_values_and_derivatives_are_those_of_each_observable(seed, machine):
 
 
 def test_inputs_may_have_only_ratios_that_the_kernel_divides():
-    collisions = Collisions([], COLUMNS, Machine.host())
+    collisions = Collisions([], COLUMNS, np.eye(len(COLUMNS)), Machine.host())
     assert collisions.predict(np.ones(len(COLUMNS))).shape == (0,)
     assert collisions.jacobian().shape == (0, len(COLUMNS))
     assert np.array_equal(collisions.pull_back(np.zeros((2, 0))), np.zeros((2, len(COLUMNS))))

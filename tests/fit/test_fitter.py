@@ -132,8 +132,8 @@ def test_a_batch_is_sized_to_the_free_memory(dis):
     trainer = NNPDF40.start(LossPlan.of(dis.compression, NNPDF40.settings), dis.draws(1), CPU)
     held = 2 * trainer.loss.matrices.nbytes
     floats = NNPDF40.working_floats(dis.inputs)
-    assert 0.5 < batches.size_for_memory(dis.compression, floats, 16 * 2**30) * held / (16 * 2**30) < 0.8
-    assert batches.size_for_memory(dis.compression, floats, 0) == 1
+    assert 0.5 < batches.size_for_memory(dis.compression, dis.draws, floats, 16 * 2**30) * held / (16 * 2**30) < 0.8
+    assert batches.size_for_memory(dis.compression, dis.draws, floats, 0) == 1
 
 
 SHORT = changed(LENIENT, epochs=200, warmup=0.1)

@@ -34,7 +34,7 @@ def exact_chi2(inputs, draw, all_weights, *, training):
     pdfs = [plain.network_pdf(architecture, torch.tensor(weights).double()).numpy() for weights in all_weights]
     residuals = (inputs.predict(np.array(pdfs)) - draw.data).T
     total = 0
-    for rows, covariance in inputs.covariance:
+    for rows, covariance in inputs.covariance.submatrices():
         kept = draw.training[rows] == training
         factor = np.linalg.cholesky(covariance[np.ix_(kept, kept)])
         total += (linalg.solve_triangular(factor, residuals[rows[kept]], lower=True, check_finite=False) ** 2).sum(0)
@@ -45,7 +45,7 @@ def test_the_example_has_every_kind_of_point(mixed):
     inputs = mixed.inputs
     ratios = {dataset.observable.name[:6] for dataset in inputs.hadronic if is_fixed_target_ratio(inputs, dataset)}
     assert ratios == {"NMC_NC", "DYE866", "DYE906"}
-    assert any(0 < np.isin(rows, inputs.hadronic_rows).mean() < 1 for rows, _ in inputs.covariance)
+    assert any(0 < np.isin(rows, inputs.hadronic_rows).mean() < 1 for rows, _ in inputs.covariance.blocks)
 
 
 def test_untrained_replicas_have_the_exact_loss_and_gradient(mixed, back_end):
@@ -75,9 +75,9 @@ def test_the_expansion_holds_until_its_next_correction(mixed, record_every_epoch
         believed = []
         weights = []
         first = 0
-        while first < 5000:
+        while first < 8000:
             last = first + stretch_length(first) - 1
-            kernel.step.advance(first, last - first)
+            kernel.run(first, last - first)
             if last >= 3000:
                 weights.append(kernel.parameters)
                 believed.extend(kernel.run(last, 1).chi2_validation)
@@ -127,8 +127,7 @@ def test_stretches_whose_expansion_fails_are_repeated_in_shorter_ones(mixed, mon
             state = kernel.snapshot()
             kernel.step.advance(first, count)
             weights = kernel.parameters
-            kernel.step.advance(first + count, 1)
-            ends[first] = weights, kernel.last_training_chi2()
+            ends[first] = weights, kernel.expansion.training.at(kernel.step.arguments.u.values)
             kernel.restore(state)
         return run(first, count)
 
@@ -158,7 +157,7 @@ def test_a_training_whose_best_epoch_was_misjudged_starts_again(mixed, monkeypat
     kernel.replay(best.stretch, best.epoch)
     assert checks.restarts(best) == restarts
     assert np.array_equal(kernel.parameters, first_weights) == restarts
-    assert checks.stretch_length(2000) == (25 if restarts else 100)
+    assert checks.stretch_length(2000) == (125 if restarts else 500)
 
 
 @training_arithmetic()

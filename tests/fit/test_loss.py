@@ -8,6 +8,7 @@ import pytest
 import torch
 from fit_checks import NNPDF40, assert_exact_when_untrained, assert_same_tensors, changed, exact, with_one_penalty
 
+from multiclosure.data.metric import Metric
 from multiclosure.fit import network, schedule
 from multiclosure.fit.devices import CPU
 from multiclosure.fit.forms import Forms
@@ -55,7 +56,7 @@ def few_points(dis):
 @pytest.fixture(scope="module")
 def vague(bare, few_points):
     """The compression of a few points that say almost nothing."""
-    covariance = [(np.arange(70), np.eye(70))]
+    covariance = Metric.of([(np.arange(70), np.eye(70))])
     return NNPDF40.compress(replace(bare.inputs, tables=bare.inputs.tables[few_points] * 1e-4, covariance=covariance))
 
 
@@ -138,7 +139,7 @@ def test_forms_set_up_together_equal_those_set_up_alone(dis):
     """A GPU sets up many at once, and their validation sets need not be of one size, or have any point."""
     draws = dis.draws(3)
     draws[1] = replace(draws[1], training=draws[1].training | (np.arange(2576) % 7 == 0))
-    rows, _ = dis.inputs.covariance[0]
+    rows, _ = dis.inputs.covariance.blocks[0]
     draws = [replace(draw, training=draw.training | np.isin(np.arange(2576), rows)) for draw in draws]
     forms = Forms(dis.compression, CPU)
     alone = [torch.cat(part) for part in zip(*forms.of(draws), strict=True)]

@@ -13,6 +13,7 @@ from studies import ROOT
 from multiclosure.errors import StudyError
 from multiclosure.fit import network, vetoes
 from multiclosure.fit.devices import CPU
+from multiclosure.data.metric import Metric
 from multiclosure.fit.inputs import FitInputs
 from multiclosure.fit.linear import posterior
 from multiclosure.fit.loss import LossPlan
@@ -166,7 +167,7 @@ def test_least_squares_of_a_linear_module_is_the_linear_solution_in_any_batches(
     covariance = 0.01 * np.eye(20) + 0.002
     none = np.zeros((0, 4))
     inputs = FitInputs(
-        np.zeros(0), np.zeros(0), forward, np.zeros(0, int), none, [(np.arange(20), covariance)], [], none
+        np.zeros(0), np.zeros(0), forward, np.zeros(0, int), none, Metric.of([(np.arange(20), covariance)]), [], none
     )
     level1 = forward @ [1, 2, 3, 4]
     fitter = LeastSquaresFitter(Identity, steps=100)

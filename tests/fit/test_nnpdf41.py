@@ -7,11 +7,12 @@ import pytest
 import torch
 from fit_checks import Fitted, assert_close, assert_same_tensors, changed, exact
 
+from multiclosure.data.metric import Metric
 from multiclosure.fit import network, portable, vetoes
-from multiclosure.fit.chi2 import DiagonalMetric, Metric
+from multiclosure.fit.chi2 import along_eigenvectors
 from multiclosure.fit.devices import CPU
 from multiclosure.fit.feature_scaling import FeatureScaling
-from multiclosure.fit.forms import forms_of
+from multiclosure.fit.forms import ReplicaForms
 from multiclosure.fit.loss import LossPlan
 from multiclosure.theory import grid
 
@@ -68,10 +69,10 @@ def test_the_diagonal_split_serves_hadronic_data_whose_submatrix_has_all_points(
     """A theory covariance ties every point to every other, and so leaves nothing to compress."""
     inputs = mixed41.inputs
     matrix = np.outer(0.01 * mixed41.level0, 0.01 * mixed41.level0)
-    for rows, submatrix in inputs.covariance:
+    for rows, submatrix in inputs.covariance.submatrices():
         matrix[np.ix_(rows, rows)] += submatrix
     fitter = changed(mixed41.fitter, hidden_layers=(5,))
-    compression = fitter.compress(replace(inputs, covariance=[(np.arange(len(matrix)), matrix)]))
+    compression = fitter.compress(replace(inputs, covariance=Metric.of([(np.arange(len(matrix)), matrix)])))
     assert compression.n_directions == 0
     case = compression, fitter, mixed41.draw(fitter=fitter), 0
     found, expected = back_end.evaluate(*case), exact(*case)
@@ -82,7 +83,7 @@ def test_the_diagonal_split_serves_hadronic_data_whose_submatrix_has_all_points(
 def test_forms_set_up_together_equal_those_set_up_alone(dis41):
     """A GPU sets up many at once."""
     draws = dis41.draws(3, dis41.fitter)
-    forms = forms_of(dis41.compression, CPU)
+    forms = ReplicaForms(dis41.compression, CPU).under(dis41.compression.inputs)
     alone = [torch.cat(part) for part in zip(*forms.of(draws), strict=True)]
     forms.chunk_size = 3
     torch.testing.assert_close(list(next(forms.of(draws))), alone, rtol=1e-7, atol=1e-6)
@@ -106,7 +107,8 @@ def test_the_portable_file_keeps_the_method(dis41, tmp_path):
 
 
 def test_the_diagonal_split_is_along_the_eigenvectors_of_the_correlation_matrix(dis41):
-    for (_, matrix), whitener in zip(dis41.inputs.covariance, dis41.inputs.metric.whiteners, strict=True):
+    for _, block in dis41.inputs.metric.blocks:
+        matrix, whitener = block.matrix, block.whitener
         sigma = np.sqrt(matrix.diagonal())
         vectors = whitener * sigma
         eigenvalues = 1 / (vectors**2).sum(axis=1)
@@ -123,11 +125,11 @@ def test_rounding_does_not_choose_among_equal_eigenvalues(correlation):
     rounding = 1e-15 * generator.standard_normal((30, 30))
     residuals = generator.standard_normal(30)
     first, second = (
-        DiagonalMetric([(np.arange(30), each)]).whiten(residuals) ** 2
+        along_eigenvectors(Metric.of([(np.arange(30), each)])).whiten(residuals) ** 2
         for each in (matrix, matrix + rounding + rounding.T)
     )
     assert first == pytest.approx(second, rel=1e-8)
-    assert first.sum() == pytest.approx((Metric([(np.arange(30), matrix)]).whiten(residuals) ** 2).sum())
+    assert first.sum() == pytest.approx((Metric.of([(np.arange(30), matrix)]).whiten(residuals) ** 2).sum())
     assert np.allclose(first, (residuals / sigma) ** 2) == (correlation == 0)
 
 

@@ -9,6 +9,8 @@ import torch
 from fit_checks import HOST, NNPDF40, assert_close, assert_same_tensors, compiled, with_one_penalty
 
 from multiclosure.fit import network
+from multiclosure.fit.devices import training_arithmetic
+from multiclosure.fit.forms import TRAINING
 from multiclosure.fit.llvm.arguments import ArgumentLayout, Arguments
 from multiclosure.fit.llvm.chi2 import Chi2
 from multiclosure.fit.llvm.descent import Descent
@@ -145,12 +147,13 @@ def test_the_chi2(machine, generator):
     u.values[:] = generator.standard_normal(48)
     stage = Chi2(memory, first_columns, u, machine.width)
     matrix = generator.standard_normal((27, 48)) * (np.arange(48) >= first_columns[:, None])
-    form = Form(matrix, generator.standard_normal(27), generator.standard_normal(48), remainder=5.0)
+    form = Form(matrix, generator.standard_normal(48), generator.standard_normal(48), chi2=5.0)
     stage.load(form)
     run(machine, memory, stage.forward_and_backward)
 
-    residuals = matrix @ u.values + form.constants
-    assert stage.value(form) == pytest.approx(residuals @ residuals + 2 * form.tilt @ u.values + 5, rel=1e-5)
+    change = u.values - form.centre
+    residuals = matrix @ change
+    assert form.at(stage.last_u()) == pytest.approx(residuals @ residuals + 2 * form.tilt @ change + 5, rel=1e-5)
     assert_close(u.gradient, 2 * (residuals @ matrix + form.tilt), 1e-5)
     with pytest.raises(ValueError, match="shape"):
         stage.load(replace(form, matrix=matrix[1:]))
@@ -163,7 +166,13 @@ def test_the_penalties(dis, machine, kind):
     memory = Memory()
     pdf = untrained_pdf(dis, memory)
     stage = Penalties(memory, LossPlan.of(compression, NNPDF40.settings), pdf, machine.width)
-    run(machine, memory, stage.forward, lambda code: stage.backward(code, multiplier_stage=50))
+    run(
+        machine,
+        memory,
+        lambda code: stage.begin_stretch(code, 50),
+        stage.forward,
+        lambda code: stage.backward(code, 50),
+    )
 
     plain = PlainLoss(compression.inputs, dis.draw(), NNPDF40.settings)
     values = leaf(pdf.values)
@@ -171,6 +180,45 @@ def test_the_penalties(dis, machine, kind):
     assert stage.of_sets(stage.points[None])[0] == pytest.approx(expected, rel=1e-3, abs=1e-8)
     total = sum(plain.positivity(values, 5000)) + plain.integrability(values, 5000)
     assert_close(pdf.gradient, pulled_back(total, values, 1.0), 1e-4)
+
+
+@training_arithmetic()
+def test_skipping_positivity_points_changes_no_bit(dis):
+    """In a stretch of one epoch, every point is computed."""
+    kernel = compiled(dis.compression, NNPDF40)
+    kernel.load(dis.draw())
+    n_skipped = []
+    for first in range(0, 3000, 100):
+        stretch = kernel.run(first, 100)
+        n_skipped.append(np.count_nonzero(kernel.step.penalties.safe_distances > 1))
+        if first % 500 == 400:
+            with_skipping = kernel.snapshot()
+            strayed = kernel.step.penalties.strayed.copy()
+            kernel.restore(stretch.state)
+            for epoch in range(first, stretch.end):
+                kernel.step.advance(epoch, 1)
+            assert np.array_equal(kernel.snapshot(), with_skipping)
+            kernel.step.penalties.strayed[:] = strayed
+    assert np.median(n_skipped) > kernel.step.penalties.n_points / 3
+
+
+@training_arithmetic()
+def test_the_stiff_directions_keep_the_gradient_through_a_stretch(dis):
+    """The error is measured by how much χ² could gain along it, which is about 25 for the gradient's own change."""
+    kernel = compiled(dis.compression, NNPDF40)
+    kernel.load(dis.draw())
+    errors = []
+    for first in range(0, 4000, 200):
+        form = kernel.run(first, 200).expansion.training
+        u = kernel.step.arguments.u.values
+        exact = kernel.forms.exact[TRAINING]
+        error = form.tilt + form.matrix @ (u - form.centre) @ form.matrix - exact.expanded(u)[1]
+        by_z = np.append(
+            np.linalg.lstsq(exact.linear.T.astype(float), error[: exact.linear.shape[1]])[0], error[exact.ratios]
+        )
+        errors.append(by_z @ np.linalg.solve(dis.compression.gram[np.ix_(exact.used, exact.used)], by_z))
+    print(np.round(errors, 3))
+    assert np.median(errors[5:]) < 0.05
 
 
 def test_the_descent(machine, generator):

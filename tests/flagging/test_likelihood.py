@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import optimize, stats
 
-from multiclosure.fit.chi2 import Metric
+from multiclosure.data.metric import Metric
 from multiclosure.flagging import abc, calibration, limits, power
 from multiclosure.flagging.likelihood import Form, Likelihood
 from multiclosure.flagging.marginal import Marginal
@@ -29,7 +29,7 @@ def sources(form, value):
 
 def marginal(form="scale", value=1.0, flat=False):
     own = sources(form, value)
-    return Marginal(Metric([(np.arange(POINTS), np.eye(POINTS) + own @ own.T)]), DESIGN, flat=flat)
+    return Marginal(Metric.of([(np.arange(POINTS), np.eye(POINTS) + own @ own.T)]), DESIGN, flat=flat)
 
 
 def universes(form, value, count, seed=1):

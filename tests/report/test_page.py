@@ -20,7 +20,19 @@ def test_a_closure_test_shows_all_that_it_has_and_links_to_each_section(card, cl
     html = render(card, closure_tables, descriptions)
     assert sorted(re.findall('id="figure-(.*?)"', html)) == sorted(catalogue.figures(card, closure_tables))
     assert sorted(re.findall('id="table-(.*?)"', html)) == sorted(catalogue.summaries(card, closure_tables))
-    sections = "verdicts lhc setup theory estimators datasets model residuals blame fits made".split()
+    sections = [
+        "verdicts",
+        "lhc",
+        "setup",
+        "theory",
+        "estimators",
+        "datasets",
+        "model",
+        "residuals",
+        "blame",
+        "fits",
+        "made",
+    ]
     assert re.findall('<h2 id="(.*?)"', html) == re.findall('href="#(.*?)"', html) == sections
     assert "Training lasts at most 700 epochs" in html
     assert "a linear fit of all points, with a flat prior." in html

@@ -4,7 +4,6 @@ import numpy as np
 
 from multiclosure.arrays import FloatArray
 from multiclosure.closure.universe import Universe
-from multiclosure.fit.chi2 import Metric
 from multiclosure.theory.shifts import ALPHA_S_PRIOR
 
 
@@ -20,7 +19,7 @@ class Coupling:
         self._universe = universe
         self._centre, _ = universe.problem.alpha_s
         s = ALPHA_S_PRIOR**2 * universe.problem.slope()
-        self._weights = Metric(universe.covariance.submatrices()).weigh(s)
+        self._weights = universe.covariance.metric().weigh(s)
         self._variance_at_fixed_pdf = ALPHA_S_PRIOR**2 - s @ self._weights
 
     def of(self, pdfs: FloatArray) -> FloatArray:

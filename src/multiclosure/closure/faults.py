@@ -46,7 +46,9 @@ def faults(problem: Problem, lam: float) -> list[Row]:
 
 def _faults_of_covariance(true: Covariance, told: Covariance, unit: FloatArray) -> list[str]:
     """How what a fit is told of one dataset differs from its true covariance. `unit` (points,) is a point's error."""
-    if np.abs((true.matrix() - told.matrix()) / np.outer(unit, unit)).max() < NEGLIGIBLE**2:
+    probe = np.random.default_rng(0).standard_normal(len(unit)) / unit  # matrices that differ act differently on it
+    difference = (true.metric().multiply(probe) - told.metric().multiply(probe)) / unit
+    if np.abs(difference).max() < NEGLIGIBLE**2 * np.sqrt(len(unit)):
         return []
     missing_scatter = true.sigma**2 - told.sigma**2
     missing = {

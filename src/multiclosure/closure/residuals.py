@@ -10,7 +10,8 @@ from multiclosure.closure.problem import Problem
 from multiclosure.closure.selection import bins_of
 from multiclosure.closure.universe import Universe
 from multiclosure.data.covariance import Covariance
-from multiclosure.fit.chi2 import Metric, n_sigma
+from multiclosure.data.metric import Metric
+from multiclosure.fit.chi2 import n_sigma
 from multiclosure.rows import Row, columns_to_rows
 from multiclosure.theory.shifts import ALPHA_S_LABEL
 
@@ -58,9 +59,9 @@ class Residuals:
             name for name in problem.names("out") if np.isfinite(self.data[problem.rows_of([name])]).all()
         ]
 
-        independent = [*self.covariance.select(problem.fitted_names).groups(), *([name] for name in self.predicted)]
+        independent = [problem.fitted_names, *([name] for name in self.predicted)]
         self.metric = Metric(
-            [(problem.rows_of(names), self.covariance.select(names).matrix()) for names in independent]
+            [(problem.rows_of(names), self.covariance.select(names).metric()) for names in independent]
         )
         self.weighed = self.metric.weigh(self.residuals)
         sigma = self.covariance.sigma
@@ -80,7 +81,7 @@ class Residuals:
 
     def _chi2(self) -> Iterator[Row]:
         for about, names in *self._groups(), ({"group": "total", "kind": "total"}, self.problem.fitted_names):
-            metric = Metric(self.covariance.select(names).submatrices())
+            metric = self.covariance.select(names).metric()
             yield about | chi2_of(self.residuals[self.problem.rows_of(names)], metric)
 
     def _points(self) -> Iterator[Row]:
@@ -148,7 +149,7 @@ class Residuals:
             group = self.covariance.select(names)
             labels = np.array(group.labels, dtype=str)
             systematics = group.systematics(group.labels)
-            measured = np.sum(Metric(group.submatrices()).whiten(systematics) ** 2, axis=0)
+            measured = np.sum(group.metric().whiten(systematics) ** 2, axis=0)
             owners = np.array([systematics[points].any(axis=0) for points in group.rows.values()])
             columns = {
                 "systematic": labels,

@@ -36,6 +36,8 @@ class Universe:
     streams: Streams
     repair: Repair | None = None
     """In a repaired scenario, what has been added to the covariance."""
+    before_repair: Covariance | None = None
+    """In a repaired scenario, the covariance without that. All its universes have the same."""
 
     def __repr__(self) -> str:
         return f"<Universe {self.fit} at {self.scenario.describe()}: {len(self.data):,} points>"
@@ -104,9 +106,12 @@ def draw_universes(
     if scenario.kind not in FIRST_SIMULATED:
         for fit in fits:
             data = problem.level1(card.seed, fit, level, scenario.lam)
-            repair = (repairs or {})[fit] if scenario.kind == REPAIRED else None
-            covariance = repair.applied(given, problem, scenario.lam) if repair else given
-            universes.append(Universe(problem, scenario, fit, data, covariance, level, Streams(card.seed, fit), repair))
+            universe = Universe(problem, scenario, fit, data, given, level, Streams(card.seed, fit))
+            if scenario.kind == REPAIRED:
+                repair = (repairs or {})[fit]
+                repaired = repair.applied(given, problem, scenario.lam)
+                universe = replace(universe, covariance=repaired, repair=repair, before_repair=given)
+            universes.append(universe)
         return universes
 
     # A simulated universe has the covariance that a plain fit is given, and no theory error beyond that.

@@ -4,17 +4,17 @@ Equation numbers are those of arXiv:2503.17447.
 """
 
 import functools
-import itertools
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy.linalg import lapack
-from scipy.sparse.csgraph import connected_components
 
-from multiclosure.arrays import BoolArray, FloatArray, IntArray, orientation
+from multiclosure.arrays import BoolArray, FloatArray, IntArray, merged, orientation
 from multiclosure.data.measurement import THEORY, UNCORRELATED, Measurement
+from multiclosure.data.metric import Block, Dense, Diagonal, LowRank, Metric
 from multiclosure.errors import StudyError
 
 SINGULAR = 1e-12
@@ -22,6 +22,12 @@ SINGULAR = 1e-12
 
 ROUNDING_OF_A_ROOT = 1e-10
 """A root that is meant to be exact may miss this share of a point's variance."""
+
+SMALL_BLOCK = 300
+"""The covariance of up to so many points is quickest as a dense matrix."""
+
+SAFE_SHARE = 1e-8
+"""Woodbury's identity loses digits where systematics dwarf all else. The rest must have this share of the variance."""
 
 ADDED = "Added "
 """The start of the label of every systematic that a fault, a remedy or a repair adds."""
@@ -218,33 +224,76 @@ class Covariance:
         With `names`, the shifts are zero outside those datasets.
         """
         shifts = np.zeros((self.n_points, len(labels)))
-        for name in self.parts if names is None else names:
-            part = self.parts[name]
-            _, in_labels, in_part = np.intersect1d(labels, part.labels, return_indices=True)
-            shifts[np.ix_(self.rows[name], in_labels)] = part.systematics[:, in_part]
+        for rows, columns, values in self._systematics_by_dataset(labels, self.parts if names is None else names):
+            shifts[rows[:, None], columns] = values
         return shifts
+
+    def _systematics_by_dataset(
+        self, labels: Sequence[str], names: Collection[str]
+    ) -> Iterator[tuple[IntArray, list[int], FloatArray]]:
+        """Yield each dataset's rows, the positions among the `labels` of those that it has, and its shifts by them."""
+        position = {label: k for k, label in enumerate(labels)}
+        for name in names:
+            part = self.parts[name]
+            own = [k for k, label in enumerate(part.labels) if label in position]
+            yield self.rows[name], [position[part.labels[k]] for k in own], part.systematics[:, own]
 
     def draw(self, generator: np.random.Generator, count: int) -> FloatArray:
         """Draw `count` vectors of Gaussian noise (points, count) with this covariance."""
-        systematics = self.systematics(self.labels)
-        uncorrelated = self.sigma[:, None] * generator.standard_normal((self.n_points, count))
-        correlated = systematics @ generator.standard_normal((systematics.shape[1], count))
-        return uncorrelated + correlated
+        labels = self.labels
+        noise = self.sigma[:, None] * generator.standard_normal((self.n_points, count))
+        normals = generator.standard_normal((len(labels), count))
+        for rows, columns, shifts in self._systematics_by_dataset(labels, self.parts):
+            noise[rows] += shifts @ normals[columns]
+        return noise
 
     def matrix(self) -> FloatArray:
         """Return C as a dense matrix (points, points)."""
-        matrix = np.diag(self.sigma**2)
-        for first_name, second_name in itertools.combinations_with_replacement(self.parts, 2):
-            first = self.parts[first_name]
-            second = self.parts[second_name]
-            shared, in_first, in_second = np.intersect1d(first.labels, second.labels, return_indices=True)
-            if len(shared) == 0:
-                continue
-            submatrix = first.systematics[:, in_first] @ second.systematics[:, in_second].T
-            matrix[np.ix_(self.rows[first_name], self.rows[second_name])] += submatrix
-            if first_name != second_name:
-                matrix[np.ix_(self.rows[second_name], self.rows[first_name])] += submatrix.T
-        return matrix
+        return self.metric().covariance_of(np.arange(self.n_points))
+
+    def metric(self) -> Metric:
+        """Return C in the form that computes χ², with a block for each of its `groups`."""
+        return Metric([(rows, group._without_matrix(group.total) or group._dense()) for rows, group in self._split()])
+
+    def _split(self) -> list[tuple[IntArray, Self]]:
+        """The rows and the covariance of each of the `groups`."""
+        return [(np.concatenate([self.rows[name] for name in names]), self.select(names)) for names in self.groups()]
+
+    def _dense(self) -> Dense:
+        systematics = self.systematics(self.labels)
+        matrix = systematics @ systematics.T
+        matrix[np.diag_indices_from(matrix)] += self.sigma**2
+        return Dense(matrix)
+
+    def _without_matrix(self, total: FloatArray) -> Block | None:
+        """One group's covariance as its most widely shared systematics plus the rest, if that is quicker and safe.
+
+        `total` (points,) is the standard deviation of each point before any systematic was taken out.
+        """
+        sharers = Counter(label for part in self.parts.values() for label in part.labels)
+        if not sharers:
+            return Diagonal(self.sigma) if (self.sigma**2 > SAFE_SHARE * total**2).all() else None
+        most = max(sharers.values())
+        widest = [label for label, count in sharers.items() if count == most]
+        if self.n_points <= max(SMALL_BLOCK, 2 * len(widest)):
+            return None
+        blocks = []
+        for rows, group in self._without_sources(widest)._split():
+            block = group._without_matrix(total[rows])
+            if block is None:
+                block = group._dense()
+                if not (_independent_variances(block.matrix) > SAFE_SHARE * total[rows] ** 2).all():
+                    return None
+            blocks.append((rows, block))
+        return LowRank(Metric(blocks), self.systematics(widest))
+
+    def _without_sources(self, labels: Collection[str]) -> Self:
+        removed = set(labels)
+        parts = {}
+        for name, part in self.parts.items():
+            kept = [k for k, label in enumerate(part.labels) if label not in removed]
+            parts[name] = Part(part.sigma, tuple(part.labels[k] for k in kept), part.systematics[:, kept])
+        return type(self)(parts)
 
     def groups(self) -> list[list[str]]:
         """Gather the datasets' names into the smallest groups of which no two share a systematic."""
@@ -255,14 +304,6 @@ class Covariance:
         labels = {name: {label for label in part.labels if not is_theory(label)} for name, part in self.parts.items()}
         return independent_groups(labels)
 
-    def submatrices(self) -> list[tuple[IntArray, FloatArray]]:
-        """Return the rows (points,) and the submatrix (points, points) of each group. C is zero outside of these."""
-        submatrices = []
-        for names in self.groups():
-            rows = np.concatenate([self.rows[name] for name in names])
-            submatrices.append((rows, self.select(names).matrix()))
-        return submatrices
-
     def require_positive_definite(self, context: str) -> None:
         """Refuse a covariance that cannot be inverted, and name the dataset at which it fails.
 
@@ -270,7 +311,9 @@ class Covariance:
         """
         for names in self.groups():
             group = self.select(names)
-            is_independent = _has_independent_variance(group.matrix())
+            if (group.sigma**2 > SINGULAR * group.total**2).all() or group._without_matrix(group.total):
+                continue
+            is_independent = _independent_variances(group._dense().matrix) > SINGULAR * group.total**2
             if is_independent.all():
                 continue
             name = next(name for name, rows in group.rows.items() if not is_independent[rows].all())
@@ -335,21 +378,23 @@ def _part_of(measurement: Measurement, t0: FloatArray) -> Part:
 
 def independent_groups(labels: Mapping[str, set[str]]) -> list[list[str]]:
     """Group the datasets that share labels, whether directly or through other datasets."""
-    are_linked = np.array([[not first.isdisjoint(second) for first in labels.values()] for second in labels.values()])
-    n_groups, group_numbers = connected_components(are_linked)
-    groups: list[list[str]] = [[] for _ in range(n_groups)]
-    for name, number in zip(labels, group_numbers, strict=True):
-        groups[number].append(name)
-    return groups
+    number = {name: k for k, name in enumerate(labels)}
+    first_owner: dict[str, int] = {}
+    links = [
+        [number[name], *{first_owner.setdefault(label, number[name]) for label in of_dataset}]
+        for name, of_dataset in labels.items()
+    ]
+    names = list(labels)
+    return [[names[k] for k in group] for group in merged(links, len(names))]
 
 
-def _has_independent_variance(matrix: FloatArray) -> BoolArray:
-    """Say for each point (points,) whether it has any variance left once the points before it are known.
+def _independent_variances(matrix: FloatArray) -> FloatArray:
+    """The variance (points,) that each point has left once the points before it are known.
 
-    That variance is the square of the diagonal of the Cholesky factor.
+    That is the square of the diagonal of the Cholesky factor.
     """
     factor, failed_row = lapack.dpotrf(matrix, lower=True)
-    is_independent = np.diag(factor) ** 2 > SINGULAR * np.diag(matrix)
+    variances = np.diag(factor) ** 2
     if failed_row:  # LAPACK counts rows from 1, and computes nothing from that row on
-        is_independent[failed_row - 1 :] = False
-    return is_independent
+        variances[failed_row - 1 :] = 0
+    return variances

@@ -3,6 +3,7 @@
 import numpy as np
 
 from multiclosure.arrays import FloatArray
+from multiclosure.data.metric import Metric
 from multiclosure.estimators.bias import r_bv
 from multiclosure.estimators.reduced import ReducedFits, Sample
 
@@ -12,22 +13,22 @@ class DataSpace:
 
     Args:
         reduced: The fits' predictions.
-        precision: (points, points). C⁻¹.
+        metric: That of C.
         noise: (fits, points). Each universe's level-1 data minus the truth.
 
     Attributes:
         gram: (coordinates, coordinates). C⁻¹ over the number of points, in the coordinates of the reduced fits.
     """
 
-    def __init__(self, reduced: ReducedFits, precision: FloatArray, noise: FloatArray) -> None:
+    def __init__(self, reduced: ReducedFits, metric: Metric, noise: FloatArray) -> None:
         self.reduced = reduced
         self.noise = noise
-        self._precision = precision
-        self._precision_on_offsets = reduced.offsets @ precision
-        self._noise_terms = (noise @ precision * noise).mean(axis=1)
-        self._precision_on_basis = precision @ reduced.basis
+        self.metric = metric
+        self._precision_on_offsets = metric.weigh(reduced.offsets.T).T
+        self._noise_terms = (metric.whiten(noise.T) ** 2).mean(axis=0)
+        self._precision_on_basis = metric.weigh(reduced.basis)
         self._to_coordinates = np.linalg.pinv(reduced.basis).T
-        self.gram = reduced.basis.T @ self._precision_on_basis / len(precision)
+        self.gram = reduced.basis.T @ self._precision_on_basis / len(reduced.basis)
 
     def by_fit(self, sample: Sample) -> dict[str, FloatArray]:
         """The three terms (fits,) that add up to the χ²/N of each central prediction in a `sample`, by name.
@@ -51,7 +52,7 @@ class DataSpace:
 
         The share is that of the displacement which the fit's offset from the truth repeats, in the metric of C.
         """
-        size_squared = displacement @ self._precision @ displacement
+        size_squared = displacement @ self.metric.weigh(displacement)
         return float(np.sqrt(size_squared)), self._precision_on_offsets @ displacement / size_squared
 
     def by_replica(self) -> list[FloatArray]:

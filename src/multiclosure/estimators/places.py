@@ -10,7 +10,6 @@ import numpy as np
 from multiclosure.arrays import BoolArray, FloatArray, IntArray
 from multiclosure.card.prior import Prior
 from multiclosure.closure.problem import Problem
-from multiclosure.fit.chi2 import Metric
 from multiclosure.models import linear, priors
 from multiclosure.theory import bases, grid
 
@@ -119,7 +118,7 @@ class _Directions:
         prior = priors.of_pdfs(Prior(), problem.basis)
         fitted = replace(problem.in_sample, prior=prior)
         _, jacobian = fitted.linearise(fitted.truth)
-        posterior = linear.solver(fitted, jacobian, Metric(fitted.covariance.submatrices()))
+        posterior = linear.solver(fitted, jacobian, fitted.covariance.metric())
         self._truth = problem.truth
         self._before, self._after = (root.T.reshape(-1, *problem.truth.shape) for root in (prior.root, posterior.root))
 

@@ -18,6 +18,11 @@ from multiclosure.arrays import FloatArray, IntArray
 NEGLIGIBLE_VARIANCE = 1e-7
 """The `tolerance` with which a study reduces its fits."""
 
+ROUNDING = 1e-15
+"""A smaller share of the variance than this is dropped whatever the `tolerance`."""
+
+REPLICAS_AT_A_TIME = 1000
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -85,14 +90,44 @@ def pooled_covariance(fits: Iterable[FloatArray]) -> FloatArray:
     total = np.zeros(0)
     n_fits = 0
     for replicas in fits:
-        shifted = replicas - replicas[0]  # so that equal replicas have no spread at all, whatever the rounding
-        deviations = (shifted - shifted.mean(axis=0)) / np.sqrt(len(replicas) - 1)
+        deviations = _deviations(replicas)
         if n_fits:
             total += deviations.T @ deviations
         else:
             total = deviations.T @ deviations
         n_fits += 1
     return total / n_fits
+
+
+def _deviations(replicas: FloatArray) -> FloatArray:
+    """D (replicas, points), such that Dᵀ·D is the covariance of these replicas."""
+    shifted = replicas - replicas[0]  # so that equal replicas have no spread at all, whatever the rounding
+    return (shifted - shifted.mean(axis=0)) / np.sqrt(len(replicas) - 1)
+
+
+def _pooled_root(fits: Iterable[FloatArray]) -> FloatArray:
+    """R (rank, points), such that Rᵀ·R is proportional to `pooled_covariance`. That large matrix is never formed."""
+    root: list[FloatArray] = []
+    waiting: list[FloatArray] = []
+    for replicas in fits:
+        deviations = _deviations(replicas)
+        for start in range(0, len(deviations), REPLICAS_AT_A_TIME):
+            waiting.append(deviations[start : start + REPLICAS_AT_A_TIME])
+            if sum(map(len, waiting)) >= REPLICAS_AT_A_TIME:
+                root, waiting = [_fewest_rows(np.vstack(root + waiting))], []
+    return _fewest_rows(np.vstack(root + waiting)) if waiting else root[0]
+
+
+def _fewest_rows(root: FloatArray) -> FloatArray:
+    """A matrix of few rows that has the same Rᵀ·R as this `root`, up to rounding at every point."""
+    if len(root) > root.shape[1]:
+        return np.asarray(np.linalg.qr(root, mode="r"))
+    sigma = np.linalg.norm(root, axis=0)
+    standardised = root / np.where(sigma > 0, sigma, 1)
+    # A pivoted Cholesky factor stops at the rank, which makes it far cheaper than diagonalising.
+    factor, pivots, rank, _ = lapack.dpstrf(standardised @ standardised.T, lower=True)
+    mixtures, _ = np.linalg.qr(np.tril(factor[:, :rank])[np.argsort(pivots)])
+    return mixtures.T @ root
 
 
 class NoSpreadError(ValueError):
@@ -119,14 +154,14 @@ def reduce(
     Raises:
         NoSpreadError: If all replicas predict the same for some group.
     """
-    covariance = pooled_covariance(fits())
+    root = _pooled_root(fits())
     for name, (points, _) in groups.items():
-        if not covariance.diagonal()[points].any():
+        if not root[:, points].any():
             raise NoSpreadError(name)
     bases = {}
     projectors = {}
     for name, (points, standardise) in groups.items():
-        bases[name], projectors[name] = _leading_directions(covariance[np.ix_(points, points)], standardise, tolerance)
+        bases[name], projectors[name] = _leading_directions(root[:, points].T, standardise, tolerance)
 
     offsets = []
     coordinates: dict[str, list[FloatArray]] = {name: [] for name in groups}
@@ -141,23 +176,17 @@ def reduce(
     }
 
 
-def _leading_directions(covariance: FloatArray, standardise: bool, tolerance: float) -> tuple[FloatArray, FloatArray]:
+def _leading_directions(root: FloatArray, standardise: bool, tolerance: float) -> tuple[FloatArray, FloatArray]:
     """The leading eigenvectors (points, coordinates) in the data's units, and the matrix that projects on them.
 
-    The `covariance` is overwritten, since a copy of one with thousands of points takes much memory.
+    They are those of the covariance that has this `root` (points, rank).
     """
-    sigma = np.sqrt(np.diag(covariance))
+    sigma = np.linalg.norm(root, axis=1)
     varies = sigma > 0
     scale = np.where(standardise & varies, sigma, 1)[:, None]
-    covariance /= scale
-    covariance /= scale.T
-    # A pivoted Cholesky factor stops at the rank, which makes it far cheaper than diagonalising.
-    # The transpose is the same matrix in Fortran's order, which LAPACK can overwrite without making a copy.
-    factor, pivots, rank, _ = lapack.dpstrf(covariance.T, lower=True, overwrite_a=True)
-    root = np.tril(factor[:, :rank])[np.argsort(pivots)]  # with the points back in their own order
-    vectors, singular_values, _ = np.linalg.svd(root, full_matrices=False)
+    vectors, singular_values, _ = np.linalg.svd(root / scale, full_matrices=False)
     variance_from_here_on = np.cumsum(singular_values[::-1] ** 2)[::-1]
-    vectors = vectors[:, variance_from_here_on > tolerance * variance_from_here_on[0]]
+    vectors = vectors[:, variance_from_here_on > max(tolerance, ROUNDING) * variance_from_here_on[0]]
     basis = vectors * scale
     basis[~varies] = 0
     return basis, vectors / scale

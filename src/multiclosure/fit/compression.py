@@ -9,6 +9,7 @@ sample is the same for every model. For smooth fitted PDFs, χ² is right to wel
 and the steps of a genetic fit put it off by up to a few tenths: see `tests/fit/test_compression.py`.
 """
 
+import copy
 import functools
 
 import numpy as np
@@ -39,6 +40,8 @@ class Compression:
     linear: FloatArray
     """The matrix (linear directions, columns) that takes the PDF to the first entries of z. It is upper triangular in
     the `columns`, and zero in the others."""
+    sample: FloatArray
+    """Typical changes (columns, members) of the PDF, whose squares add up to its variance between random networks."""
     directions: FloatArray
     """G (points, directions)."""
     weighed: FloatArray
@@ -58,18 +61,33 @@ class Compression:
         else:
             sample = np.diag(PARAMETER_RANGE / np.maximum(sensitivity, 1e-100))
 
+        self.sample = sample
+
         if inputs.splits_diagonally and inputs.hadronic:  # Linear data that the metric leaves out need columns too.
             sensitivity = np.linalg.norm(inputs.metric.whiten(fk_table), axis=0)
         self.columns = _needed_columns(inputs, effects=sensitivity * np.linalg.norm(sample, axis=1))
-        triangle, pdf_directions = _principal_directions(whitened[:, self.columns], sample[self.columns])
+        triangle, pdf_directions = principal_directions(whitened[:, self.columns], sample[self.columns], THRESHOLD)
         self.linear = np.zeros((len(triangle), inputs.n_columns))
         self.linear[:, self.columns] = triangle
 
         ratio_directions = np.zeros((len(fk_table), len(inputs.ratios)))
         ratio_directions[inputs.ratios, np.arange(len(inputs.ratios))] = 1
         self.directions = np.hstack([fk_table[:, self.columns] @ pdf_directions, ratio_directions])
+        self._weigh()
+
+    def _weigh(self) -> None:
         self.weighed = self.metric.weigh(self.directions)
         self.gram = self.directions.T @ self.weighed
+
+    def under(self, inputs: FitInputs) -> "Compression":
+        """The same directions for `inputs` that have further uncertainties. What was negligible stays so."""
+        if inputs is self.inputs:
+            return self
+        other = copy.copy(self)
+        other.inputs = inputs
+        other.metric = inputs.non_hadronic_metric()
+        other._weigh()
+        return other
 
     @property
     def n_directions(self) -> int:
@@ -84,16 +102,16 @@ def _needed_columns(inputs: FitInputs, effects: FloatArray) -> IntArray:
     return np.flatnonzero(is_needed)
 
 
-def _principal_directions(whitened: FloatArray, sample: FloatArray) -> tuple[FloatArray, FloatArray]:
+def principal_directions(whitened: FloatArray, sample: FloatArray, threshold: float) -> tuple[FloatArray, FloatArray]:
     """Find the singular vectors of the whitened predictions (points, columns) of a `sample` (columns, members).
 
     Return the triangular matrix (directions, columns) that takes a PDF to z, and the PDF (columns, directions) of each
-    unit z. Leaving points out never raises a χ², so what is negligible for all the points is negligible for any
-    training set.
+    unit z, for the singular values above the `threshold`. Leaving points out never raises a χ², so what is negligible
+    for all the points is negligible for any training set.
     """
     root = np.linalg.qr(whitened, mode="r")
     left, singular, right = np.linalg.svd(root @ sample, full_matrices=False)
-    kept = singular > THRESHOLD
+    kept = singular > threshold
     rotation, triangle = np.linalg.qr(left[:, kept].T @ root)
     return triangle, sample @ (right[kept].T / singular[kept]) @ rotation
 

@@ -15,11 +15,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from multiclosure.arrays import FloatArray, IntArray
-from multiclosure.fit.inputs import FitInputs, ReplicaDraws
+from multiclosure.arrays import FloatArray, IntArray, merged
+from multiclosure.fit.inputs import FitInputs, ReplicaDraws, with_small_ones_joined
 
-CHUNK = 64
-"""The number of replicas that are set up at once."""
+CHUNK_ENTRIES = 2**26
+"""Replicas are set up together for as long as their matrices have no more entries than this."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,8 @@ class Rotated:
 def rotate(inputs: FitInputs) -> list[Rotated]:
     """Set up each submatrix that has hadronic rows, for the diagonal split."""
     rotated = []
-    for (rows, _), whitener in zip(inputs.metric.submatrices, inputs.metric.whiteners, strict=True):
+    for rows, block in inputs.diagonal_metric.blocks:
+        whitener = block.whitener
         is_hadronic = np.isin(rows, inputs.hadronic_rows)
         if is_hadronic.any():
             linear = rows[~is_hadronic]
@@ -67,17 +68,39 @@ def rotate(inputs: FitInputs) -> list[Rotated]:
     return rotated
 
 
+def common_blocks(inputs: FitInputs, draws: Sequence[ReplicaDraws]) -> list[IntArray]:
+    """The rows of the smallest submatrices with hadronic points that are independent for all these replicas."""
+    blocks = [rows for own, _ in inputs.by_covariance(draws) for rows in own.hadronic_blocks]
+    return with_small_ones_joined(merged(blocks, len(inputs.tables)))
+
+
 def condition(
     inputs: FitInputs, draws: Sequence[ReplicaDraws], device: torch.device, dtype: torch.dtype
 ) -> list[Conditioned]:
     """Set up each submatrix that has hadronic rows in double precision, and return it in `dtype`."""
     data = torch.tensor(np.array([draw.data for draw in draws]), device=device)
     training = torch.tensor(np.array([draw.training for draw in draws]), device=device)
-    return [
-        _condition_submatrix(inputs, rows, matrix, data, training, dtype)
-        for rows, matrix in inputs.covariance
-        if np.isin(rows, inputs.hadronic_rows).any()
+    if len({draw.own_covariance for draw in draws}) == 1:
+        ((own, _),) = inputs.by_covariance(draws)
+        return [_condition_submatrix(own, *submatrix, data, training, dtype) for submatrix in own.hadronic_covariance]
+    blocks = common_blocks(inputs, draws)
+    by_run = [
+        [
+            _condition_submatrix(own, rows, own.covariance.covariance_of(rows), data[run], training[run], dtype)
+            for rows in blocks
+        ]
+        for own, run in inputs.by_covariance(draws)
     ]
+    return [_joined(runs) for runs in zip(*by_run, strict=True)]
+
+
+def _joined(runs: Sequence[Conditioned]) -> Conditioned:
+    """One submatrix for the replicas of all these runs."""
+    shifts = [run.shifts for run in runs if run.shifts is not None]
+    whiteners = torch.cat([run.whiteners for run in runs])
+    return Conditioned(
+        runs[0].rows, whiteners, torch.cat([run.data for run in runs]), torch.cat(shifts) if shifts else None
+    )
 
 
 def _condition_submatrix(
@@ -102,9 +125,10 @@ def _condition_submatrix(
     whiteners = []
     shifted_data = []
     shifts = []
-    for start in range(0, len(all_data), CHUNK):
-        data = all_data[start : start + CHUNK, points]
-        mask = all_masks[start : start + CHUNK, points]
+    chunk = max(CHUNK_ENTRIES // matrix.size, 1)
+    for start in range(0, len(all_data), chunk):
+        data = all_data[start : start + chunk, points]
+        mask = all_masks[start : start + chunk, points]
         in_same_set = mask[:, :, None] == mask[:, None]
         lower = torch.linalg.cholesky(covariance * in_same_set)
         regression = torch.linalg.solve_triangular(

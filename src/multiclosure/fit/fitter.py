@@ -11,7 +11,7 @@ from multiclosure.arrays import BoolArray, FloatArray
 from multiclosure.fit import network, vetoes
 from multiclosure.fit.compression import Compression
 from multiclosure.fit.devices import open_device, training_arithmetic
-from multiclosure.fit.forms import forms_of
+from multiclosure.fit.forms import ReplicaForms
 from multiclosure.fit.inputs import FitInputs, ReplicaDraws
 from multiclosure.fit.replica import Replica, training_sum
 from multiclosure.fit.stopping import NO_EPOCH
@@ -126,8 +126,12 @@ class Fitter(ABC):
         inputs = compression.inputs
         all_curves = self._curves(inputs, draws, trained.parameters)
         predictions = inputs.predict(np.array([curves.pdf for curves in all_curves]))
-        split_chi2 = forms_of(compression, device).exact_chi2(draws, predictions, inputs.metric)
-        chi2_level1 = inputs.metric.chi2_per_point((predictions - level1).T)
+        forms = ReplicaForms(compression, device)
+        split_chi2 = np.empty((len(draws), 2))
+        chi2_level1 = np.empty(len(draws))
+        for own, run in inputs.by_covariance(draws):
+            split_chi2[run] = forms.under(own).exact_chi2(draws[run], predictions[run], own.metric)
+            chi2_level1[run] = own.metric.chi2_per_point((predictions[run] - level1[run]).T)
 
         replicas = []
         for k, (draw, curves) in enumerate(zip(draws, all_curves, strict=True)):

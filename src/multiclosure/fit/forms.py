@@ -16,15 +16,18 @@ import torch
 from torch import Tensor
 
 from multiclosure.arrays import FloatArray, IntArray
-from multiclosure.fit.chi2 import Metric
+from multiclosure.data.metric import Metric
 from multiclosure.fit.compression import Compression
-from multiclosure.fit.inputs import ReplicaDraws
+from multiclosure.fit.inputs import FitInputs, ReplicaDraws, with_small_ones_joined
 
 TRAINING, VALIDATION = 0, 1
 """Their positions on any axis that holds both."""
 
 GPU_CHUNK = 32
 """The number of replicas that a GPU sets up at once."""
+
+LARGEST_MATRIX = 3000
+"""A block of the covariance with more points than this is never written out as a matrix."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +88,8 @@ class Forms:
 
     def _submatrices(self, metric: Metric) -> list[_Submatrix]:
         submatrices = []
-        for (rows, covariance), precision in zip(metric.submatrices, metric.precisions, strict=True):
+        for rows in with_small_ones_joined([rows for rows, _ in metric.blocks]):
+            covariance, precision = metric.covariance_of(rows), metric.precision_of(rows)
             # Ratios come last among the directions, and most submatrices have none.
             has_ratios = np.isin(rows, self.compression.inputs.ratios).any()
             n_directions = self.compression.n_directions if has_ratios else len(self.compression.linear)
@@ -147,9 +151,53 @@ class DiagonalForms(Forms):
         return result
 
 
-def forms_of(compression: Compression, device: torch.device) -> Forms:
-    """Return the maker of forms for the split of these inputs."""
-    return (DiagonalForms if compression.inputs.splits_diagonally else Forms)(compression, device)
+class LargeForms(Forms):
+    """The forms of very many correlated points. Each replica whitens its own, at a cost that is linear in them."""
+
+    def exact_chi2(self, draws: Sequence[ReplicaDraws], predictions: FloatArray, metric: Metric) -> FloatArray:
+        pairs = zip(draws, predictions, strict=True)
+        return np.array([_grams(metric, draw, predicted - draw.data) for draw, predicted in pairs])
+
+    def _submatrices(self, metric: Metric) -> list[_Submatrix]:
+        return []
+
+    def _gram_matrices(
+        self, draws: Sequence[ReplicaDraws], residuals: Tensor, n_directions: int, submatrices: list[_Submatrix]
+    ) -> Tensor:
+        grams = [
+            _grams(self.compression.metric, draw, np.column_stack([self.compression.directions, residual]))
+            for draw, residual in zip(draws, residuals.cpu().numpy(), strict=True)
+        ]
+        return self._tensor(np.array(grams))
+
+
+def _grams(metric: Metric, draw: ReplicaDraws, vectors: FloatArray) -> list[FloatArray]:
+    """The Gram matrices of some `vectors` over a replica's training points, and over its validation points."""
+    whitened = (metric.restricted(kept).whiten(vectors) for kept in (draw.training, ~draw.training))
+    return [white.T @ white for white in whitened]
+
+
+class ReplicaForms:
+    """The forms of any replicas of one compression, each under its own covariance and in the inputs' kind of split."""
+
+    def __init__(self, compression: Compression, device: torch.device) -> None:
+        self.compression = compression
+        self.device = device
+        self._latest: Forms | None = None
+
+    def of(self, draws: Sequence[ReplicaDraws]) -> Iterator[tuple[Tensor, Tensor]]:
+        """As `Forms.of`."""
+        for inputs, run in self.compression.inputs.by_covariance(draws):
+            yield from self.under(inputs).of(draws[run])
+
+    def under(self, inputs: FitInputs) -> Forms:
+        """The maker of forms for one of the inputs that `FitInputs.by_covariance` gives."""
+        if self._latest is None or self._latest.compression.inputs is not inputs:
+            compression = self.compression.under(inputs)
+            is_large = any(len(rows) > LARGEST_MATRIX for rows, _ in compression.metric.blocks)
+            maker = DiagonalForms if inputs.splits_diagonally else LargeForms if is_large else Forms
+            self._latest = maker(compression, self.device)
+        return self._latest
 
 
 class _ValidationPoints:

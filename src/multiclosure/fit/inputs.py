@@ -1,14 +1,18 @@
 """What a fit is given: the inputs that all its replicas share, and what each replica draws for itself."""
 
 import functools
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from multiclosure.arrays import BoolArray, FloatArray, IntArray
-from multiclosure.fit.chi2 import Metric, Submatrices, metric_of
+from multiclosure.data.metric import Metric, Submatrices
+from multiclosure.fit.chi2 import DiagonalMetric, along_eigenvectors
 from multiclosure.theory.forward import Observable
+
+SMALL_SUBMATRIX = 100
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ class FitInputs:
     """The positions of the points that are ratios of two linear predictions."""
     denominators: FloatArray
     """The FK table (ratios, columns) of their denominators."""
-    covariance: Submatrices
+    covariance: Metric
     positivity: list[Constraint]
     integrability: FloatArray
     """The FK table (points, columns) of the values that must be small for the PDF to be integrable."""
@@ -76,8 +80,35 @@ class FitInputs:
         return np.concatenate([np.empty(0, int), *(dataset.rows for dataset in self.hadronic)])
 
     @functools.cached_property
+    def hadronic_blocks(self) -> list[IntArray]:
+        """The rows of each block of the covariance that has hadronic points."""
+        return [rows for rows, _ in self.covariance.blocks if np.isin(rows, self.hadronic_rows).any()]
+
+    @functools.cached_property
+    def hadronic_covariance(self) -> Submatrices:
+        return [(rows, self.covariance.covariance_of(rows)) for rows in with_small_ones_joined(self.hadronic_blocks)]
+
+    @functools.cached_property
+    def diagonal_metric(self) -> DiagonalMetric:
+        return along_eigenvectors(self.covariance)
+
+    @property
     def metric(self) -> Metric:
-        return metric_of(self.covariance, splits_diagonally=self.splits_diagonally)
+        """The covariance, in the form whose `restricted` takes a training mask."""
+        return self.diagonal_metric if self.splits_diagonally else self.covariance
+
+    def by_covariance(self, draws: Sequence["ReplicaDraws"]) -> Iterator[tuple["FitInputs", slice]]:
+        """Yield each run of these replicas that has one covariance, as its own inputs and its place among them."""
+        start = 0
+        for make_metric, run in itertools.groupby(draws, lambda draw: draw.own_covariance):
+            stop = start + len(list(run))
+            yield self._under(make_metric) if make_metric else self, slice(start, stop)
+            start = stop
+
+    @functools.cached_property
+    def _under(self) -> Callable[[Callable[[], Metric]], "FitInputs"]:
+        """Only the latest covariance is remembered, since each can take much memory."""
+        return functools.lru_cache(1)(lambda make_metric: replace(self, covariance=make_metric()))
 
     def non_hadronic_metric(self) -> Metric:
         """Return the metric of the part of χ² that needs no hadronic prediction.
@@ -113,3 +144,15 @@ class ReplicaDraws:
     """The preprocessing exponents (flavours,) at large x."""
     parameters: FloatArray
     """The weights (parameters,) from which training starts."""
+    own_covariance: Callable[[], Metric] | None = None
+    """What makes its covariance, if that is the inputs' plus further uncertainties. The split must be by points."""
+
+
+def with_small_ones_joined(blocks: Sequence[IntArray]) -> list[IntArray]:
+    """Join the rows of small blocks, since each block costs a call whenever χ² is computed."""
+    joined: list[IntArray] = []
+    for rows in sorted(blocks, key=len):
+        if joined and len(joined[-1]) + len(rows) <= SMALL_SUBMATRIX:
+            rows = np.concatenate([joined.pop(), rows])
+        joined.append(rows)
+    return joined

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from multiclosure.arrays import FloatArray
-from multiclosure.fit.chi2 import Metric
+from multiclosure.data.metric import Dense
 
 UNDETERMINED = 1e-10
 """Data do not determine a direction whose singular value is a smaller share of the largest than this."""
@@ -118,8 +118,7 @@ def posterior(forward: ArrayLike, data: ArrayLike, covariance: ArrayLike, prior:
     """
     matrix = np.atleast_2d(np.asarray(forward, dtype=float))
     prior = prior or Gaussian(np.zeros(matrix.shape[1]), np.eye(matrix.shape[1]), flat=True)
-    metric = Metric([(np.arange(len(matrix)), np.atleast_2d(np.asarray(covariance, dtype=float)))])
-    solver = Solver(matrix, metric.whiten, prior)
+    solver = Solver(matrix, Dense(np.atleast_2d(np.asarray(covariance, dtype=float))).whiten, prior)
     return Gaussian(solver.solve(np.atleast_1d(np.asarray(data, dtype=float)), prior.mean), solver.root)
 
 

@@ -83,11 +83,11 @@ class PlainLoss:
         residuals = self.predictions(pdf) - torch.tensor(self.draw.data)
         total = pdf.new_zeros(())
         if self.inputs.splits_diagonally:
-            for (rows, _), whitener in zip(self.inputs.covariance, self.inputs.metric.whiteners, strict=True):
-                along_eigenvectors = torch.tensor(whitener[self.draw.training[rows] == training])
+            for rows, block in self.inputs.diagonal_metric.blocks:
+                along_eigenvectors = torch.tensor(block.whitener[self.draw.training[rows] == training])
                 total = total + ((along_eigenvectors @ residuals[torch.tensor(rows)]) ** 2).sum()
             return total
-        for rows, covariance in self.inputs.covariance:
+        for rows, covariance in self.inputs.covariance.submatrices():
             kept = self.draw.training[rows] == training
             residual = residuals[torch.tensor(rows[kept])]
             total = total + residual @ torch.linalg.solve(torch.tensor(covariance[np.ix_(kept, kept)]), residual)

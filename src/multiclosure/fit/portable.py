@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from multiclosure import files
+from multiclosure.data.metric import Metric
 from multiclosure.errors import StudyError
 from multiclosure.fit.fitter import Fitter
 from multiclosure.fit.inputs import Constraint, FitInputs, Hadronic, ReplicaDraws
@@ -20,7 +21,7 @@ from multiclosure.fit.settings import Optimiser, Settings
 from multiclosure.theory import forward
 
 _INPUT_ARRAYS = "x", "quadrature", "tables", "ratios", "denominators", "integrability", "node_uses"
-_DRAW_ARRAYS = [field.name for field in fields(ReplicaDraws)]
+_DRAW_ARRAYS = [field.name for field in fields(ReplicaDraws) if field.name != "own_covariance"]
 
 
 def save(path: Path, inputs: FitInputs, draws: Sequence[ReplicaDraws], fitter: Fitter) -> None:
@@ -31,8 +32,8 @@ def save(path: Path, inputs: FitInputs, draws: Sequence[ReplicaDraws], fitter: F
     arrays |= {name: [getattr(draw, name) for draw in draws] for name in _DRAW_ARRAYS}
     arrays["fitter"] = json.dumps(asdict(fitter))
     arrays["splits_diagonally"] = inputs.splits_diagonally
-    arrays["submatrices"] = len(inputs.covariance)
-    for k, (rows, matrix) in enumerate(inputs.covariance):
+    arrays["submatrices"] = len(inputs.covariance.blocks)
+    for k, (rows, matrix) in enumerate(inputs.covariance.submatrices()):
         arrays[f"rows{k}"] = rows
         arrays[f"covariance{k}"] = matrix
     arrays["strongest"] = [constraint.strongest for constraint in inputs.positivity]
@@ -52,7 +53,7 @@ def load(path: Path) -> tuple[FitInputs, list[ReplicaDraws], NetworkFitter]:
         if not {"fitter", *_INPUT_ARRAYS} <= set(arrays):
             raise StudyError(f"{path} lacks some inputs. Write it anew with `multiclosure benchmark STUDY --save`.")
         inputs = FitInputs(
-            covariance=[(arrays[f"rows{k}"], arrays[f"covariance{k}"]) for k in range(arrays["submatrices"])],
+            covariance=Metric.of((arrays[f"rows{k}"], arrays[f"covariance{k}"]) for k in range(arrays["submatrices"])),
             positivity=[Constraint(arrays[f"positivity{k}"], end) for k, end in enumerate(arrays["strongest"])],
             hadronic=[_hadronic(arrays, f"hadronic{k}") for k in range(arrays["hadronic"])],
             splits_diagonally=bool(arrays["splits_diagonally"]),

@@ -17,6 +17,7 @@ import torch
 from numpy.typing import ArrayLike
 
 from multiclosure.arrays import FloatArray
+from multiclosure.data.metric import Metric
 from multiclosure.errors import StudyError
 from multiclosure.fit import portable, sum_rules
 from multiclosure.fit.compression import Compression
@@ -106,7 +107,7 @@ def check_least_squares(device: torch.device) -> Iterator[Check]:
     n_points = 40
     forward = generator.random((n_points, _Exponentials.SIZE))
     none = np.zeros((0, _Exponentials.SIZE))
-    covariance = [(rows, 0.01 * np.eye(len(rows)) + 0.002) for rows in np.split(np.arange(n_points), 2)]
+    covariance = Metric.of((rows, 0.01 * np.eye(len(rows)) + 0.002) for rows in np.split(np.arange(n_points), 2))
     inputs = FitInputs(np.zeros(0), np.zeros(0), forward, np.zeros(0, int), none, covariance, [], none)
     level1 = forward @ np.arange(1.0, _Exponentials.SIZE + 1)
     masks = np.ones((FEW_REPLICAS, n_points), dtype=bool)

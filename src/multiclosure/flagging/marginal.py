@@ -3,7 +3,7 @@
 import numpy as np
 
 from multiclosure.arrays import FloatArray, orientation
-from multiclosure.fit.chi2 import Metric
+from multiclosure.data.metric import LowRank, Metric
 
 NEGLIGIBLE = 1e-7
 """If less than this share of some directions is left once the model has absorbed what it can, that is rounding."""
@@ -12,7 +12,7 @@ UNCONSTRAINED = 1e-10
 """A combination of parameters whose singular value is below this share of the largest does not move the data."""
 
 
-class Marginal:
+class Marginal(LowRank):
     """The distribution of the data minus the prior's prediction, whose covariance is S = C + D·Dᵀ.
 
     Args:
@@ -22,28 +22,15 @@ class Marginal:
     """
 
     def __init__(self, metric: Metric, design: FloatArray, *, flat: bool) -> None:
+        super().__init__(metric, design)
         self.metric = metric
-        white_design = self.metric.whiten(design)
         if flat:
             # The parameters' units then mean nothing, and must not decide which of them count.
+            white_design = metric.whiten(design)
             norms = np.linalg.norm(white_design, axis=0)
-            white_design = white_design / np.where(norms > 0, norms, 1)
-        self._directions, singular_values, _ = np.linalg.svd(white_design, full_matrices=False)
-        # This is the share of a whitened residual that the model takes up, along each of its directions. Along one with
-        # the singular value d, S is 1 + d² in units of C, so whitening leaves 1/√(1 + d²). A flat prior has d = ∞.
-        if flat:
-            self._absorbed = np.where(singular_values > UNCONSTRAINED * singular_values[0], 1.0, 0.0)
-        else:
-            self._absorbed = 1 - 1 / np.hypot(1, singular_values)
-
-    def whiten(self, vectors: FloatArray) -> FloatArray:
-        """Whiten the `vectors` G (points, n) by S, which gives L·G (points, n) with LᵀL = S⁻¹."""
-        white = self.metric.whiten(vectors)
-        return white - self._directions * self._absorbed @ (self._directions.T @ white)
-
-    def absorbed(self) -> FloatArray:
-        """The matrix G (points, parameters) with S⁻¹ = C⁻¹ − G·Gᵀ."""
-        return self.metric.whiten_transposed(self._directions * np.sqrt(1 - (1 - self._absorbed) ** 2))
+            unit_design = white_design / np.where(norms > 0, norms, 1)
+            directions, singular_values, _ = np.linalg.svd(unit_design, full_matrices=False)
+            self.shrinking = directions, np.where(singular_values > UNCONSTRAINED * singular_values[0], 1.0, 0.0)
 
     def span(self, directions: FloatArray) -> tuple[FloatArray, FloatArray]:
         """An orthonormal basis (points, m) of the whitened `directions` (points, n), and their coordinates (m, n)."""

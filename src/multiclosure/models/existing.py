@@ -10,7 +10,6 @@ from multiclosure import files
 from multiclosure.card.relevance import Idle
 from multiclosure.closure.universe import Universe
 from multiclosure.errors import StudyError
-from multiclosure.fit.chi2 import Metric
 from multiclosure.fit.replica import Replica
 from multiclosure.models.ensemble import ABSENT
 from multiclosure.models.model import Cost, Model, OnProgress
@@ -45,7 +44,7 @@ class ExistingSets(Model):
     def fit_together(
         self, universes: Sequence[Universe], replicas: range, device: str, on_progress: OnProgress
     ) -> list[Replica]:
-        metric = Metric(universes[0].covariance.submatrices())
+        metric = universes[0].covariance.metric()
         found = []
         for universe in universes:
             read = self._read(universe, replicas)

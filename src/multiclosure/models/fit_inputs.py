@@ -26,8 +26,7 @@ def fit_inputs(
     """
     n_values = problem.truth.size
     nothing = np.empty((0, n_values))
-    hadronic_names = {observable.name for observable in problem.observables if observable.is_hadronic}
-    tied_to_hadronic = {name for group in covariance.groups() if hadronic_names.intersection(group) for name in group}
+    not_compressed = uncompressed(problem, covariance)
 
     numerators = np.zeros((covariance.n_points, n_values))
     ratio_rows: list[int] = []
@@ -35,8 +34,7 @@ def fit_inputs(
     hadronic = []
     for observable in problem.observables:
         rows = covariance.rows[observable.name]
-        is_tied_ratio = observable.denominator is not None and observable.name in tied_to_hadronic
-        if observable.is_hadronic or is_tied_ratio:
+        if observable.name in not_compressed:
             hadronic.append(Hadronic(rows, observable))
             continue
         numerators[rows] = observable.numerator[0]
@@ -54,13 +52,21 @@ def fit_inputs(
         tables=numerators,
         ratios=np.array(ratio_rows, dtype=int),
         denominators=np.vstack(denominators),
-        covariance=covariance.submatrices(),
+        covariance=covariance.metric(),
         positivity=positivity,
         integrability=np.vstack([nothing, *(observable.numerator[0] for observable in problem.integrability)]),
         hadronic=hadronic,
         splits_diagonally=problem.card.splits_diagonally,
         node_uses=np.zeros(0, int) if problem.parameters else _node_uses(problem),
     )
+
+
+def uncompressed(problem: Problem, covariance: Covariance) -> set[str]:
+    """The hadronic datasets, and the DIS ratios that this covariance ties to any of them."""
+    hadronic = {observable.name for observable in problem.observables if observable.is_hadronic}
+    ratios = {observable.name for observable in problem.observables if observable.denominator is not None}
+    tied = {name for group in covariance.groups() if hadronic.intersection(group) for name in group}
+    return hadronic | (ratios & tied)
 
 
 def used_nodes(observable: Observable) -> BoolArray:

@@ -13,8 +13,8 @@ from multiclosure.card.values import Integer, Positive
 from multiclosure.closure.problem import Problem
 from multiclosure.closure.scenarios import WITHOUT
 from multiclosure.closure.universe import Universe
+from multiclosure.data.metric import Metric
 from multiclosure.errors import StudyError
-from multiclosure.fit.chi2 import Metric
 from multiclosure.fit.hessian.chebyshev import Chebyshev
 from multiclosure.fit.hessian.parametrisation import Identity, Parametrisation
 from multiclosure.fit.replica import Replica
@@ -60,7 +60,7 @@ class Hessian(ModuleModel):
             predict=lambda values: problem.predict(values.reshape(*values.shape[:-1], *shape)),
             linearise=lambda values: problem.linearise(values.reshape(shape)),
             data=universe.data,
-            metric=metric or Metric(universe.covariance.submatrices()),
+            metric=metric or universe.covariance.metric(),
         )
         best = minimum.minimise(objective)
         if self.tolerance == "dynamic":
@@ -74,7 +74,7 @@ class Hessian(ModuleModel):
         self, universes: Sequence[Universe], replicas: range, device: str, on_progress: OnProgress
     ) -> list[Replica]:
         problem = universes[0].problem
-        metric = Metric(universes[0].covariance.submatrices())
+        metric = universes[0].covariance.metric()
         fitted = []
         for universe in universes:
             try:
@@ -166,8 +166,4 @@ def _fitted_datasets(universe: Universe) -> list[tuple[IntArray, Metric]]:
     scenario = universe.scenario
     left_out = scenario.dataset if scenario.kind == WITHOUT else None
     covariance = universe.covariance
-    return [
-        (rows, Metric(covariance.select([name]).submatrices()))
-        for name, rows in covariance.rows.items()
-        if name != left_out
-    ]
+    return [(rows, covariance.select([name]).metric()) for name, rows in covariance.rows.items() if name != left_out]

@@ -13,9 +13,10 @@ from multiclosure.card.values import SomeNames
 from multiclosure.closure.problem import Problem
 from multiclosure.closure.scenarios import Scenario
 from multiclosure.closure.universe import Universe
+from multiclosure.data.metric import Metric
 from multiclosure.data.sheets import Notes
 from multiclosure.errors import StudyError
-from multiclosure.fit.chi2 import Metric, metric_of
+from multiclosure.fit.chi2 import along_eigenvectors
 from multiclosure.fit.linear import Gaussian, Solver, UnderdeterminedError
 from multiclosure.fit.replica import Replica, training_sum
 from multiclosure.models import priors
@@ -40,7 +41,9 @@ class Linear(SplittingModel):
         self, universes: Sequence[Universe], replicas: range, device: str, on_progress: OnProgress
     ) -> list[Replica]:
         problem = universes[0].problem
-        metric = metric_of(universes[0].covariance.submatrices(), splits_diagonally=problem.card.splits_diagonally)
+        metric = universes[0].covariance.metric()
+        if problem.card.splits_diagonally:
+            metric = along_eigenvectors(metric)
         is_linear = all(
             observable.denominator is None and not observable.is_hadronic for observable in problem.observables
         )
@@ -69,7 +72,7 @@ class Linear(SplittingModel):
         """With a flat prior, the data must determine every parameter."""
         if problem is not None:
             fitted = problem.in_sample
-            _Expansion.about(fitted.truth, fitted, Metric(fitted.given_covariance(Scenario(1.0)).submatrices()))
+            _Expansion.about(fitted.truth, fitted, fitted.given_covariance(Scenario(1.0)).metric())
 
     def description(self) -> str:
         return f"The model is linear, with {priors.description(self.prior)}."

@@ -18,10 +18,10 @@ from multiclosure.card.sections import Section, explain
 from multiclosure.card.values import Number, Positive, Share
 from multiclosure.closure.problem import Problem
 from multiclosure.closure.universe import Universe
+from multiclosure.data.covariance import Covariance
 from multiclosure.data.sheets import Notes
 from multiclosure.errors import StudyError, nearest
 from multiclosure.fit import vetoes
-from multiclosure.fit.chi2 import Metric
 from multiclosure.fit.linear import Gaussian
 from multiclosure.fit.replica import Replica, training_sum
 from multiclosure.models import priors
@@ -138,7 +138,7 @@ class Model(Section):
             `pdf`, its `chi2_level1`, and the `training_sum` of its data.
         """
         problem = universes[0].problem
-        metric = Metric(universes[0].covariance.submatrices())
+        metric = universes[0].covariance.metric()
         shape = (len(problem.parameters),) if problem.parameters else problem.truth.shape
         fitted = []
         for universe, replica in itertools.product(universes, replicas):
@@ -160,9 +160,9 @@ class Model(Section):
         device: str = "cpu",
         on_progress: OnProgress = lambda done: None,
     ) -> list[list[Replica]]:
-        """For each universe, these replicas of it. Neighbours that are given the same covariance share their set-up."""
+        """For each universe, these replicas of it. Neighbours share their set-up where they can."""
         fitted: list[list[Replica]] = []
-        for _, group in itertools.groupby(universes, lambda universe: (universe.problem, id(universe.covariance))):
+        for _, group in itertools.groupby(universes, lambda each: (each.problem, id(self.covariance_to_set_up(each)))):
 
             def on_progress_of_group(done: float, before: int = len(fitted) * len(replicas)) -> None:
                 on_progress(before + done)
@@ -170,6 +170,10 @@ class Model(Section):
             together = self.fit_together(list(group), replicas, device, on_progress_of_group)
             fitted += [together[start : start + len(replicas)] for start in range(0, len(together), len(replicas))]
         return fitted
+
+    def covariance_to_set_up(self, universe: Universe) -> Covariance:
+        """Universes for which this is the same object are given to `fit_together` at once."""
+        return universe.covariance
 
     def statuses(self, replicas: Sequence[Replica], dimensions: Dimensions | None) -> list[str]:
         """The status of each replica of one fit, after any vetoes that compare it with the others."""

@@ -15,7 +15,6 @@ from multiclosure.closure.universe import Universe
 from multiclosure.fit import network, schedule, sum_rules
 from multiclosure.fit.replica import Replica
 from multiclosure.fit.settings import Settings
-from multiclosure.models.fit_inputs import fit_inputs
 from multiclosure.models.model import Cost, OnProgress
 from multiclosure.models.trained import (
     SECONDS_PER_HADRONIC_ROW,
@@ -126,7 +125,7 @@ class Network(DescentModel, PreprocessedModel):
         self, universes: Sequence[Universe], replicas: range, device: str, on_progress: OnProgress
     ) -> list[Replica]:
         """The replicas of each architecture are trained together, and all share the compression."""
-        inputs = fit_inputs(universes[0].problem, universes[0].covariance, self.positivity_end)
+        inputs = self.inputs(universes[0])
         turns = self.turns
         fitted: dict[tuple[int, int], Replica] = {}
         with one_torch_thread():

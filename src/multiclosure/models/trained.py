@@ -4,6 +4,7 @@ import contextlib
 import math
 import typing
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 import numpy as np
@@ -17,12 +18,13 @@ from multiclosure.card.sections import Section, Text
 from multiclosure.card.values import Integer, Number, Positive, Range, Share
 from multiclosure.closure.universe import Universe
 from multiclosure.data import catalogue
+from multiclosure.data.covariance import Covariance
 from multiclosure.errors import nearest
 from multiclosure.fit import network, schedule, sum_rules, vetoes
 from multiclosure.fit.inputs import FitInputs, ReplicaDraws
 from multiclosure.fit.replica import Replica
 from multiclosure.fit.settings import Optimiser, Settings
-from multiclosure.models.fit_inputs import fit_inputs
+from multiclosure.models.fit_inputs import fit_inputs, uncompressed
 from multiclosure.models.model import Dimensions, OnProgress, SplittingModel
 
 if TYPE_CHECKING:
@@ -87,18 +89,34 @@ class TrainedModel(SplittingModel):
 
     def set_up(self, universes: Sequence[Universe], replicas: range) -> tuple["Fitter", FitInputs, list[ReplicaDraws]]:
         """The fitter, what all these replicas share, and all that is random in each."""
-        first = universes[0]
         fitter, draws = self.draws(universes, replicas)
-        return fitter, fit_inputs(first.problem, first.covariance, self.positivity_end), draws
+        return fitter, self.inputs(universes[0]), draws
+
+    def covariance_to_set_up(self, universe: Universe) -> Covariance:
+        """A repair only adds uncertainties, so repaired universes share one compression, one kernel and one batch.
+
+        That fails in the diagonal split, whose eigenvectors are each covariance's own.
+        """
+        problem, before = universe.problem, universe.before_repair
+        if before is None or problem.card.splits_diagonally:
+            return universe.covariance
+        is_alike = uncompressed(problem, before) == uncompressed(problem, universe.covariance)
+        return before if is_alike else universe.covariance
+
+    def inputs(self, universe: Universe) -> FitInputs:
+        """What this universe's replicas share with all those that are set up with them."""
+        return fit_inputs(universe.problem, self.covariance_to_set_up(universe), self.positivity_end)
 
     def draws(self, universes: Sequence[Universe], replicas: range) -> tuple["Fitter", list[ReplicaDraws]]:
         """The fitter, and all that is random in each of these replicas of each universe."""
         fitter = self.fitter(self.settings(may_fit_badly=universes[0].scenario.may_fit_badly))
         draws = []
         for universe in universes:
+            is_own = self.covariance_to_set_up(universe) is not universe.covariance
             for replica in replicas:
                 data, training = universe.replica_data(replica)
-                draws.append(fitter.draw(data, training, universe.streams_of(replica).generator))
+                draw = fitter.draw(data, training, universe.streams_of(replica).generator)
+                draws.append(replace(draw, own_covariance=universe.covariance.metric) if is_own else draw)
         return fitter, draws
 
     def fit_together(

@@ -17,9 +17,9 @@ from multiclosure.api.steps import Step
 from multiclosure.closure.problem import Problem
 from multiclosure.closure.scenarios import Scenario
 from multiclosure.closure.universe import draw_universes
+from multiclosure.data.metric import Metric
 from multiclosure.errors import StudyError
 from multiclosure.estimators.fitted_study import FittedStudy
-from multiclosure.fit.chi2 import Metric
 from multiclosure.models.ensemble import Ensemble
 from multiclosure.storage import parquet, problems, repairs
 from multiclosure.storage.blocks import Block
@@ -104,7 +104,7 @@ class StoredFits:
         if scenario not in self._verified:
             for _, group in itertools.groupby(ensembles, lambda ensemble: id(ensemble.universe.covariance)):
                 with_one_covariance = list(group)
-                metric = Metric(with_one_covariance[0].universe.covariance.submatrices())
+                metric = with_one_covariance[0].universe.covariance.metric()
                 for ensemble in with_one_covariance:
                     _require_stored_chi2(ensemble, self._blocks[scenario][ensemble.universe.fit], metric)
             self._verified.add(scenario)

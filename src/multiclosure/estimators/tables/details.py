@@ -16,6 +16,8 @@ from multiclosure.rows import Row, columns_to_rows
 
 TABLES = ("ellipses", "samples", "correlations", "levels")
 MOST_UNIVERSES_IN_ELLIPSES = 500
+MOST_POINTS_PAIRED = 500
+"""The pair is sought among the points whose uncertainty is most correlated."""
 MOST_SAMPLES = 20
 MOST_CORRELATED_FITS = 25
 MOST_CURVES = 12
@@ -43,18 +45,19 @@ def _ellipses(problem: Problem, featured: Sequence[str]) -> list[Row]:
     card = problem.card
     lam = min(card.lambdas)
     name = next((name for name in (*featured, *problem.t0) if len(problem.t0[name]) > 1), featured[0])
-    true = problem.distribution(lam).covariance.select([name]).matrix()
-    given = problem.told(lam).select([name]).matrix()
-    sigma = np.sqrt(true.diagonal())
-    correlation = np.abs(true / np.outer(sigma, sigma))
+    drawn = problem.distribution(lam).covariance.select([name])
+    true, given = drawn.metric(), problem.told(lam).select([name]).metric()
+    uncorrelated_share = drawn.sigma / drawn.total
+    candidates = np.sort(np.argsort(uncorrelated_share, kind="stable")[:MOST_POINTS_PAIRED])
+    correlation = np.abs(true.covariance_of(candidates) / np.outer(drawn.total[candidates], drawn.total[candidates]))
     np.fill_diagonal(correlation, -1)  # a point is not to be paired with itself
-    pair = np.array(np.unravel_index(correlation.argmax(), correlation.shape))
+    pair = candidates[list(np.unravel_index(correlation.argmax(), correlation.shape))]
 
     noise = problem.level1_noise(min(card.fits, MOST_UNIVERSES_IN_ELLIPSES), lam)
     curves = {
         "data": noise[:, problem.covariance.rows[name][pair]].T,
-        "true": _outline(true[np.ix_(pair, pair)]),
-        "given": _outline(given[np.ix_(pair, pair)]),
+        "true": _outline(true.covariance_of(pair)),
+        "given": _outline(given.covariance_of(pair)),
     }
     index_a, index_b = problem.measurement(name).index[pair]
     about = {"lambda": lam, "dataset": name, "index_a": index_a, "index_b": index_b}

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from multiclosure.arrays import FloatArray
+from multiclosure.arrays import FloatArray, IntArray
 from multiclosure.card.values import TOTALS
 from multiclosure.closure.problem import ROUNDING, Problem
 from multiclosure.closure.scenarios import Scenario
 from multiclosure.closure.streams import Streams
-from multiclosure.data.covariance import Covariance
+from multiclosure.data.covariance import SMALL_BLOCK, Covariance
+from multiclosure.data.metric import Metric
 from multiclosure.errors import StudyError
 from multiclosure.estimators import bias, places, quantiles, reduced
 from multiclosure.estimators.bias import Components
@@ -20,7 +21,7 @@ from multiclosure.estimators.reduced import ReducedFits
 from multiclosure.estimators.summary import estimate, over_fits
 from multiclosure.estimators.tables import derived
 from multiclosure.estimators.tables.verdicts import Judgement
-from multiclosure.fit.chi2 import Metric, n_sigma
+from multiclosure.fit.chi2 import n_sigma
 from multiclosure.models.ensemble import Ensemble
 from multiclosure.rows import Row, columns_to_rows
 
@@ -40,6 +41,7 @@ TABLES = (
     "absorbed",
     *derived.TABLES,
 )
+LARGEST_EIGENBASIS = 3000
 
 
 def estimate_lambda(fitted: FittedStudy, scenario: Scenario) -> dict[str, list[Row]]:
@@ -56,7 +58,7 @@ def estimate_lambda(fitted: FittedStudy, scenario: Scenario) -> dict[str, list[R
     for group, reduced_fits in groups.items():
         members = problem.groups[group]
         spaces[group] = DataSpace(
-            reduced_fits, _precision(problem.covariance.select(members)), noise[:, problem.rows_of(members)]
+            reduced_fits, problem.covariance.select(members).metric(), noise[:, problem.rows_of(members)]
         )
 
     tables: dict[str, list[Row]] = defaultdict(list)
@@ -84,9 +86,7 @@ def estimate_lambda(fitted: FittedStudy, scenario: Scenario) -> dict[str, list[R
             ns=sigmas,
         )
         estimates |= judgement.checked.faithful[group]
-        estimates |= over_fits(
-            _shares_of_data(reduced_fits, problem.covariance.select(members), sigmas), sigmas, "data"
-        )
+        estimates |= over_fits(_shares_of_data(reduced_fits, spaces[group].metric, sigmas), sigmas, "data")
         if group == "total":
             estimates |= over_fits(place_shares, sigmas, "pdf")
         for name, found in estimates.items():
@@ -128,10 +128,6 @@ def _reduce(problem: Problem, ensembles: Sequence[Ensemble]) -> dict[str, Reduce
         ) from None
 
 
-def _precision(covariance: Covariance) -> FloatArray:
-    return Metric(covariance.submatrices()).weigh(np.eye(covariance.n_points))
-
-
 def _at_places(problem: Problem, ensembles: Sequence[Ensemble], sigmas: list[int]) -> tuple[list[Row], FloatArray]:
     """Each fit's mean and standard deviation at every place, and its ξ_nσ (fits, sigmas) over the data region."""
     truth = places.values(problem, problem.truth)
@@ -147,12 +143,12 @@ def _at_places(problem: Problem, ensembles: Sequence[Ensemble], sigmas: list[int
     return rows, np.array(shares)
 
 
-def _shares_of_data(reduced_fits: ReducedFits, covariance: Covariance, sigmas: list[int]) -> FloatArray:
+def _shares_of_data(reduced_fits: ReducedFits, metric: Metric, sigmas: list[int]) -> FloatArray:
     """Each fit's ξ_nσ (fits, sigmas) in the eigenbasis of the data's covariance."""
     basis = np.empty_like(reduced_fits.basis)
     offsets = np.empty_like(reduced_fits.offsets)
-    for rows, matrix in covariance.submatrices():
-        _, vectors = np.linalg.eigh(matrix)
+    for rows in _diagonalised_together(metric):
+        _, vectors = np.linalg.eigh(metric.covariance_of(rows))
         basis[rows] = vectors.T @ reduced_fits.basis[rows]
         offsets[:, rows] = reduced_fits.offsets[:, rows] @ vectors
     shares = []
@@ -161,12 +157,18 @@ def _shares_of_data(reduced_fits: ReducedFits, covariance: Covariance, sigmas: l
     return np.array(shares)
 
 
+def _diagonalised_together(metric: Metric) -> Iterator[IntArray]:
+    """The rows of each block. The cost of an eigenbasis is cubic, so a very large block is cut into runs."""
+    for rows, _ in metric.blocks:
+        yield from [rows] if len(rows) <= LARGEST_EIGENBASIS else np.array_split(rows, len(rows) // SMALL_BLOCK)
+
+
 def _by_fit(
     reduced_fits: ReducedFits, space: DataSpace, components: Components, given: Covariance
 ) -> dict[str, object]:
     """The columns (fits,) of `universes`. χ² is that of the central prediction, under the `given` covariance."""
     residuals = reduced_fits.offsets - space.noise
-    chi2 = (Metric(given.submatrices()).whiten(residuals.T) ** 2).sum(axis=0)
+    chi2 = (given.metric().whiten(residuals.T) ** 2).sum(axis=0)
     deltas = components.deltas()
     return {
         "fit": np.arange(len(deltas)),

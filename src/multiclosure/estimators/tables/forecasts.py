@@ -6,7 +6,6 @@ from multiclosure.card.values import TOTALS
 from multiclosure.closure.problem import Problem
 from multiclosure.closure.scenarios import Scenario
 from multiclosure.estimators.forecast import LinearErrors, forecast
-from multiclosure.fit.chi2 import Metric
 from multiclosure.models import linear
 from multiclosure.rows import Row
 
@@ -23,17 +22,17 @@ def forecast_rows(problem: Problem) -> list[Row]:
     judged_theory_error = problem.targets - np.concatenate(list(problem.without_theory_error.values()))
     judged = judged_theory_error + jacobian @ problem.truth.ravel()
     fitted = problem.rows_of(problem.fitted_names)
-    metrics = {group: Metric(problem.covariance.select(names).submatrices()) for group, names in problem.groups.items()}
+    metrics = {group: problem.covariance.select(names).metric() for group, names in problem.groups.items()}
     rows = []
     for lam in card.lambdas:
         drawn = problem.distribution(lam)
-        noise = drawn.covariance.select(problem.fitted_names).submatrices()
-        given = Metric(problem.given_covariance(Scenario(lam)).submatrices())
+        noise = drawn.covariance.select(problem.fitted_names).metric()
+        given = problem.given_covariance(Scenario(lam)).metric()
         solver = linear.solver(problem, jacobian[fitted], given)
         # In units of the posterior's root, the central value's error has a covariance (directions, directions) of
         # three terms: from the data's true noise, from the prior's mean if that is drawn, and from averaging replicas.
         gain = given.weigh(jacobian[fitted] @ solver.root)
-        from_data = sum(gain[points].T @ matrix @ gain[points] for points, matrix in noise)
+        from_data = gain.T @ noise.multiply(gain)
         from_prior = 1 / solver.precision if problem.prior_is_drawn else np.zeros_like(solver.precision)
         from_replicas = 1 / card.replicas
         errors = from_data + np.diag(from_prior + from_replicas)

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from multiclosure.arrays import BoolArray, FloatArray
+from multiclosure.data.metric import Metric
 from multiclosure.errors import StudyError
-from multiclosure.fit.chi2 import Metric
 from multiclosure.fit.hessian.parametrisation import Parametrisation
 from multiclosure.fit.linear import UNDETERMINED
 

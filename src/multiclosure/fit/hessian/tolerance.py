@@ -7,8 +7,8 @@ from scipy.optimize import elementwise
 from scipy.special import chdtri
 
 from multiclosure.arrays import FloatArray, IntArray
+from multiclosure.data.metric import Metric
 from multiclosure.errors import StudyError
-from multiclosure.fit.chi2 import Metric
 from multiclosure.fit.hessian.minimum import Objective
 from multiclosure.theory.members import ONE_SIGMA_PERCENT
 

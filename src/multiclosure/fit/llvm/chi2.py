@@ -6,17 +6,17 @@ gradient, while it is still in the nearest cache. So the forward and the backwar
 
 import numpy as np
 
-from multiclosure.arrays import FloatArray, IntArray
+from multiclosure.arrays import IntArray
 from multiclosure.fit.llvm.forms import Form
 from multiclosure.fit.llvm.jit import Array, Function, Value, Variable, add_up
-from multiclosure.fit.llvm.memory import Link, Memory, padded
+from multiclosure.fit.llvm.memory import Buffer, Link, Memory, padded
 from multiclosure.fit.llvm.sparse import pad_rows
 
 PANEL_ROWS = 8
 
 
 class Chi2:
-    """The residuals M·u + c of a form, and the gradient of its χ².
+    """The gradient of a form's χ², through the residuals M·δ of the `change` δ = u − centre.
 
     Row k of every matrix M that is loaded must be zero before the column `first_columns[k]`. Those zeros are not
     stored or read. `first_columns` must be in rising order.
@@ -38,10 +38,11 @@ class Chi2:
         self._positions = np.concatenate(stored)
 
         self.panels = memory.zeros(len(self._positions))
-        self.constants = memory.zeros(n_rows)
+        self.centre = memory.zeros(len(u.values))
+        self.change = memory.zeros(len(u.values))
         self.tilt = memory.zeros(len(u.values))
-        self.residuals = memory.zeros(n_rows)
-        self._loaded_matrix: FloatArray | None = None
+        self.residuals = memory.zeros(width)
+        self._loaded_matrix: Buffer | None = None
 
     def load(self, form: Form) -> None:
         """Make this the training χ². Packing a matrix is slow, so it is skipped if the last form had the same one."""
@@ -50,44 +51,44 @@ class Chi2:
         if form.matrix is not self._loaded_matrix:
             self.panels[:] = pad_rows(form.matrix, self.panel_rows).ravel()[self._positions]
             self._loaded_matrix = form.matrix
-        self.constants[: len(form.constants)] = form.constants
+        self.centre[:] = form.centre
         self.tilt[:] = form.tilt
 
-    def value(self, form: Form) -> float:
-        """Return χ² at the last u for which the code ran, given the form that was loaded then."""
-        return float(np.sum(self.residuals.astype(float) ** 2) + 2 * form.tilt @ self.u.values + form.remainder)
+    def last_u(self) -> Buffer:
+        """Return the u for which the code ran last."""
+        return self.centre + self.change
 
     def forward_and_backward(self, code: Function) -> None:
-        """Emit the code that sets `residuals`, and sets `u.gradient` to 2 (Mᵀ·residuals + tilt)."""
+        """Emit the code that sets `change`, and sets `u.gradient` to 2 (Mᵀ·residuals + tilt)."""
         n_columns = len(self.u.values)
         d_u = code.array(self.u.gradient)
         with code.loop(0, n_columns, code.width) as at:
             d_u[at] = code.array(self.tilt).vector(at)
+            code.array(self.change)[at] = code.array(self.u.values).vector(at) - code.array(self.centre).vector(at)
         entries_read = Variable(code.integer(0))
         with code.loop(0, len(self.panel_starts)) as index:
             start = code.array(self.panel_starts)[index]
             # Where the panel would begin if its leading zeros were stored, so that it can be indexed by column.
             panel = code.array(self.panels) + (entries_read.value - start * self.panel_rows)
-            self._forward(code, panel, index * self.panel_rows, start)
-            self._backward(code, panel, index * self.panel_rows, start)
+            self._forward(code, panel, start)
+            self._backward(code, panel, start)
             entries_read.value += (n_columns - start) * self.panel_rows
         with code.loop(0, n_columns, code.width) as at:
             d_u[at] = 2 * d_u.vector(at)
 
-    def _forward(self, code: Function, panel: Array, top: Value, start: Value) -> None:
-        """Emit the residuals of the panel whose first row is `top` and whose first column is `start`."""
+    def _forward(self, code: Function, panel: Array, start: Value) -> None:
+        """Emit the residuals of the panel whose first column is `start`."""
         sums = [Variable(code.splat(0)) for _ in range(self.panel_rows)]
         with code.loop(start, len(self.u.values), code.width) as column:
-            u = code.array(self.u.values).vector(column)
+            change = code.array(self.change).vector(column)
             for row, total in enumerate(sums):
-                total.value += (panel + column * self.panel_rows).vector(row * code.width) * u
-        residuals = code.sums([total.value for total in sums]) + code.array(self.constants).vector(top, self.panel_rows)
-        code.array(self.residuals).store(top, residuals, self.panel_rows)
+                total.value += (panel + column * self.panel_rows).vector(row * code.width) * change
+        code.array(self.residuals)[0] = code.sums([total.value for total in sums])
 
-    def _backward(self, code: Function, panel: Array, top: Value, start: Value) -> None:
+    def _backward(self, code: Function, panel: Array, start: Value) -> None:
         """Emit the addition of that panel's share of Mᵀ·residuals."""
         d_u = code.array(self.u.gradient)
-        residuals = [code.splat(code.array(self.residuals)[top + row]) for row in range(self.panel_rows)]
+        residuals = [code.splat(code.array(self.residuals)[row]) for row in range(self.panel_rows)]
         with code.loop(start, len(self.u.values), code.width) as column:
             entries = panel + column * self.panel_rows
             terms = [entries.vector(row * code.width) * residual for row, residual in enumerate(residuals)]

@@ -19,17 +19,21 @@ PREFETCH_DISTANCE = 4096
 class Collisions:
     """The `observables` as functions of some `columns` of the PDF, which must include all that they depend on.
 
-    `predict` moves to a PDF, and `pull_back` and `jacobian` are about the latest one.
+    `predict` moves to a PDF, and `pull_back` and `jacobian` are about the latest one. The Jacobian is along the
+    directions `lift` (columns, directions).
 
     A "part" is the numerator or the denominator of one point: t0·t1 + t2·t3 + …. Its FK tables and its slope act on its
     dataset's "coordinates", which are linear in the PDF and padded to whole vectors. An extra part, of value 1, is the
     denominator of the points that are not ratios. `numerators` and `denominators` (points,) are indices of parts.
     """
 
-    def __init__(self, observables: Sequence[Observable], columns: IntArray, machine: Machine) -> None:
+    def __init__(
+        self, observables: Sequence[Observable], columns: IntArray, lift: FloatArray, machine: Machine
+    ) -> None:
         self.memory = Memory()
         self._lay_out_coordinates(observables, columns, machine.width)
         self._lay_out_parts(observables)
+        self.lifted_basis = self.basis @ lift.astype(np.float32)
         n_parts = len(self.n_pairs)
         self.coordinates = self.memory.zeros(len(self.basis))
         self.values = self.memory.copy(np.ones(n_parts + 1))
@@ -66,13 +70,13 @@ class Collisions:
         return self.d_columns[:, : self.basis.shape[1]].astype(float)
 
     def jacobian(self) -> FloatArray:
-        """Return the derivatives (points, columns) of the predictions."""
-        of_parts = np.zeros((len(self.values), self.basis.shape[1]), dtype=np.float32)
+        """Return the derivatives (points, directions) of the predictions."""
+        of_parts = np.zeros((len(self.values), self.lifted_basis.shape[1]), dtype=np.float32)
         n_read = 0
         for parts, coordinates in zip(self.parts_of_dataset, self.coordinates_of_dataset, strict=True):
             size = int(self.n_coordinates[parts].sum())
             slopes = self.slopes[n_read : n_read + size].reshape(parts.stop - parts.start, -1)
-            np.matmul(slopes, self.basis[coordinates], out=of_parts[parts])
+            np.matmul(slopes, self.lifted_basis[coordinates], out=of_parts[parts])
             n_read += size
         jacobian = of_parts[self.numerators]
         ratios = np.flatnonzero(self.denominators < len(self.n_pairs))
@@ -154,8 +158,11 @@ class Collisions:
             size = coordinates.stop - coordinates.start
             for fk_tables in observable.parts:
                 by_part = fk_tables.swapaxes(0, 1).astype(np.float32)
-                entries.append(np.pad(by_part, [(0, 0), (0, 0), (0, size - by_part.shape[2])]).ravel())
-                descriptions += [(coordinates.start, size, len(fk_tables) // 2)] * len(by_part)
+                n_parts, n_tables, n_used = by_part.shape
+                pairs = np.pad(by_part, [(0, 0), (0, 0), (0, size - n_used)]).reshape(n_parts, n_tables // 2, -1)
+                is_used = pairs.any(axis=2)  # A part that has fewer pairs than its dataset's most is padded with zeros.
+                entries.append(pairs[is_used].ravel())
+                descriptions += [(coordinates.start, size, n_pairs) for n_pairs in is_used.sum(axis=1)]
             self.parts_of_dataset.append(slice(first_part, len(descriptions)))
             n_points = len(observable.index)
             numerators.append(first_part + np.arange(n_points))

@@ -24,12 +24,16 @@ class Evaluated(NamedTuple):
 
 
 class HadronicChi2(ABC):
-    """The χ² of the hadronic points, in the order of `rows`, and of a PDF of which only some `columns` are needed."""
+    """The χ² of the hadronic points, in the order of `rows`, and of a PDF of which only some `columns` are needed.
 
-    def __init__(self, inputs: FitInputs, rows: IntArray, columns: IntArray) -> None:
+    Slopes are by the stiff coordinates, of which the first move those columns by `lift` (columns, combinations).
+    """
+
+    def __init__(self, inputs: FitInputs, rows: IntArray, columns: IntArray, lift: FloatArray) -> None:
         self.inputs = inputs
         self.rows = rows
         self.columns = columns
+        self.lift = lift
         self.point_of_row = np.zeros(len(inputs.tables), dtype=int)
         self.point_of_row[rows] = np.arange(len(rows))
 
@@ -43,9 +47,9 @@ class HadronicChi2(ABC):
 
     @abstractmethod
     def whiten(self, jacobian: Buffer) -> list[Buffer]:
-        """Return the slopes (residuals, arguments) of the whitened training residuals, and of the validation ones.
+        """Return the slopes (residuals, coordinates) of the whitened training residuals, and of the validation ones.
 
-        `jacobian` (points, arguments) is that of the predictions, and may be overwritten.
+        `jacobian` (points, coordinates) is that of the predictions, and may be overwritten.
         """
 
 
@@ -62,6 +66,7 @@ class ByPoints(HadronicChi2):
             self.whiteners.append((points, submatrix.whiteners[0].float().numpy()))
             if submatrix.shifts is not None:
                 self.shifts.append((points, submatrix.shifts[0].numpy()))
+        self.lifted_shifts = [(points, shifts[:, self.columns] @ self.lift) for points, shifts in self.shifts]
         self.masks = np.array([draw.training[self.rows], ~draw.training[self.rows]])
 
     def at(self, predictions: FloatArray, pdf: FloatArray) -> Evaluated:
@@ -76,8 +81,8 @@ class ByPoints(HadronicChi2):
         return Evaluated([float(of_split @ residuals) for of_split in weighed], weighed, by_columns)
 
     def whiten(self, jacobian: Buffer) -> list[Buffer]:
-        for points, shifts in self.shifts:
-            jacobian[points, : len(self.columns)] -= shifts[:, self.columns]
+        for points, shifts in self.lifted_shifts:
+            jacobian[points, : shifts.shape[1]] -= shifts
         for points, whitener in self.whiteners:
             jacobian[points] = whitener @ jacobian[points]
         return [jacobian[mask] for mask in self.masks]
@@ -95,8 +100,8 @@ class _Eigenvectors(NamedTuple):
 class ByEigenvectors(HadronicChi2):
     """Some eigenvectors train, so replicas differ only in their data and their masks."""
 
-    def __init__(self, inputs: FitInputs, rows: IntArray, columns: IntArray) -> None:
-        super().__init__(inputs, rows, columns)
+    def __init__(self, inputs: FitInputs, rows: IntArray, columns: IntArray, lift: FloatArray) -> None:
+        super().__init__(inputs, rows, columns, lift)
         self.rotated = rotate(inputs)
         self.eigenvectors = np.concatenate([submatrix.eigenvectors for submatrix in self.rotated])
         self.submatrices = []
@@ -138,5 +143,5 @@ class ByEigenvectors(HadronicChi2):
         for points, residuals, of_hadronic, of_columns in self.submatrices:
             slopes[residuals] = of_hadronic @ jacobian[points]
             if of_columns is not None:
-                slopes[residuals, : len(self.columns)] += of_columns
+                slopes[residuals, : self.lift.shape[1]] += of_columns @ self.lift
         return [slopes[mask] for mask in self.masks]

@@ -262,7 +262,14 @@ class Function:
 
     def total(self, vector: Value) -> Value:
         """Return the sum over a vector's lanes."""
-        return Value(self, self.builder.extract_element(self.sums([vector]).raw, INT(0)))
+        raw = vector.raw
+        while (half := raw.type.count // 2) > 0:
+            raw = self.builder.fadd(self.shuffle(raw, raw, range(half)), self.shuffle(raw, raw, range(half, 2 * half)))
+        return Value(self, self.builder.extract_element(raw, INT(0)))
+
+    def largest(self, vector: Value) -> Value:
+        """Return the largest of a vector's lanes, or NaN if any is that."""
+        return Value(self, self._intrinsic(f"llvm.vector.reduce.fmaximum.v{self.width}f32", FLOAT, vector.raw))
 
     @contextlib.contextmanager
     def loop(self, start: Index, stop: Index, step: int = 1) -> Iterator[Value]:
@@ -297,6 +304,14 @@ class Function:
     def when(self, condition: Value) -> contextlib.AbstractContextManager[Any]:
         """Run the body of the `with` statement only if the condition holds."""
         return self.builder.if_then(condition.raw)
+
+    def unless(self, condition: Value) -> contextlib.AbstractContextManager[Any]:
+        """The opposite of `when`. A comparison with NaN is false, so the body then runs."""
+        return self.builder.if_then(self.builder.not_(condition.raw))
+
+    def when_below(self, index: Value, limit: Index) -> contextlib.AbstractContextManager[Any]:
+        """`when` for a comparison of two integers."""
+        return self.builder.if_then(self.builder.icmp_signed("<", *self._alike(index, limit)))
 
     def compile(self, result: Index = 0) -> Compiled:
         """End the function by returning `result`, and turn it into machine code."""

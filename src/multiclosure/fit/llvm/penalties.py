@@ -1,11 +1,28 @@
-"""The stage from the PDF to the positivity and integrability points, and back from their penalties."""
+"""The stage from the PDF to the positivity and integrability points, and back from their penalties.
+
+Most positivity points are so far above zero that their penalty has no slope. Such a point is skipped for as long as it
+provably stays there. With f₀ the PDF at the start of the stretch and e the farthest that each entry strayed in the last
+one, let d be the largest |f − f₀|/e. A row a of the FK table can then have moved by at most d·Σ|a|·e. So each point has
+a "safe distance", below which it is not computed. Skipping changes no bit of the gradient.
+"""
+
+from contextlib import AbstractContextManager
 
 import numpy as np
 
 from multiclosure.fit.llvm.jit import Function, Index, Value, Variable
-from multiclosure.fit.llvm.memory import Buffer, Link, Memory, padded
-from multiclosure.fit.llvm.sparse import SparseMatrix, pad_rows, without_noise
+from multiclosure.fit.llvm.memory import Buffer, Link, Memory
+from multiclosure.fit.llvm.rows import Rows
 from multiclosure.fit.loss import ELU_ALPHA, LOWEST_EXPONENT, LossPlan
+
+ROUNDING = 1e-4
+"""This share of each entry of the PDF is added to e, for the rounding errors of the points and of their bounds."""
+
+TINY = 1e-30
+"""So is this, for an entry that is zero."""
+
+FARTHEST = 4
+"""No safe distance of a product is above this, so that its bound can be linear in d."""
 
 NEGLIGIBLE_SLOPE = 1e-5
 """Where a positive point's penalty has less slope than this, single precision would lose it beside that of χ²."""
@@ -14,14 +31,12 @@ NEGLIGIBLE_SLOPE = 1e-5
 class Penalties:
     """The `points` of `plan.positivity` at a `pdf`, and the gradient of both penalties.
 
-    One FK table gives all the "rows" that are linear in the PDF: the linear positivity points, each factor of the other
-    positivity points, and the integrability points. Each of these groups is padded to whole vectors:
+    One FK table has all the "rows" that are linear in the PDF: the linear positivity points, then the factors of each
+    other positivity point in turn, and then the integrability points.
 
-        | linear points | factor 0 | factor 1 | … | integrability points |
-        0               first_factor_row          first_integrability_row
-
-    The two factors of a product are `factor_stride` rows apart. The compiled code never computes the penalties
-    themselves: training needs only their gradient, and `of_sets` gives the stopping rule their values afterwards.
+    The compiled code never computes the penalties themselves: training needs only their gradient, and `of_sets` gives
+    the stopping rule their values afterwards. A skipped point keeps its value from the start of the stretch. Its
+    penalty lies between −ELU_ALPHA and 0, and changes by a small part of that.
 
     `memory` allocates the buffers, `pdf` is the link from `Normalisation`, and `width` is the floats in one vector.
     """
@@ -33,16 +48,20 @@ class Penalties:
         self.sets = positivity.sets.astype(np.float32)
         self.n_linear = len(positivity.linear)
         self.n_points = positivity.n_points
-        self.n_integrability = len(plan.integrability)
+        self.n_factors = len(positivity.products)
 
-        groups = [positivity.linear, *positivity.products, plan.integrability]
-        fk_table = without_noise(np.vstack([pad_rows(group, width) for group in groups]))
-        self.first_factor_row = padded(self.n_linear, width)
-        self.factor_stride = padded(self.n_points - self.n_linear, width)
-        self.first_integrability_row = self.first_factor_row + self.factor_stride * len(positivity.products)
-        self.matrix = SparseMatrix(memory, fk_table, width)
+        factors = positivity.products.swapaxes(0, 1).reshape(-1, plan.inputs.n_columns)
+        fk_table = np.vstack([positivity.linear, factors, plan.integrability])
+        self.first_integrability_row = self.n_linear + len(factors)
+        self.table = Rows(memory, fk_table, len(plan.inputs.x), width)
         self.rows = memory.zeros(len(fk_table))
         self.points = memory.zeros(self.n_points)
+        self.start = memory.zeros(pdf.values.size)
+        self.strayed = memory.zeros(pdf.values.size)
+        """The largest |f − f₀| of this stretch so far. Set it to zero for a new replica."""
+        self.envelope = memory.zeros(pdf.values.size)
+        self.inverse_envelope = memory.zeros(pdf.values.size)
+        self.safe_distances = memory.zeros(self.n_points)
 
         # A point below the floor puts its set over the threshold, even if every other point has the lowest possible
         # penalty, −ELU_ALPHA.
@@ -53,7 +72,6 @@ class Penalties:
         self.cutoffs = memory.copy(np.log(np.maximum(multipliers * ELU_ALPHA / NEGLIGIBLE_SLOPE, 1)) / multipliers)
         self.multipliers = memory.copy(multipliers)
         self.integrability_multipliers = memory.copy(plan.integrability_multipliers)
-        self.fk_table = memory.copy(fk_table)  # A dense copy of `matrix`, from which `backward` reads single rows.
 
     def of_sets(self, points: Buffer) -> Buffer:
         """Return each set's penalty (epochs, sets) at the first multiplier, from recorded `points` (epochs, points)."""
@@ -61,18 +79,67 @@ class Penalties:
         elu = np.maximum(scaled, 0) + ELU_ALPHA * (np.exp(scaled.clip(LOWEST_EXPONENT, 0)) - 1)
         return elu @ self.sets
 
-    def forward(self, code: Function) -> None:
-        """Emit the code that sets `rows` and `points`."""
-        self.matrix.multiply(code, self.pdf.values, self.rows)
+    def begin_stretch(self, code: Function, multiplier_stage: Index) -> None:
+        """Emit the code that computes every point at the present PDF, and its safe distance from that."""
+        with code.loop(0, len(self.start), code.width) as at:
+            code.array(self.start)[at] = start = code.array(self.pdf.values).vector(at)
+            envelope = code.array(self.strayed).vector(at) + code.call("fabs", start) * ROUNDING + TINY
+            code.array(self.envelope)[at] = envelope
+            code.array(self.inverse_envelope)[at] = 1 / envelope
+            code.array(self.strayed)[at] = code.splat(0)
         rows = code.array(self.rows)
-        points = code.array(self.points)
-        for at, lanes in code.tiles(self.n_linear, code.width):
-            points.store(at, rows.vector(at), lanes)
-        for at, lanes in code.tiles(self.n_points - self.n_linear, code.width):
-            total = Variable(code.splat(0))
-            with code.loop(at + self.first_factor_row, self.first_integrability_row, 2 * self.factor_stride) as row:
-                total.value += rows.vector(row) * rows.vector(row + self.factor_stride)
-            points.store(at + self.n_linear, total.value, lanes)
+        cutoffs = code.array(self.cutoffs) + multiplier_stage * self.n_points
+
+        def reach(row: Index) -> Value:
+            return self.table.dot(code, row, self.envelope, absolute=True)
+
+        with code.loop(0, self.n_linear) as point:
+            code.array(self.safe_distances)[point] = (self._linear(code, point) - cutoffs[point]) / reach(point)
+        with code.loop(self.n_linear, self.n_points) as point:
+            margin = self._product(code, point) - cutoffs[point]
+            # A product of factors with the reaches r and s moves by at most d·(|t₀|·s + |t₁|·r + d·r·s).
+            total = Variable(code.scalar(0))
+            with self._pairs(code, point) as row:
+                r, s = reach(row), reach(row + 1)
+                total.value += code.call("fabs", rows[row]) * s + (code.call("fabs", rows[row + 1]) + FARTHEST * s) * r
+            distance = margin / total.value
+            code.array(self.safe_distances)[point] = code.where(distance > FARTHEST, FARTHEST, distance)
+
+    def forward(self, code: Function) -> None:
+        """Emit the code that sets `rows` and `points`, but for those that are within their safe distance."""
+        largest = Variable(code.splat(0))
+        with code.loop(0, len(self.start), code.width) as at:
+            change = code.call("fabs", code.array(self.pdf.values).vector(at) - code.array(self.start).vector(at))
+            strayed = code.array(self.strayed).vector(at)
+            code.array(self.strayed)[at] = code.where(change > strayed, change, strayed)
+            scaled = change * code.array(self.inverse_envelope).vector(at)
+            largest.value = code.where(scaled < largest.value, largest.value, scaled)
+        distance = code.largest(largest.value) + 0.1  # This leaves room for the rounding errors.
+        safe_distances = code.array(self.safe_distances)
+        with code.loop(0, self.n_linear) as point, code.unless(distance < safe_distances[point]):
+            self._linear(code, point)
+        with code.loop(self.n_linear, self.n_points) as point, code.unless(distance < safe_distances[point]):
+            self._product(code, point)
+        with code.loop(self.first_integrability_row, len(self.rows)) as row:
+            code.array(self.rows)[row] = self.table.dot(code, row, self.pdf.values)
+
+    def _linear(self, code: Function, point: Value) -> Value:
+        code.array(self.points)[point] = value = self.table.dot(code, point, self.pdf.values)
+        return value
+
+    def _product(self, code: Function, point: Value) -> Value:
+        total = Variable(code.scalar(0))
+        with self._pairs(code, point) as row:
+            code.array(self.rows)[row] = first = self.table.dot(code, row, self.pdf.values)
+            code.array(self.rows)[row + 1] = second = self.table.dot(code, row + 1, self.pdf.values)
+            total.value += first * second
+        code.array(self.points)[point] = total.value
+        return total.value
+
+    def _pairs(self, code: Function, point: Value) -> AbstractContextManager[Value]:
+        """Loop over the first row of each pair of a point's factors."""
+        first_row = (point - self.n_linear) * self.n_factors + self.n_linear
+        return code.loop(first_row, first_row + self.n_factors, 2)
 
     def may_obey_positivity(self, code: Function) -> Value:
         """Emit the condition that no point is at or below the `floor`."""
@@ -94,27 +161,17 @@ class Penalties:
         multipliers = code.array(self.multipliers) + multiplier_stage * self.n_points
 
         with code.loop(0, self.n_linear) as point, code.when(points[point] < cutoffs[point]):
-            self._add_row(code, point, _penalty_slope(code, points[point], multipliers[point]))
+            self.table.add(code, point, _penalty_slope(code, points[point], multipliers[point]), self.pdf.gradient)
 
         with code.loop(self.n_linear, self.n_points) as point, code.when(points[point] < cutoffs[point]):
             slope = _penalty_slope(code, points[point], multipliers[point])
-            first_row = point + (self.first_factor_row - self.n_linear)
-            with code.loop(first_row, self.first_integrability_row, 2 * self.factor_stride) as row:
-                partner = row + self.factor_stride
-                self._add_row(code, row, slope * rows[partner])
-                self._add_row(code, partner, slope * rows[row])
+            with self._pairs(code, point) as row:
+                self.table.add(code, row, slope * rows[row + 1], self.pdf.gradient)
+                self.table.add(code, row + 1, slope * rows[row], self.pdf.gradient)
 
         multiplier = code.array(self.integrability_multipliers)[multiplier_stage]
-        with code.loop(self.first_integrability_row, self.first_integrability_row + self.n_integrability) as row:
-            self._add_row(code, row, 2 * multiplier * multiplier * rows[row])
-
-    def _add_row(self, code: Function, row: Value, factor: Value) -> None:
-        """Emit pdf.gradient += factor × fk_table[row], where `factor` is the loss's derivative by that row's value."""
-        d_pdf = code.array(self.pdf.gradient)
-        n_columns = self.fk_table.shape[1]
-        entries = code.array(self.fk_table) + row * n_columns
-        with code.loop(0, n_columns, code.width) as at:
-            d_pdf[at] = d_pdf.vector(at) + entries.vector(at) * factor
+        with code.loop(self.first_integrability_row, len(self.rows)) as row:
+            self.table.add(code, row, 2 * multiplier * multiplier * rows[row], self.pdf.gradient)
 
 
 def _penalty_slope(code: Function, point: Value, multiplier: Value) -> Value:

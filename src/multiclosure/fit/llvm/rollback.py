@@ -7,17 +7,17 @@ stretches. Stretches of one epoch are exact, so this always ends.
 
 from collections.abc import Mapping
 
-import numpy as np
-
 from multiclosure.fit.forms import TRAINING, VALIDATION
 from multiclosure.fit.llvm.best_epoch import BestEpoch
 from multiclosure.fit.llvm.kernel import Kernel, Stretch
 from multiclosure.fit.llvm.surrogate import Correction, Surrogate
-from multiclosure.fit.schedule import RAISE_EVERY
 
-INTERVALS = {0: 5, 60: 10, 200: 20, 600: 50, 1500: 100}
-"""From each of these epochs on, the epochs between two corrections. The PDF moves fastest at first. Each interval must
-divide `RAISE_EVERY`."""
+INTERVALS = {0: 5, 60: 10, 200: 50, 600: 200, 1000: 500}
+"""From each of these epochs on, the epochs between two corrections. The PDF moves fastest at first. Later it mostly
+jitters in place, so that a form is as good after 500 epochs as after 100."""
+
+INTERVALS_WITHOUT_HADRONIC_DATA = {0: 20, 100: 100, 1000: 200}
+"""The same for the expansions of `NonHadronicForms`, which cost little."""
 
 TOLERANCES = {0: 0.5, 600: 0.01}
 """From each of these epochs on, a form passes if |its χ² − the exact χ²| ≤ 1 + this share of the exact χ². Early in the
@@ -32,13 +32,13 @@ almost every epoch. A replica that recovers in the end can have a hundred."""
 
 
 class NoRollback:
-    """The interface of `Rollback`, as used without hadronic data: the forms are exact, so no stretch is ever undone."""
+    """The interface of `Rollback`, as used without hadronic data: no form can fail, so no stretch is undone."""
 
     has_given_up = False
 
     def stretch_length(self, first: int) -> int:
         """Return the most epochs that may be run from this one on."""
-        return RAISE_EVERY
+        return _to_the_next_expansion(INTERVALS_WITHOUT_HADRONIC_DATA, first)
 
     def undoes(self, stretch: Stretch, best: BestEpoch) -> bool:
         """Prepare the kernel for the next stretch, and say whether that must start again where this one did."""
@@ -58,12 +58,11 @@ class Rollback(NoRollback):
         self.first_state = kernel.snapshot()
         self.far_chi2 = FAR_CHI2 * kernel.draw.training.sum()
         self.n_failures = 0
-        self.longest_stretch = RAISE_EVERY
+        self.longest_stretch = max(INTERVALS.values())
         self.trusted_length = self.longest_stretch
 
     def stretch_length(self, first: int) -> int:
-        interval = int(_in_force(INTERVALS, first))
-        return min(interval - first % interval, self.trusted_length)
+        return min(_to_the_next_expansion(INTERVALS, first), self.trusted_length)
 
     def undoes(self, stretch: Stretch, best: BestEpoch) -> bool:
         at_end = self.kernel.correct(stretch.end)
@@ -102,7 +101,15 @@ class Rollback(NoRollback):
         believed = [stretch.expansion.training.at(u)]
         if check_validation:
             believed.append(stretch.expansion.validation().at(u))
-        return np.allclose(believed, latest.exact[: len(believed)], atol=1, rtol=_in_force(TOLERANCES, stretch.first))
+        share = _in_force(TOLERANCES, stretch.first)
+        return all(
+            abs(value - exact) <= 1 + share * exact for value, exact in zip(believed, latest.exact, strict=False)
+        )
+
+
+def _to_the_next_expansion(intervals: Mapping[int, int], first: int) -> int:
+    interval = int(_in_force(intervals, first))
+    return interval - first % interval
 
 
 def _in_force(by_first_epoch: Mapping[int, float], epoch: int) -> float:

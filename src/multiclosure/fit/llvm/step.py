@@ -16,6 +16,7 @@ from multiclosure.fit.llvm.memory import Buffer, Memory
 from multiclosure.fit.llvm.network import Network, WeightLayout
 from multiclosure.fit.llvm.normalisation import Normalisation
 from multiclosure.fit.llvm.penalties import Penalties
+from multiclosure.fit.llvm.stiff import StiffDirections
 from multiclosure.fit.loss import LossPlan
 from multiclosure.fit.network import Architecture
 from multiclosure.fit.schedule import RAISE_EVERY
@@ -43,6 +44,7 @@ class Step:
         self.epochs = plan.settings.epochs
         self.weight_layout = WeightLayout(architecture.layers, width)
         self.argument_layout = ArgumentLayout(plan.compression, width)
+        self.stiff = StiffDirections(plan.compression, self.argument_layout)
 
         memory = Memory()
         self.memory = memory
@@ -50,7 +52,7 @@ class Step:
         self.network = Network(memory, architecture, plan.inputs.x, self.weight_layout, self.descent.weights, width)
         self.normalisation = Normalisation(memory, plan.sum_rule_weights, self.network.outputs)
         self.arguments = Arguments(memory, plan, self.argument_layout, self.normalisation.pdf, width)
-        self.chi2 = Chi2(memory, self._first_columns(plan), self.arguments.u, width)
+        self.chi2 = Chi2(memory, self.stiff.first_columns, self.arguments.u, width)
         self.penalties = Penalties(memory, plan, self.normalisation.pdf, width)
         self._candidates = Candidates(
             epochs=memory.zeros(RAISE_EVERY, dtype=np.int32),
@@ -63,6 +65,8 @@ class Step:
 
     def advance(self, first: int, count: int) -> Candidates:
         """Evaluate `count` epochs from `first` on, and take a step after each. The next call overwrites the result.
+
+        Afterwards the PDF and u are those of the weights that the last step has left, even if `count` is 0.
 
         Compiled code checks no index, so this does: the epochs must exist, and must share their multipliers.
         """
@@ -79,33 +83,29 @@ class Step:
         """Emit the loop over `count` epochs from `first` on, and return the number of `Candidates` that it finds."""
         multiplier_stage = first / RAISE_EVERY  # Both are integers, so the emitted division drops the remainder.
         n_candidates = Variable(code.integer(0))
-        with code.loop(first, first + count) as epoch:
+        with code.loop(first, first + count + 1) as epoch:
             self.network.forward(code)
             self.normalisation.forward(code)
             self.arguments.forward(code)
-            self.chi2.forward_and_backward(code)
-            self.arguments.backward(code)  # This sets the gradient by the PDF, and the penalties add to it.
-            self.penalties.forward(code)
-            self.penalties.backward(code, multiplier_stage)
-            self.normalisation.backward(code)
-            self.network.backward(code)
-            self.descent.update(code, epoch)
-            with code.when(self.penalties.may_obey_positivity(code)):
-                code.array(self._candidates.epochs)[n_candidates.value] = epoch
-                _copy_to_row(code, self.arguments.u.values, self._candidates.u, n_candidates.value)
-                _copy_to_row(code, self.penalties.points, self._candidates.points, n_candidates.value)
-                n_candidates.value += 1
+            with code.when_below(epoch, first + count):
+                with code.when_below(epoch, first + 1):
+                    self.penalties.begin_stretch(code, multiplier_stage)
+                self._emit_gradient(code, multiplier_stage)
+                self.descent.update(code, epoch)
+                with code.when(self.penalties.may_obey_positivity(code)):
+                    code.array(self._candidates.epochs)[n_candidates.value] = epoch
+                    _copy_to_row(code, self.arguments.u.values, self._candidates.u, n_candidates.value)
+                    _copy_to_row(code, self.penalties.points, self._candidates.points, n_candidates.value)
+                    n_candidates.value += 1
         return n_candidates.value
 
-    def _first_columns(self, plan: LossPlan) -> Buffer:
-        """Return the first column of u that each row of a training form may use.
-
-        The forms are triangular. One of hadronic data has a row for every entry of u, and any other has one for each
-        direction of the compression.
-        """
-        if plan.inputs.hadronic:
-            return np.arange(self.argument_layout.size)
-        return np.concatenate([np.arange(len(plan.compression.linear)), self.argument_layout.dis_ratios])
+    def _emit_gradient(self, code: Function, multiplier_stage: Value) -> None:
+        self.chi2.forward_and_backward(code)
+        self.arguments.backward(code)  # This sets the gradient by the PDF, and the penalties add to it.
+        self.penalties.forward(code)
+        self.penalties.backward(code, multiplier_stage)
+        self.normalisation.backward(code)
+        self.network.backward(code)
 
 
 def _copy_to_row(code: Function, source: Buffer, target: Buffer, row: Value) -> None:

@@ -10,14 +10,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
 from multiclosure.arrays import FloatArray
 from multiclosure.fit.forms import TRAINING, VALIDATION
 from multiclosure.fit.inputs import FitInputs, ReplicaDraws
-from multiclosure.fit.llvm.arguments import ArgumentLayout, is_fixed_target_ratio
+from multiclosure.fit.llvm.arguments import is_fixed_target_ratio
 from multiclosure.fit.llvm.collisions import Collisions
-from multiclosure.fit.llvm.forms import JITTER, Expansion, Form
+from multiclosure.fit.llvm.forms import Expansion, Form, NonHadronicForms
 from multiclosure.fit.llvm.hadronic_chi2 import ByEigenvectors, ByPoints
 from multiclosure.fit.llvm.jit import Machine
 from multiclosure.fit.llvm.memory import Buffer
@@ -30,14 +29,12 @@ DOUBTED_CURVATURE_LASTS = 1.03
 50% longer, and save no more replicas."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Correction(Expansion):
     """An expansion, with the point about which it was made."""
 
     pdf: FloatArray
     """The PDF (columns,) of that point."""
-    u: FloatArray
-    """Its arguments (arguments,)."""
     exact: Sequence[float]
     """Its exact training and validation χ²."""
 
@@ -49,21 +46,24 @@ class Surrogate:
     ratios, which are entries of u.
     """
 
-    def __init__(self, inputs: FitInputs, layout: ArgumentLayout, machine: Machine) -> None:
-        self.inputs = inputs
-        self.layout = layout
+    def __init__(self, inputs: FitInputs, non_hadronic: NonHadronicForms, machine: Machine) -> None:
+        self.non_hadronic = non_hadronic
+        self.layout = layout = non_hadronic.layout
+        self.stiff = non_hadronic.stiff
         expanded = [dataset for dataset in inputs.hadronic if not is_fixed_target_ratio(inputs, dataset)]
-        self.collisions = Collisions([dataset.observable for dataset in expanded], layout.columns, machine)
+        self.collisions = Collisions(
+            [dataset.observable for dataset in expanded], layout.columns, self.stiff.lift, machine
+        )
         self.rows = np.concatenate([dataset.rows for dataset in (*expanded, *layout.fixed_target)])
         self.n_expanded = sum(len(dataset.rows) for dataset in expanded)
         self.fixed_target_points = np.arange(self.n_expanded, len(self.rows))
-        self.dis_numerators = inputs.tables[inputs.ratios]
-        self.hadronic = (ByEigenvectors if inputs.splits_diagonally else ByPoints)(inputs, self.rows, layout.columns)
+        by_split = ByEigenvectors if inputs.splits_diagonally else ByPoints
+        self.hadronic = by_split(inputs, self.rows, layout.columns, self.stiff.lift)
 
-    def load(self, draw: ReplicaDraws, non_hadronic: Sequence[Form]) -> None:
-        """Start on a replica, given the training and validation forms of its other data."""
+    def load(self, draw: ReplicaDraws) -> None:
+        """Start on the replica that `non_hadronic` has loaded."""
         self.hadronic.load(draw)
-        self.non_hadronic = [_Polynomial(form) for form in non_hadronic]
+        self.other_curvatures = [self.non_hadronic.curvature(split) for split in (TRAINING, VALIDATION)]
         self.curvature_epoch = 0
         self.curvature_lasts = CURVATURE_LASTS
 
@@ -71,9 +71,10 @@ class Surrogate:
         """Find the curvature anew sooner than usual, because a form has failed."""
         self.curvature_lasts = DOUBTED_CURVATURE_LASTS
 
-    def correct(self, pdf: FloatArray, epoch: int) -> Correction:
-        """Expand χ² about the PDF (columns,) that the replica has at this epoch."""
+    def correct(self, present_pdf: Buffer, present_u: Buffer, epoch: int) -> Correction:
+        """Expand χ² about the PDF (columns,) that the replica has at this epoch, and its arguments u."""
         layout = self.layout
+        pdf = present_pdf.astype(float)
         fixed_target = self._linearise_fixed_target(pdf)
         fixed_target_ratios = _divide(fixed_target, pdf)
         predictions = np.concatenate([self.collisions.predict(pdf[layout.columns]), fixed_target_ratios])
@@ -84,9 +85,7 @@ class Surrogate:
             self.curvature_epoch = epoch
             self.curvature_lasts = CURVATURE_LASTS
 
-        u = np.zeros(layout.size)
-        u[: len(layout.columns)] = pdf[layout.columns]
-        u[layout.dis_ratios] = self.dis_numerators @ pdf / (self.inputs.denominators @ pdf)
+        u = present_u.copy()
         u[layout.fixed_target_ratios] = fixed_target_ratios
 
         hadronic = self.hadronic.at(predictions, pdf)
@@ -97,32 +96,30 @@ class Surrogate:
         exact = []
         makers = []  # The validation form is costly and often not needed, so each form is made by a later call.
         for split in TRAINING, VALIDATION:
-            polynomial = self.non_hadronic[split]
-            half_gradient = polynomial.gram @ u + polynomial.half_slope
-            # The second and third terms are uᵀ·gram·u + 2 half_slope·u + constant, the χ² of the other data.
-            chi2 = float(hadronic.chi2[split] + (half_gradient + polynomial.half_slope) @ u + polynomial.constant)
+            of_others, half_gradient = self.non_hadronic.exact[split].expanded(u)
             half_gradient[: len(layout.columns)] += by_columns[split]
             half_gradient[layout.fixed_target_ratios] += hadronic.by_predictions[split, self.fixed_target_points]
-            exact.append(chi2)
-            makers.append(functools.partial(_form_about, u, chi2, half_gradient, self.roots[split]))
-        return Correction(makers[TRAINING](), functools.cache(makers[VALIDATION]), fixed_target, pdf, u, exact)
+            exact.append(hadronic.chi2[split] + of_others)
+            makers.append(functools.partial(_form, self.roots[split], u, half_gradient, exact[split]))
+        training = makers[TRAINING]()
+        return Correction(training, training, makers[VALIDATION], fixed_target, pdf=pdf, exact=exact)
 
-    def arguments_under(self, earlier: Expansion, latest: Correction) -> FloatArray:
+    def arguments_under(self, earlier: Expansion, latest: Correction) -> Buffer:
         """Return the u that the kernel would compute at the PDF of `latest`, if it still used the `earlier` forms."""
-        u = latest.u.copy()
+        u = latest.training.centre.copy()
         if earlier.fixed_target is not None:
             u[self.layout.fixed_target_ratios] = _divide(earlier.fixed_target, latest.pdf)
         return u
 
-    def _curvature(self) -> list[Callable[[], FloatArray]]:
+    def _curvature(self) -> list[Callable[[], Buffer]]:
         """Return functions that give the training and the validation matrix, each factorised when first needed."""
-        n_columns = len(self.layout.columns)
-        jacobian = np.zeros((len(self.rows), self.layout.size), dtype=np.float32)
-        jacobian[: self.n_expanded, :n_columns] = self.collisions.jacobian()
-        jacobian[self.fixed_target_points, self.layout.fixed_target_ratios] = 1
+        jacobian = np.zeros((len(self.rows), self.stiff.size), dtype=np.float32)
+        jacobian[: self.n_expanded, : len(self.stiff.project)] = self.collisions.jacobian()
+        n_ratios = len(self.fixed_target_points)
+        jacobian[self.n_expanded :, self.stiff.size - n_ratios :] = np.eye(n_ratios)
         return [
-            functools.cache(functools.partial(_root, polynomial.gram, whitened))
-            for polynomial, whitened in zip(self.non_hadronic, self.hadronic.whiten(jacobian), strict=True)
+            functools.cache(functools.partial(self.stiff.root, of_others, whitened))
+            for of_others, whitened in zip(self.other_curvatures, self.hadronic.whiten(jacobian), strict=True)
         ]
 
     def _linearise_fixed_target(self, pdf: FloatArray) -> FloatArray:
@@ -138,28 +135,8 @@ class Surrogate:
         return linearised
 
 
-class _Polynomial:
-    """A form without a tilt, multiplied out: χ² = uᵀ·gram·u + 2 half_slope·u + constant."""
-
-    def __init__(self, form: Form) -> None:
-        self.gram = form.matrix.T @ form.matrix
-        self.half_slope = form.constants @ form.matrix
-        self.constant = form.at(np.zeros(len(self.gram)))
-
-
-def _form_about(u: FloatArray, chi2: float, half_gradient: FloatArray, root: Callable[[], FloatArray]) -> Form:
-    """Return the form that has this χ² and gradient at u, and the matrix that `root` gives."""
-    matrix = root()
-    return Form(matrix, -(matrix @ u.astype(np.float32)), half_gradient, float(chi2 - 2 * half_gradient @ u))
-
-
-def _root(gram: FloatArray, whitened_jacobian: Buffer) -> FloatArray:
-    """Return the upper triangular R with RᵀR = gram + JᵀJ. That of a replica which has diverged means nothing."""
-    jacobian = whitened_jacobian.astype(float)
-    curvature = gram + jacobian.T @ jacobian
-    curvature[np.diag_indices_from(curvature)] += JITTER * (curvature.diagonal() + 1)
-    lower, _ = torch.linalg.cholesky_ex(torch.from_numpy(curvature))
-    return lower.mT.float().numpy()
+def _form(root: Callable[[], Buffer], centre: Buffer, half_gradient: Buffer, chi2: float) -> Form:
+    return Form(root(), centre, half_gradient, chi2)
 
 
 def _divide(linearised: FloatArray, pdf: FloatArray) -> FloatArray:

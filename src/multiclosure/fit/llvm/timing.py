@@ -26,16 +26,4 @@ def figures(
         start = time.perf_counter()
         epochs += trainer.train_loaded(kernel, rule).stop_epoch
         seconds += time.perf_counter() - start
-    result = {"us_per_replica_epoch": seconds / epochs * 1e6, "epochs_per_replica": epochs / len(draws)}
-    if not plan.inputs.hadronic:  # The count of operations leaves out the corrections.
-        result["kernel_gflops"] = 2 * _multiply_adds(kernel) * epochs / seconds / 1e9
-    return result
-
-
-def _multiply_adds(kernel: Kernel) -> int:
-    """Count one epoch's multiply-adds. A weight is used once forward and twice back, and the form once each way."""
-    step = kernel.step
-    of_network = 3 * sum(network.sizes(kernel.architecture.layers)) * step.network.n_nodes
-    of_form = 2 * len(step.chi2.panels)
-    sparse_matrices = step.arguments.matrix, step.arguments.transposed, step.penalties.matrix
-    return of_network + of_form + sum(matrix.entries.size for matrix in sparse_matrices)
+    return {"us_per_replica_epoch": seconds / epochs * 1e6, "epochs_per_replica": epochs / len(draws)}

@@ -64,20 +64,17 @@ def train_loaded(kernel: Kernel, rule: StoppingRule) -> Outcome:
 
 
 def _run_to_the_stop(kernel: Kernel, best: BestEpoch, rollback: NoRollback) -> Outcome:
-    epochs = best.rule.epochs
-    checkpoints = set(schedule.checkpoints(epochs).tolist())
+    checkpoints = set(schedule.checkpoints(best.rule.epochs).tolist())
     history = []
     first = 0
     while first <= best.stop:
-        stretch = kernel.run(first, min(rollback.stretch_length(first), epochs + 1 - first))
-        chi2_at_checkpoint = kernel.last_training_chi2() if stretch.end - 1 in checkpoints else None
+        stretch = kernel.run(first, min(rollback.stretch_length(first), best.stop + 1 - first))
         if rollback.undoes(stretch, best):
             if rollback.has_given_up:
                 break
             continue
         best.consider(stretch)
-        if chi2_at_checkpoint is not None:
-            history.append(chi2_at_checkpoint)
+        history += [stretch.training_chi2(epoch) for epoch in stretch.last_u if epoch in checkpoints]
         first = stretch.end
         if kernel.has_diverged():
             break

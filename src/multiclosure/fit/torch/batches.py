@@ -8,6 +8,7 @@ import torch
 from multiclosure.arrays import FloatArray
 from multiclosure.fit import network
 from multiclosure.fit.compression import Compression
+from multiclosure.fit.conditioning import common_blocks
 from multiclosure.fit.inputs import FitInputs, ReplicaDraws
 from multiclosure.fit.trained import Progress, Trained
 
@@ -33,23 +34,26 @@ def working_floats(inputs: FitInputs, layers: Sequence[int] = TYPICAL_LAYERS) ->
     return of_activations + of_parameters + of_factors
 
 
-def size_for_memory(compression: Compression, floats_per_replica: int, free_bytes: int) -> int:
-    """Return how many replicas fit in `free_bytes`, if each works with this many floats beside its forms."""
+def size_for_memory(
+    compression: Compression, draws: Sequence[ReplicaDraws], floats_per_replica: int, free_bytes: int
+) -> int:
+    """Return how many of these replicas fit in `free_bytes`, if each works with this many floats beside its forms."""
     inputs = compression.inputs
     of_forms = 2 * (compression.n_directions + 1) ** 2
-    of_precisions = sum(int(np.isin(rows, inputs.hadronic_rows).sum()) ** 2 for rows, _ in inputs.covariance)
     # What a replica holds counts twice, because shrinking a batch copies it.
-    replica_bytes = FLOAT_BYTES * (2 * (of_forms + of_precisions) + floats_per_replica)
+    replica_bytes = FLOAT_BYTES * (2 * (of_forms + _hadronic_floats(inputs, draws)) + floats_per_replica)
     shared_bytes = RESERVED_BYTES + FLOAT_BYTES * sum(fk_tables.size for fk_tables in _large_fk_tables(inputs))
     return max(int(USABLE_SHARE * (free_bytes - shared_bytes)) // replica_bytes, 1)
 
 
-def size_on(device: torch.device, compression: Compression, floats_per_replica: int) -> int:
+def size_on(
+    device: torch.device, compression: Compression, draws: Sequence[ReplicaDraws], floats_per_replica: int
+) -> int:
     """Return how many replicas to train at once on this device."""
     if device.type == "cuda":
         free_bytes, _ = torch.cuda.mem_get_info()
-        return size_for_memory(compression, floats_per_replica, free_bytes)
-    return min(size_for_memory(compression, floats_per_replica, CPU_BYTES), CPU_BATCH)
+        return size_for_memory(compression, draws, floats_per_replica, free_bytes)
+    return min(size_for_memory(compression, draws, floats_per_replica, CPU_BYTES), CPU_BATCH)
 
 
 def train_in_batches(
@@ -67,6 +71,17 @@ def train_in_batches(
 
         outcomes.append(train_batch(draws[start : start + size], batch_progress))
     return Trained.join(outcomes)
+
+
+def _hadronic_floats(inputs: FitInputs, draws: Sequence[ReplicaDraws]) -> int:
+    """The size of the matrices that `conditioning.py` makes for each replica."""
+    if not inputs.hadronic or inputs.splits_diagonally:
+        return 0
+    floats = 0
+    for rows in common_blocks(inputs, draws):
+        n_hadronic = int(np.isin(rows, inputs.hadronic_rows).sum())
+        floats += n_hadronic * (n_hadronic + (inputs.n_columns if n_hadronic < len(rows) else 0))
+    return floats
 
 
 def _large_fk_tables(inputs: FitInputs) -> list[FloatArray]:

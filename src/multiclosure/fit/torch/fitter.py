@@ -44,7 +44,7 @@ class BatchFitter(Fitter):
         def train_batch(batch: Sequence[ReplicaDraws], batch_progress: Progress) -> Trained:
             return self.start(plan, batch, device).train(batch_progress)
 
-        size = batches.size_on(device, compression, self.working_floats(compression.inputs))
+        size = batches.size_on(device, compression, draws, self.working_floats(compression.inputs))
         return batches.train_in_batches(train_batch, draws, size, progress)
 
     def misses_threshold(self, draw: ReplicaDraws, chi2_validation: float) -> bool:

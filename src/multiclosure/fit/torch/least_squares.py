@@ -17,7 +17,7 @@ from multiclosure.fit import network, schedule
 from multiclosure.fit.compression import Compression
 from multiclosure.fit.devices import single
 from multiclosure.fit.fitter import Fitter
-from multiclosure.fit.forms import TRAINING, forms_of
+from multiclosure.fit.forms import TRAINING, ReplicaForms
 from multiclosure.fit.inputs import FitInputs, ReplicaDraws
 from multiclosure.fit.torch import batches, modules
 from multiclosure.fit.torch.modules import MakeModule, StackedModule
@@ -118,7 +118,7 @@ class _Residuals:
     ) -> None:
         self.model = StackedModule(make_module, compression.inputs.x, device)
         self.linear = torch.tensor(compression.linear, device=device)
-        chunks = list(forms_of(compression, device).of(draws))
+        chunks = list(ReplicaForms(compression, device).of(draws))
         self.centres = torch.cat([centres for centres, _ in chunks])
         matrices = torch.cat([matrices for _, matrices in chunks])
         eigenvalues, eigenvectors = torch.linalg.eigh((matrices + matrices.mT) / 2)

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from multiclosure.fit import schedule
 from multiclosure.fit.devices import single
-from multiclosure.fit.forms import TRAINING, forms_of
+from multiclosure.fit.forms import TRAINING, ReplicaForms
 from multiclosure.fit.inputs import ReplicaDraws
 from multiclosure.fit.loss import ELU_ALPHA, LOWEST_EXPONENT, LossPlan
 from multiclosure.fit.torch.hadronic import HadronicLoss
@@ -51,7 +51,7 @@ class BatchLoss:
         self.centres = torch.empty(len(draws), 1, size, device=device)
         self.matrices = torch.empty(len(draws), size + 1, 2 * (size + 1), device=device)
         start = 0
-        for centres, matrices in forms_of(plan.compression, device).of(draws):
+        for centres, matrices in ReplicaForms(plan.compression, device).of(draws):
             chunk = slice(start, start + len(centres))
             self.centres[chunk, 0] = centres
             self.matrices[chunk] = matrices.transpose(1, 2).flatten(2)

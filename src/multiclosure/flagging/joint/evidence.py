@@ -13,8 +13,8 @@ from scipy.linalg import cholesky, solve_triangular
 from multiclosure.arrays import FloatArray, IntArray
 from multiclosure.closure.universe import Universe
 from multiclosure.data.covariance import Covariance
+from multiclosure.data.metric import Metric
 from multiclosure.data.terms import Forms, Term
-from multiclosure.fit.chi2 import Metric
 from multiclosure.flagging.marginal import Marginal
 
 WIDTH_OF_A_LOOSE_PRIOR = 100
@@ -69,8 +69,8 @@ class Evidence:
             # A user's module may tie many parameters to a few weights. Its freedom is then the span of its replicas.
             deviations = (replicas - mean).reshape(len(replicas), -1)
             root, flat = WIDTH_OF_A_LOOSE_PRIOR * deviations.T / np.sqrt(len(replicas)), False
-        metric = metric or Metric(universe.covariance.submatrices())
-        absorbed = Marginal(metric, jacobian @ root, flat=flat).absorbed()
+        metric = metric or universe.covariance.metric()
+        absorbed = Marginal(metric, jacobian @ root, flat=flat).absorbed
         weighed = metric.weigh(residuals) - absorbed @ (absorbed.T @ residuals)
         forms = problem.forms(universe.scenario.lam, problem.by_dataset(predictions))
         return cls(universe.covariance, metric, absorbed, weighed, forms, not has_written_mean)

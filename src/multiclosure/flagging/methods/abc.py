@@ -10,7 +10,6 @@ from multiclosure.closure.scenarios import Scenario
 from multiclosure.closure.universe import missing_uncertainty
 from multiclosure.errors import StudyError
 from multiclosure.estimators.fitted_study import FittedStudy
-from multiclosure.fit.chi2 import Metric
 from multiclosure.flagging import abc
 from multiclosure.flagging.methods.interface import FlaggingTest, Joined, StatisticColumn
 from multiclosure.models.ensemble import Ensemble
@@ -45,7 +44,7 @@ class AbcTest(FlaggingTest):
         problem = fitted.problem.in_sample
         dataset = str(scenario.dataset)
         given = problem.given_covariance(scenario)
-        metric = Metric(given.submatrices())
+        metric = given.metric()
 
         # Only the residuals along the directions that the missing uncertainty moves can tell its size.
         shapes = given.parts[dataset].systematics if settings.form == "scale" else problem.template(dataset)

@@ -9,7 +9,6 @@ from multiclosure.closure import residuals
 from multiclosure.closure.scenarios import NULL, Scenario
 from multiclosure.closure.streams import Streams
 from multiclosure.estimators.fitted_study import FittedStudy
-from multiclosure.fit.chi2 import Metric
 from multiclosure.flagging import calibration
 from multiclosure.flagging.joint import ranking
 from multiclosure.flagging.joint.evidence import Evidence
@@ -60,8 +59,8 @@ class JointTest(FlaggingTest):
         """
         scenario = ensembles[0].universe.scenario
         covariance = ensembles[0].universe.covariance
-        metric = Metric(covariance.submatrices())
-        own_metrics = {name: Metric(covariance.select([name]).submatrices()) for name in covariance.parts}
+        metric = covariance.metric()
+        own_metrics = {name: covariance.select([name]).metric() for name in covariance.parts}
         of_toys = np.zeros(0)
         for ensemble in track(ensembles, "Universes tested"):
             universe = ensemble.universe

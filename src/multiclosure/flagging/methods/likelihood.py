@@ -17,7 +17,6 @@ from multiclosure.closure.universe import draw_universes
 from multiclosure.data.covariance import Covariance, is_theory
 from multiclosure.estimators.fitted_study import FittedStudy
 from multiclosure.estimators.quantiles import ONE_SIGMA
-from multiclosure.fit.chi2 import Metric
 from multiclosure.flagging import calibration, limits, power
 from multiclosure.flagging.likelihood import Form, Likelihood
 from multiclosure.flagging.marginal import Marginal
@@ -177,7 +176,7 @@ class _Linearised:
         self.predictions, self.jacobian = problem.linearise(problem.truth)
         self.design = self.jacobian @ self.prior.root
         self.has_fixed_prior = not (self.prior.flat or problem.prior_is_drawn)
-        self.marginal = Marginal(Metric(self.given.submatrices()), self.design, flat=self.prior.flat)
+        self.marginal = Marginal(self.given.metric(), self.design, flat=self.prior.flat)
         self.generator = Streams(study.seed, 0).generator("toys")
         self.drawn = problem.distribution(lam)
         self.bias = self.drawn.centre - self._predict(problem.prior_centre())
@@ -220,7 +219,10 @@ class _Linearised:
         given = self.given.systematics(labels)
         differs = (true != given).any(axis=0)
         missing_variance = drawn.sigma**2 - self.given.sigma**2
-        scatter = np.diag(np.sqrt(np.abs(missing_variance)))
+        scattered = np.flatnonzero(missing_variance)
+        missing_variance = missing_variance[scattered]
+        scatter = np.zeros((drawn.n_points, len(scattered)))
+        scatter[scattered, np.arange(len(scattered))] = np.sqrt(np.abs(missing_variance))
         plus = np.column_stack([true[:, differs], self.bias, scatter[:, missing_variance > 0]])
         minus = np.column_stack([given[:, differs], scatter[:, missing_variance < 0]])
         if self.has_fixed_prior:
@@ -232,7 +234,7 @@ class _Linearised:
         # The oracle also knows how far a fixed prior is from the truth.
         design = np.zeros_like(self.design) if self.has_fixed_prior else self.design
         given = Marginal(self.marginal.metric, design, flat=self.prior.flat)
-        true = Marginal(Metric(self.drawn.noise.submatrices()), design, flat=self.prior.flat)
+        true = Marginal(self.drawn.noise.metric(), design, flat=self.prior.flat)
         theory_error = self.drawn.centre - self.predictions
 
         def statistic(residuals: FloatArray) -> FloatArray:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
 
 from multiclosure.arrays import BoolArray
 from multiclosure.closure import scenarios
@@ -51,8 +50,7 @@ class RefitTest(FlaggingTest):
         covariance = fitted.problem.in_sample.given_covariance(Scenario(scenario.lam))
         rows = []
         for name, points in covariance.rows.items():
-            lower = cholesky(covariance.select([name]).matrix(), lower=True)
-            chi2 = (solve_triangular(lower, by_point[points], lower=True) ** 2).sum(axis=0)
+            chi2 = (covariance.select([name]).metric().whiten(by_point[points]) ** 2).sum(axis=0)
             about = {"lambda": scenario.lam, "weighted_dataset": scenario.weighted, "dataset": name}
             distances = n_sigma(chi2, len(points))
             for fit, (before, after) in enumerate(zip(distances[0::2], distances[1::2], strict=True)):

@@ -80,7 +80,7 @@ def applied(observable: Observable, predictions: FloatArray, *, with_shape: bool
     measurement = _measurement(observable.name)
     missing = prior(observable)
     # Correlations are left out: taken relative to values that fluctuate, they would pull the factor far off.
-    variances = Covariance.of([measurement]).matrix().diagonal()
+    variances = Covariance.of([measurement]).total ** 2
 
     def posterior_mean(residuals: FloatArray, noise_variances: FloatArray) -> FloatArray:
         total = missing.level + missing.shape + missing.scatter + np.diag(noise_variances)
