@@ -105,6 +105,16 @@ class Workspace:
     def multiclosure(self, command, *options, **keywords):
         return self.call("multiclosure", command, self.card, *options, **keywords)
 
+    def jobs_run(self, command="run", *options):
+        """Run the study, and give the number of jobs of each rule that Snakemake's log has."""
+        return planned(self.with_log("multiclosure", command, self.card, *options))
+
+    def with_log(self, *command):
+        """The output of a command, followed by Snakemake's log of it, if there is one."""
+        earlier = set(self.folder.glob(".snakemake/log/*"))
+        output = self.call(*command)
+        return output + "".join(log.read_text() for log in set(self.folder.glob(".snakemake/log/*")) - earlier)
+
     def snakemake(self, *options, **keywords):
         return self.call("snakemake", "-s", ROOT / "Snakefile", "--configfile", self.card, "-c2", *options, **keywords)
 

@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import os
 import sys
 
 import in_process
@@ -49,7 +50,9 @@ def test_a_singular_covariance_stops_the_run(study, monkeypatch):
         return dataclasses.replace(data, sources=correlated) if entry.dataset == HERA else data
 
     monkeypatch.setattr("multiclosure.data.commondata.load_dataset", with_no_uncorrelated_part)
-    monkeypatch.setattr("os.execv", lambda *_: pytest.fail("Snakemake was started"))
+    monkeypatch.setattr("snakemake.cli.main", lambda *_: pytest.fail("Snakemake was started"))
+    monkeypatch.setattr("multiclosure.workflow.workers.parent", lambda: None)
+    monkeypatch.setattr("os.environ", os.environ.copy())
     monkeypatch.setattr("sys.argv", ["multiclosure", "run", str(study.card)])
     with pytest.raises(SystemExit, match=f"The covariance of {HERA} is not positive definite"):
         cli.main()

@@ -48,9 +48,9 @@ def test_growing_fits_only_the_new_replicas_and_shrinking_fits_none(study):
     assert replicas_in(grown) == 33
     assert study.table("replicas").query("fit < 2 and replica < 8").reset_index(drop=True).equals(replicas)
 
-    assert "fit_block" not in planned(study.write(SETTINGS, replicas=9).multiclosure("run"))
+    assert "fit_block" not in study.write(SETTINGS, replicas=9).jobs_run()
     assert len(study.table("replicas")) == 18
-    assert planned(study.write(SETTINGS).multiclosure("run")) == {"publish_view": 1, "all": 1}
+    assert study.write(SETTINGS).jobs_run() == {"publish_view": 1, "all": 1}
     assert (study.blocks(), study.tables()) == (grown, tables)
 
 
@@ -125,7 +125,7 @@ def test_a_slip_in_the_card_loses_nothing_until_clean_is_told_to_delete(study):
     study.write(SETTINGS, seed=2, replicas_per_job=100).multiclosure("run")
     assert study.tables() != tables
     slip, both = study.layout(), study.blocks()
-    assert "fit_block" not in planned(study.write(SETTINGS).multiclosure("run"))
+    assert "fit_block" not in study.write(SETTINGS).jobs_run()
     assert study.tables() == tables
 
     notes = study.root / "fits/my notes.txt"
@@ -161,7 +161,7 @@ def test_damaged_files_are_named_and_only_they_are_remade(study):
     inputs.write_bytes(inputs.read_bytes()[:1000])
     assert f"Damaged, and to be fitted again: {flipped.relative_to(study.folder)}" in study.multiclosure("status")
 
-    output = study.multiclosure("run")
+    output = study.with_log("multiclosure", "run", study.card)
     for path in flipped, inputs:
         assert f"{path.relative_to(study.folder)} is not as it was written" in output
     assert planned(output)["fit_block"] == 1
@@ -199,7 +199,7 @@ def test_an_interrupted_run_goes_on_and_a_second_run_is_refused(original, tmp_pa
     vetoed = len(original.table("replicas").query(f"fit == {fit} and status != 'ok'"))
     assert status.splitlines()[1].split() == ["0", "plain", "1", "of", "2", "8", str(vetoed), "8"]
     assert "interrupted or killed" in status
-    assert planned(study.multiclosure("run"))["fit_block"] == 1
+    assert study.jobs_run()["fit_block"] == 1
     assert study.blocks().items() > finished.items()
     assert study.tables() == original.tables()
     assert "Failed" not in study.multiclosure("status")

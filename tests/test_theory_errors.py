@@ -218,7 +218,7 @@ def test_a_mistake_is_named(workspace, keys, message):
 def test_the_shipped_cards_are_valid_and_train_in_full(name):
     study = read_study(find_card(name))
     assert study.model == type(study.model)().with_defaults(fits_pdfs=True)
-    assert Covariance.of(check_files(study)).n_points > 3000
+    assert Covariance.of(check_files(study).measurements).n_points > 3000
 
 
 INTEGRATE = """

@@ -5,3 +5,4 @@ ignore-incomplete: true
 nolock: true
 rerun-triggers: [mtime]
 scheduler: greedy
+force-use-threads: true  # a rule only starts a process and waits for it

@@ -10,10 +10,10 @@ from fit_checks import GENETIC, NNPDF40, assert_close, changed
 from scipy import stats
 from studies import ROOT
 
+from multiclosure.data.metric import Metric
 from multiclosure.errors import StudyError
 from multiclosure.fit import network, vetoes
 from multiclosure.fit.devices import CPU
-from multiclosure.data.metric import Metric
 from multiclosure.fit.inputs import FitInputs
 from multiclosure.fit.linear import posterior
 from multiclosure.fit.loss import LossPlan

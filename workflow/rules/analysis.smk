@@ -17,8 +17,8 @@ rule summarise_arm:
     params:
         view=view_of,
     localrule: True
-    shell:
-        "{JOB:q} summarise_arm {params.view:q} {wildcards.scenario:q} 2> {log:q}"
+    run:
+        job(log, "summarise_arm", params.view, wildcards.scenario)
 
 
 def inputs_of(name):
@@ -40,7 +40,7 @@ def resources_of(name):
 # One rule for each step of multiclosure.api.steps, those of the flagging tests included. docs/architecture.md has them.
 STEPS = {step.name: (plan, step) for plan in PLANS for step in plan.steps}
 for plan, step in STEPS.values():
-    is_light = step.seconds is None  # it then runs on the login node, and asks for nothing
+    is_light = all(each.step(step.name).is_light for each in PLANS if step in each.steps)
     if is_light:
         workflow.localrules(step.name)
 
@@ -57,5 +57,5 @@ for plan, step in STEPS.values():
             view=view_of,
         resources:
             **({} if is_light else resources_of(step.name)),
-        shell:
-            "{JOB:q} {rule} {params.view:q} {wildcards.scenario:q} 2> {log:q}"
+        run:
+            job(log, rule, params.view, wildcards.scenario)

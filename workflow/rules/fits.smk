@@ -47,8 +47,8 @@ rule fit_block:
         **slurm(gpu=WHERE == "gpu cluster"),
     params:
         view=view_of,
-    shell:
-        "{JOB:q} fit_block {params.view:q} {wildcards.scenario:q} {wildcards.block:q} 2> {log:q}"
+    run:
+        job(log, "fit_block", params.view, wildcards.scenario, wildcards.block)
 
 
 rule find_repairs:
@@ -64,8 +64,8 @@ rule find_repairs:
         **slurm(),
     params:
         view=view_of,
-    shell:
-        "{JOB:q} find_repairs {params.view:q} {wildcards.scenario:q} {wildcards.block:q} 2> {log:q}"
+    run:
+        job(log, "find_repairs", params.view, wildcards.scenario, wildcards.block)
 
 
 rule write_anchor:
@@ -78,5 +78,5 @@ rule write_anchor:
     params:
         view=view_of,
     localrule: True
-    shell:
-        "{JOB:q} write_anchor {params.view:q} 1.0/{wildcards.start:q} 2> {log:q}"
+    run:
+        job(log, "write_anchor", params.view, f"1.0/{wildcards.start}")

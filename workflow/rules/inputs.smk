@@ -9,8 +9,8 @@ rule prepare_fit_inputs:
     params:
         view=view_of,
     localrule: True
-    shell:
-        "{JOB:q} prepare_fit_inputs {params.view:q} 2>&1 | tee {log:q}"
+    run:
+        job(log, "prepare_fit_inputs", params.view)
 
 
 rule prepare_analysis_inputs:
@@ -24,5 +24,5 @@ rule prepare_analysis_inputs:
     params:
         view=view_of,
     localrule: True
-    shell:
-        "{JOB:q} prepare_analysis_inputs {params.view:q} 2> {log:q}"
+    run:
+        job(log, "prepare_analysis_inputs", params.view)

@@ -6,7 +6,7 @@ if SCAN:
 
     rule write_scan_report:
         input:
-            [made_in_view(plan, "tables/") for plan in PLANS],
+            [plan.in_view("tables/") for plan in PLANS],
         output:
             OF_SCAN,
         log:
@@ -14,9 +14,9 @@ if SCAN:
         params:
             folder=str(SCAN),
         localrule: True
-        shell:
-            "{JOB:q} write_scan_report {params.folder:q} 2> {log:q}"
+        run:
+            job(log, "write_scan_report", params.folder)
 
 
 def everything(wildcards):
-    return [path for plan in PLANS for path in files_of(plan)] + OF_SCAN
+    return [path for plan in PLANS for path in plan.files()] + OF_SCAN

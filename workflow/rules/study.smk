@@ -9,7 +9,7 @@ from snakemake.utils import min_version
 from multiclosure import files
 from multiclosure.errors import StudyError
 from multiclosure.layout import SHARE
-from multiclosure.workflow import control
+from multiclosure.workflow import control, terminal, workers
 from multiclosure.workflow.plan import Plan, doubled, minutes, of_same_fits
 
 min_version("9.0")
@@ -20,8 +20,8 @@ def plain_errors():
     try:
         yield
     except (StudyError, OSError) as error:
-        print(f"Error: {files.explain(error)}", file=sys.stderr)
-        sys.exit(1)
+        terminal.say(f"Error: {files.explain(error)}")
+        sys.exit(control.EXPLAINED)
 
 
 def slurm(*, gpu=False):
@@ -56,7 +56,6 @@ with plain_errors():
 SCAN = control.scan_folder()
 FITS = f"{SCAN}/{{study}}/fits/{{key}}" if SCAN else PLANS[0].fits
 VIEW = f"{SCAN}/{{study}}/views/{{view}}" if SCAN else PLANS[0].view
-JOB = [sys.executable, "-m", "multiclosure.workflow"]
 BY_NAME = {Path(plan.root).name: plan for plan in PLANS}
 
 
@@ -68,14 +67,21 @@ def view_of(wildcards):
     return plan_of(wildcards).view
 
 
+def job(log, *arguments, cores=1):
+    workers.run(arguments, log[0], cores, is_local=workflow.is_main_process)
+
+
 onstart:
     with plain_errors():
-        RUN.start()
+        RUN.start(workflow.resource_settings.cores if WHERE == "here" else workflow.resource_settings.nodes)
 
 
 onsuccess:
-    if all(Path(plan.stamp).exists() for plan in PLANS):
-        print(f"The report is {SCAN or PLANS[0].root}/report.html", file=sys.stderr)
+    RUN.show_results()
+
+
+onerror:
+    RUN.show_failures()
 
 
 wildcard_constraints:

@@ -1,5 +1,6 @@
 """Where a study's replicas are fitted. Planning must know, and must not import torch."""
 
+import functools
 import shutil
 from typing import Literal
 
@@ -23,6 +24,7 @@ def choose(study: Study, where: Where = "here") -> str:
     return "cuda" if where == "here" and _has_gpu() else "cpu"
 
 
+@functools.cache
 def _has_gpu() -> bool:
     if not shutil.which("nvidia-smi"):
         return False

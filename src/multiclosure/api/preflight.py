@@ -1,6 +1,7 @@
 """Refuse, before anything is fitted, the data that a study cannot be run on."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from multiclosure.arrays import FloatArray
 from multiclosure.card.study import Study
@@ -17,8 +18,15 @@ from multiclosure.errors import StudyError
 from multiclosure.theory.sources import theory_of
 
 
-def check_files(study: Study, notes: Notes | None = None) -> Sequence[Measurement]:
-    """Read the card's files, and check all that is quick to check. Gives the measurements of its datasets.
+class Checked(NamedTuple):
+    """The `measurements` of a card's datasets, and the number of its `parameters`, which is 0 for PDFs."""
+
+    measurements: Sequence[Measurement]
+    parameters: int
+
+
+def check_files(study: Study, notes: Notes | None = None) -> Checked:
+    """Read the card's files, and check all that is quick to check.
 
     A sentence is added to `notes` for each column of a table that is left out.
     """
@@ -26,14 +34,14 @@ def check_files(study: Study, notes: Notes | None = None) -> Sequence[Measuremen
     if not study.fits_pdfs:
         problem = study.load_problem(notes=notes)
         check_problem(study, problem)
-        return problem.measurements
+        return Checked(problem.measurements, len(problem.parameters))
     # The theory of PDFs can take minutes to prepare, so the measured values stand for its predictions.
     measurements = theory_of(study).checked_measurements(notes)
     read_templates(study.datasets, measurements, notes)
     columns = read_columns(study.datasets, measurements, notes, of_pdfs=True)
     _check_uncertainties(study, measurements, columns, {data.name: data.values for data in measurements})
     study.fitted_model.check_can_fit(None)
-    return measurements
+    return Checked(measurements, 0)
 
 
 def check_problem(study: Study, problem: Problem) -> None:

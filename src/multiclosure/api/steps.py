@@ -10,7 +10,7 @@ from multiclosure.closure import residuals, scenarios
 from multiclosure.closure.faults import faults_at_every_lambda
 from multiclosure.closure.scenarios import Scenario
 from multiclosure.estimators.fitted_study import FittedStudy
-from multiclosure.estimators.tables import details, estimates, forecasts, one_fit
+from multiclosure.estimators.tables import derived, details, estimates, forecasts, one_fit
 from multiclosure.flagging.methods import FlaggingTest, tests_of
 from multiclosure.flagging.methods.joint import JointTest
 from multiclosure.rows import Row
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 Piece = Mapping[str, list[Row]]
 ReadPiece = Callable[["Step", Scenario, str], "pd.DataFrame"]
-SECONDS_PER_RESAMPLED_REPLICA = 2e-4
+SECONDS_PER_RESAMPLED_REPLICA = {"pdfs": 1e-4, "parameters": 2e-6}
 OVERHEAD_OF_A_FIT = 20
 """Resampling a fit costs as much as so many more replicas would."""
 SAMPLES_OF_A_VERDICT = 100
@@ -41,7 +41,11 @@ class Step:
     """The jobs of other steps whose pieces its jobs read."""
     seconds: float | None = None
     """How long a job takes on one core, or None if it is light enough for a cluster's login node."""
+    resamples: int = 0
+    """How many times a job resamples the fits of each group of data."""
     is_test: bool = False
+    report_keys: Sequence[str] = ()
+    """The keys of the card's `report` that its pieces depend on."""
 
 
 def steps_of(study: Study) -> list[Step]:
@@ -53,6 +57,7 @@ def steps_of(study: Study) -> list[Step]:
         estimating,
         _detailing(study, estimating),
         _forecasting(study),
+        replace(_for_each(study, "write_evolved", plain, "", derived.evolved, ["evolved_pdfs"]), report_keys=["Q"]),
         _against_data(study, "write_residuals", plain, ""),
         _estimating(study, "estimate_repaired", repaired, REPAIRED),
         _against_data(study, "write_repaired_residuals", repaired, REPAIRED),
@@ -88,13 +93,15 @@ def _estimating(study: Study, name: str, of: Sequence[Scenario], prefix: str) ->
     step = _for_each(
         study, name, [] if study.truth.measured else of, prefix, estimates.estimate_lambda, estimates.TABLES
     )
-    resampled = study.fits * (study.replicas + OVERHEAD_OF_A_FIT) * (study.estimators.bootstrap + SAMPLES_OF_A_VERDICT)
-    return replace(step, seconds=resampled * SECONDS_PER_RESAMPLED_REPLICA)
+    samples = study.estimators.bootstrap + SAMPLES_OF_A_VERDICT
+    per_replica = SECONDS_PER_RESAMPLED_REPLICA["pdfs" if study.fits_pdfs else "parameters"]
+    seconds = study.fits * (study.replicas + OVERHEAD_OF_A_FIT) * samples * per_replica
+    return replace(step, seconds=seconds, resamples=samples, report_keys=["sqrt_s"])
 
 
 def _against_data(study: Study, name: str, of: Sequence[Scenario], prefix: str) -> Step:
     tables = residuals.TABLES + (one_fit.FITTED_VALUES if study.truth.measured else ())
-    return _for_each(study, name, of, prefix, one_fit.one_fit, tables)
+    return replace(_for_each(study, name, of, prefix, one_fit.one_fit, tables), report_keys=["fit", "sqrt_s"])
 
 
 def _retesting(study: Study) -> Step:
@@ -127,7 +134,14 @@ def _detailing(study: Study, estimating: Step) -> Step:
         return details.details(fitted, featured(study, found))
 
     jobs = {reference: [reference, *scenarios.lower_levels(study)]} if tables else {}
-    return Step("write_details", tables or details.TABLES, jobs, run, after=[(estimating, worst)])
+    return Step(
+        "write_details",
+        tables or details.TABLES,
+        jobs,
+        run,
+        after=[(estimating, worst)],
+        report_keys=["datasets", "sqrt_s"],
+    )
 
 
 def _forecasting(study: Study) -> Step:

@@ -1,5 +1,6 @@
 """Keys that would do nothing in the study at hand are refused. Models and theories add their own rules to these."""
 
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -102,5 +103,6 @@ def refuse_idle_keys(given_keys: Iterable[GivenKey], rules: Sequence[Idle]) -> N
                 raise ValueError(f"{name} does nothing here: {rule.reason}. Leave it out")
 
 
+@functools.cache
 def _matches(key: str, patterns: str) -> bool:
     return any(fnmatchcase(key, pattern) for pattern in patterns.split())

@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
-from multiclosure.card.reading import find_card
 from multiclosure.errors import StudyError
+from multiclosure.workflow.workers import ONE_THREAD
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -134,6 +134,7 @@ def compare(
 @app.command()
 def check(
     study: Card,
+    datasets: Annotated[bool, typer.Option("--datasets", help="List them all, however many there are.")] = False,
     systematics: Annotated[bool, typer.Option("--systematics", help="List those of every dataset.")] = False,
     results: Results = RESULTS,
     changes: Changes = None,
@@ -141,7 +142,8 @@ def check(
     """Validate a card, and show its datasets, jobs and estimated cost. Nothing is fitted."""
     from multiclosure.cli import check, studies
 
-    check.check(studies.of_card(study, changes, results, planning_only=True), _console(), systematics=systematics)
+    layout = studies.of_card(study, changes, results, planning_only=True)
+    check.check(layout, _console(), whole=datasets or systematics, systematics=systematics)
 
 
 @app.command()
@@ -152,6 +154,7 @@ def predict(
     changes: Changes = None,
 ) -> None:
     """Predict the study's datasets for every member of a PDF set."""
+    from multiclosure.card.reading import find_card
     from multiclosure.cli import predict, studies
 
     predict.predict(studies.read(study, changes), find_card(study), pdf, out)
@@ -165,9 +168,7 @@ def benchmark(
     changes: Changes = None,
 ) -> None:
     """Time the study's training step on one core."""
-    # The numerical libraries read these when they are first imported.
-    for library in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
-        os.environ[library] = "1"
+    os.environ.update(ONE_THREAD)
     from multiclosure.cli import benchmark, studies
 
     figures = benchmark.benchmark(studies.of_card(study, changes, RESULTS, download=True, writes=[save]), save)
@@ -190,6 +191,7 @@ def clean(
     changes: Changes = None,
 ) -> None:
     """List the results that the card no longer uses."""
+    from multiclosure.card.reading import find_card
     from multiclosure.cli import clean, studies
 
     clean.clean(studies.of_card(study, changes, results), find_card(study), _console(), delete=delete)

@@ -8,12 +8,10 @@ from rich.console import Console
 from rich.markup import escape
 from rich.table import Column, Table
 
-from multiclosure.api.fitting import seconds_per_repair
 from multiclosure.api.preflight import check_files
 from multiclosure.arrays import BoolArray
 from multiclosure.card.analysis import Flagging, nulls_needed
 from multiclosure.card.study import Study
-from multiclosure.closure import scenarios
 from multiclosure.closure.inconsistency import scaling_masks
 from multiclosure.closure.scenarios import Scenario
 from multiclosure.closure.selection import name_of
@@ -21,20 +19,30 @@ from multiclosure.data.correlations import MATRIX, STATISTICAL_MATRIX
 from multiclosure.data.measurement import Measurement
 from multiclosure.progress import duration
 from multiclosure.storage.layout import Layout
-from multiclosure.workflow.resources import seconds_per_replica
+from multiclosure.workflow import planning, work
+from multiclosure.workflow.resources import Costs, Extent
+
+MOST_LISTED = 10
+"""So many datasets, and so many notes, leave room for the rest on one screen."""
 
 
-def check(layout: Layout, console: Console, *, systematics: bool = False) -> None:
-    """With `systematics`, those of every dataset are listed, and not only those that λ touches."""
+def check(layout: Layout, console: Console, *, whole: bool = False, systematics: bool = False) -> None:
+    """With `whole`, no list is cut short. With `systematics`, those of every dataset are listed."""
     study = layout.study
     notes: list[str] = []
-    measurements = check_files(study, notes)
-    console.print(_datasets(study, measurements))
-    if notes:
+    measurements, parameters = check_files(study, notes)
+    extent = Extent.of(measurements, parameters)
+    costs = Costs(study, extent)
+    scaled = {} if study.truth.measured else scaling_masks(study.datasets, measurements)
+    _show_datasets(study, measurements, scaled, console, None if whole else MOST_LISTED)
+    if distinct := list(dict.fromkeys(notes)):
         console.print("\nLeft out:")
-        for note in dict.fromkeys(notes):
+        for note in distinct if whole else distinct[:MOST_LISTED]:
             console.print(f"  {note}", markup=False, emoji=False, highlight=False, soft_wrap=True)
-    _show_systematics(study, measurements, console, of_all=systematics)
+        if not whole and len(distinct) > MOST_LISTED:
+            console.print(f"  … and {len(distinct) - MOST_LISTED} more, which --datasets lists.")
+    if systematics:
+        _show_systematics(measurements, scaled, console)
 
     points: Counter[str] = Counter()
     for entry, measurement in zip(study.datasets, measurements, strict=True):
@@ -46,30 +54,44 @@ def check(layout: Layout, console: Console, *, systematics: bool = False) -> Non
     fits, replicas = layout.scenarios[Scenario(study.lambdas[0])]
     console.print(f"Scan: {fits} fits × {replicas} replicas at λ = {_listed(study.lambdas)}.")
     if study.flagging:
-        _show_flagging(study, study.flagging, console)
+        _show_flagging(study, study.flagging, costs, console)
     if study.repair:
         console.print("Each of the scan's fits is repaired, and fitted again.")
-    missing = layout.missing()
-    blocks = missing.values()
-    to_fit = sum(len(block) for block in blocks)
-    console.print(f"Still to fit: {to_fit:,} replicas in {len(blocks):,} jobs.")
-    repaired_folders = {layout.folder(scenario) for scenario in scenarios.repaired(study)}
-    to_repair = sum(len(block.fits) for path, block in missing.items() if path.parent in repaired_folders)
-    cost = duration(to_fit * seconds_per_replica(study) + to_repair * seconds_per_repair(study))
-    console.print(f"Estimated cost: {cost} on one core. Results go to {layout.root}.")
-    console.print("The card is valid.")
+    _, jobs = work.to_do([planning.plan_of(layout, extent)])
+    to_fit = [job.replicas for job in jobs if job.replicas]
+    console.print(f"Still to fit: {sum(to_fit):,} replicas in {len(to_fit):,} job{'' if len(to_fit) == 1 else 's'}.")
+    gigabytes = max(costs.fit_megabytes, costs.analysis_megabytes) / 1000
+    cost = duration(sum(job.seconds for job in jobs))
+    console.print(f"Estimated cost: {cost} on one core, and up to {gigabytes:.1f} GB for a job.")
+    console.print(f"The card is valid. Results go to {layout.root}.")
 
 
-def _datasets(study: Study, measurements: Sequence[Measurement]) -> Table:
-    counts = [Column(heading, justify="right") for heading in ("points", "correlated")]
+def _show_datasets(
+    study: Study,
+    measurements: Sequence[Measurement],
+    scaled: Mapping[str, BoolArray],
+    console: Console,
+    most: int | None,
+) -> None:
+    """If there are more than `most`, those that λ touches are shown, and then those that are not fitted."""
+    pairs = list(zip(study.datasets, measurements, strict=True))
+    shown = pairs
+    if most and len(pairs) > most:
+        shown = sorted(pairs, key=lambda pair: (pair[0].dataset not in scaled, pair[0].role == "in"))[:most]
+    counts = [Column(heading, justify="right") for heading in ("points", "correlated", "times λ" if scaled else "")]
     table = Table("dataset", "variant", "role", *counts, box=None)
-    for entry, measurement in zip(study.datasets, measurements, strict=True):
-        sizes = str(len(measurement.index)), str(len(measurement.systematics()))
+    for entry, measurement in shown:
+        n_scaled = str(scaled[entry.dataset].any(axis=0).sum()) if entry.dataset in scaled else ""
+        sizes = str(len(measurement.index)), str(len(measurement.systematics())), n_scaled
         table.add_row(measurement.name, ", ".join(entry.variants), entry.role, *sizes)
-    return table
+    console.print(table)
+    if len(shown) < len(pairs):
+        console.print(f" … and {len(pairs) - len(shown):,} more. --datasets lists all, and --systematics theirs.")
+    elif most:
+        console.print(" --systematics lists their systematics.")
 
 
-def _show_flagging(study: Study, flagging: Flagging, console: Console) -> None:
+def _show_flagging(study: Study, flagging: Flagging, costs: Costs, console: Console) -> None:
     fits, replicas = study.refit_size
     console.print(f"The joint likelihood tests all {len(study.in_sample)} fitted datasets.")
     if not (study.refitted or flagging.null_fits):
@@ -84,22 +106,18 @@ def _show_flagging(study: Study, flagging: Flagging, console: Console) -> None:
         total = count * per_null_universe
         console.print(
             f"Null universes at α = {flagging.alpha:g}: {words} {count}, which are {total:,} replicas, "
-            f"or {duration(total * seconds_per_replica(study))} on one core."
+            f"or {duration(total * costs.seconds_per_replica)} on one core."
         )
 
 
-def _show_systematics(study: Study, measurements: Sequence[Measurement], console: Console, *, of_all: bool) -> None:
-    scaled = {} if study.truth.measured else scaling_masks(study.datasets, measurements)
+def _show_systematics(measurements: Sequence[Measurement], scaled: Mapping[str, BoolArray], console: Console) -> None:
     sharers = defaultdict(list)
     for measurement in measurements:
         for label in measurement.systematics():
             sharers[label].append(measurement.name)
     for measurement in measurements:
-        if of_all or measurement.name in scaled:
-            console.print(f"\nThe correlated systematics of {measurement.name}:")
-            console.print(_systematics(measurement, scaled.get(measurement.name), sharers))
-    if not of_all:
-        console.print("\n--systematics lists the systematics of every dataset.")
+        console.print(f"\nThe correlated systematics of {measurement.name}:")
+        console.print(_systematics(measurement, scaled.get(measurement.name), sharers))
 
 
 def _systematics(measurement: Measurement, scaled: BoolArray | None, sharers: Mapping[str, list[str]]) -> Table:
@@ -118,8 +136,13 @@ def _systematics(measurement: Measurement, scaled: BoolArray | None, sharers: Ma
         sizes = measurement.sizes[:, [positions[label] for label in labels]]
         relative_size = np.linalg.norm(sizes) / (np.linalg.norm(measurement.values) or np.nan)
         count = 0 if scaled is None else scaled[:, [columns[label] for label in labels]].any(axis=1).sum()
-        others = [name for name in sharers[labels[0]] if name != measurement.name]
-        shared = ", ".join(others) if len(others) < 3 else f"{len(others)} datasets"
+        owners = sharers[labels[0]]
+        is_short = len(owners) < 4
+        shared = (
+            ", ".join(name for name in owners if name != measurement.name)
+            if is_short
+            else f"{len(owners) - 1} datasets"
+        )
         table.add_row(
             escape(name_of(source)),
             source.treatment,

@@ -1,31 +1,61 @@
 """`multiclosure run` and `scan`: check a card, and hand it to Snakemake."""
 
+import contextlib
+import io
 import json
 import os
 import sys
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 
-from multiclosure.api.preflight import check_files
-from multiclosure.card.reading import find_card
-from multiclosure.card.yaml_text import parse_changes
 from multiclosure.layout import SHARE
-from multiclosure.workflow import control, planning
+from multiclosure.workflow import control, terminal, workers
+
+LINES_OF_A_FAILURE = 30
+"""So many of Snakemake's last lines are shown if it fails for a reason of its own."""
 
 
 def run(
     study: str, options: list[str], cores: int | None, results: Path, changes: list[str], varied: Sequence[str] = ()
 ) -> None:
-    """This process becomes Snakemake, which is given the `options`. If keys are `varied`, it runs their scan."""
+    """Snakemake is given the `options`. If keys are `varied`, it runs their scan."""
     is_dry = not {"-n", "--dry-run", "--dryrun"}.isdisjoint(options)
-    # Here a mistake is one line, with none of Snakemake's around it.
-    studies, folder = planning.studies_of(find_card(study), parse_changes(changes), varied, results)
-    for each in studies:
-        if not is_dry:
-            planning.download(each)
-        check_files(planning.resolve(each, folder, planning_only=is_dry).study)
-    request = {"card": str(find_card(study).resolve()), "results": str(results), "set": changes, "vary": varied}
+    if not is_dry:
+        workers.parent()
+    from multiclosure.card.reading import find_card  # not above: the parent's imports are to start first
+
+    card = find_card(study).resolve()
+    request = {"card": str(card), "results": str(results), "set": changes, "vary": varied}
     os.environ[control.REQUEST] = json.dumps(request)
-    command = [sys.executable, "-m", "snakemake", "--quiet", "rules", "host", "--snakefile", str(SHARE / "Snakefile")]
-    command += ["--workflow-profile", str(SHARE / "profiles/default")]  # not that of some other workflow here
-    os.execv(sys.executable, [*command, "--cores", str(cores or "all"), *options])
+    if not options:  # with any, only Snakemake knows where the jobs will run, and whether there is work
+        planned = control.requested_run([], {}, card, "here")
+        if planned.is_finished():
+            planned.show_results()
+            return
+
+    arguments = ["--quiet", "host", "--snakefile", str(SHARE / "Snakefile"), "--cores", str(cores or "all")]
+    arguments += ["--workflow-profile", str(SHARE / "profiles/default")]  # not that of some other workflow here
+    if is_dry:
+        sys.exit(_snakemake([*arguments, "--quiet", "rules", "host", *options]))
+    with contextlib.redirect_stderr(io.StringIO()) as its_lines:  # it keeps them in its own log too
+        status = _snakemake([*arguments, *options])
+    is_explained = status == control.EXPLAINED or any(each.has_shown_failures for _, each in control.planned)
+    if status and not is_explained:
+        terminal.say(*its_lines.getvalue().splitlines()[-LINES_OF_A_FAILURE:])
+    sys.exit(1 if status else 0)
+
+
+def _snakemake(arguments: list[str]) -> int:
+    """Run Snakemake in this process, and give its exit status."""
+    import snakemake.cli
+
+    try:
+        snakemake.cli.main(arguments)
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    finally:
+        for thread in threading.enumerate():
+            if isinstance(thread, threading.Timer):  # its scheduler leaves some, and Python would wait for them
+                thread.cancel()
+    return 0

@@ -15,8 +15,8 @@ from multiclosure.storage import parquet
 from multiclosure.storage.blocks import Block, cover
 from multiclosure.storage.layout import Layout
 from multiclosure.storage.replicas import read_fits
-from multiclosure.workflow import logs
-from multiclosure.workflow.resources import seconds_per_replica
+from multiclosure.workflow import logs, planning
+from multiclosure.workflow.resources import Costs
 
 FULL_DISK = 1_000_000
 """Free bytes. On a full disk a job cannot write the cause of its failure into its log."""
@@ -48,7 +48,8 @@ def status(layout: Layout, console: Console) -> None:
     to_fit = sum(missing_by_folder.values())
     used = sum(seconds.values())
     timed = sum(len(Block.parse(path.stem)) for path in seconds)
-    left = to_fit * (used / timed if timed else seconds_per_replica(layout.study))
+    estimate = Costs(layout.study, planning.checked_extent(layout, dry=True)).seconds_per_replica
+    left = to_fit * (used / timed if timed else estimate)
     console.print(f"\nFitting time used: {duration(used)}. Left: about {duration(left)}. Both are on one core.")
     for path in sorted(damaged):
         console.print(f"Damaged, and to be fitted again: {path}")

@@ -8,7 +8,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from multiclosure.arrays import FloatArray, IntArray
 from multiclosure.data.covariance import ADDED, Covariance, pivoted_root
@@ -130,5 +129,7 @@ def coordinates(kinematics: FloatArray, index: IntArray) -> FloatArray:
 @functools.lru_cache(maxsize=4096)
 def _root_of_kernel(scaled_coordinates: bytes, n_points: int) -> FloatArray:
     """A root of the correlation ½ + ½ exp(−d²/2). It is the same in every universe, and so is kept."""
+    from scipy.spatial.distance import cdist  # slow to import
+
     points = np.frombuffer(scaled_coordinates).reshape(n_points, -1)
     return pivoted_root((1 + np.exp(-cdist(points, points, "sqeuclidean") / 2)) / 2, KERNEL_TOLERANCE)

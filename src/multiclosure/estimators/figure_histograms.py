@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import stats
+from scipy.special import gammaln, xlogy
 
 from multiclosure.arrays import FloatArray
 
@@ -38,7 +38,8 @@ def variance_ratio_density(ratios: FloatArray, degrees: int) -> FloatArray:
 
     The ratio is then a χ² over its number of `degrees` of freedom.
     """
-    return degrees * stats.chi2.pdf(degrees * ratios, degrees)
+    half = degrees / 2  # scipy.stats has this too, and takes half a second to import
+    return half * np.exp(xlogy(half - 1, half * ratios) - half * ratios - gammaln(half))
 
 
 def variance_ratio_spread(degrees: int) -> float:

@@ -10,7 +10,6 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.interpolate import CubicSpline
 from scipy.linalg import solve_triangular
 from scipy.special import ndtr
 
@@ -106,6 +105,8 @@ class Likelihood:
     """
 
     def __init__(self, form: Form, z: FloatArray) -> None:
+        from scipy.interpolate import CubicSpline  # slow to import
+
         self.form = form
         # θ begins to show where θ·A reaches its Fisher error, at θ = √2/|A|, or where θ²·B is of order 1.
         unit = 1 / (np.linalg.norm(form.first) / np.sqrt(2) + np.sqrt(np.linalg.norm(form.second)))

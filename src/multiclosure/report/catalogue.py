@@ -146,6 +146,7 @@ CONTENTS: tuple[Figure | Summary, ...] = (
     Figure(
         name="luminosities",
         function="figures.lhc:luminosities",
+        report_keys=("sqrt_s",),
         needs=("luminosities", "luminosity_pulls"),
         optional=("repaired_luminosities", "repaired_luminosity_pulls"),
         section=LHC,
@@ -158,6 +159,7 @@ CONTENTS: tuple[Figure | Summary, ...] = (
     Figure(
         name="fitted_luminosities",
         function="figures.lhc:fitted_luminosities",
+        report_keys=("sqrt_s",),
         needs=("luminosities",),
         optional=("repaired_luminosities",),
         condition=lambda card: card.truth.measured,
@@ -168,6 +170,7 @@ CONTENTS: tuple[Figure | Summary, ...] = (
     Figure(
         name="evolved_pdfs",
         function="figures.lhc:evolved_pdfs",
+        report_keys=("fit", "Q"),
         needs=("evolved_pdfs",),
         section=LHC,
         title="The PDFs at a high scale",
@@ -204,6 +207,7 @@ CONTENTS: tuple[Figure | Summary, ...] = (
     Summary(
         name="chi2",
         function="summaries.residuals:chi2",
+        report_keys=("fit",),
         needs=("chi2",),
         optional=("repaired_chi2",),
         section=RESIDUALS,
@@ -214,6 +218,7 @@ CONTENTS: tuple[Figure | Summary, ...] = (
     Figure(
         name="residuals",
         function="figures.residuals:data_and_theory",
+        report_keys=("fit", "datasets"),
         needs=("residuals", "chi2"),
         section=RESIDUALS,
         title="Data against theory",
@@ -225,6 +230,7 @@ CONTENTS: tuple[Figure | Summary, ...] = (
     Figure(
         name="pull_map",
         function="figures.residuals:pull_map",
+        report_keys=("fit", "datasets"),
         needs=("residuals", "chi2"),
         only_with=("pdfs",),
         section=RESIDUALS,
@@ -235,6 +241,7 @@ CONTENTS: tuple[Figure | Summary, ...] = (
     Figure(
         name="bins",
         function="figures.residuals:bins",
+        report_keys=("fit", "datasets"),
         needs=("bins", "chi2"),
         optional=("repaired_bins",),
         section=RESIDUALS,
@@ -245,6 +252,7 @@ CONTENTS: tuple[Figure | Summary, ...] = (
     Figure(
         name="nuisances",
         function="figures.residuals:nuisances",
+        report_keys=("fit",),
         needs=("nuisances",),
         section=RESIDUALS,
         title="The systematics that shift most",
@@ -254,6 +262,7 @@ CONTENTS: tuple[Figure | Summary, ...] = (
     Figure(
         name="fitted_pdfs",
         function="figures.residuals:fitted_pdfs",
+        report_keys=("fit",),
         needs=("pdfs",),
         optional=("repaired_pdfs",),
         section=RESIDUALS,
@@ -364,6 +373,7 @@ CONTENTS: tuple[Figure | Summary, ...] = (
     Figure(
         name="points",
         function="figures.data:points",
+        report_keys=("datasets",),
         needs=("points", "estimators", "faults"),
         only_with=("pdfs",),
         section=DATASETS,
@@ -626,6 +636,7 @@ CONTENTS: tuple[Figure | Summary, ...] = (
     Figure(
         name="conditioning",
         function="figures.estimators:conditioning",
+        report_keys=("datasets",),
         needs=("conditioning", "estimators", "faults"),
         section=FITS,
         title="Why few components are kept",

@@ -3,6 +3,7 @@
 import pkgutil
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from multiclosure.errors import StudyError, nearest
@@ -30,6 +31,7 @@ class Entry:
         function: What makes it from the card and the tables, as `module:function` within `multiclosure.report`.
         needs: The tables that it reads, and cannot do without.
         optional: The tables that it reads if the study has them.
+        report_keys: The keys of the card's `report` that it reads.
         only_with: Tables that it does not read, but that mark the studies to which it applies. Only a study of PDFs has
             `pdfs`, for example, and only one with a trained model has `history`.
         condition: Anything further that must hold for the card.
@@ -46,6 +48,7 @@ class Entry:
     function: str
     needs: tuple[str, ...]
     optional: tuple[str, ...] = ()
+    report_keys: tuple[str, ...] = ()
     only_with: tuple[str, ...] = ()
     condition: Callable[["Card"], bool] | None = None
     section: Section
@@ -66,7 +69,12 @@ class Entry:
         return self.section
 
     def make(self, card: "Card", tables: Mapping[str, "pd.DataFrame"]) -> Any:
-        """Call its function with only the tables that it declares, since asking for a table may compute it."""
+        """Call its function with only the tables and the `report` keys that it declares.
+
+        Asking for a table may compute it, and a figure is drawn again only if something that it declares has changed.
+        """
+        chosen = SimpleNamespace(**{key: getattr(card.report, key) for key in self.report_keys})
+        card = card.model_copy(update={"report": chosen})
         table_names = set(tables)
         declared = {name: tables[name] for name in self.needs + self.optional if name in table_names}
         return pkgutil.resolve_name(f"multiclosure.report.{self.function}")(card, declared)

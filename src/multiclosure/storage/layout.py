@@ -56,7 +56,7 @@ class Layout:
 
     def _typed(self, cls: type[C]) -> C:
         """The stored card also has the notes of `keys.resolved_card`, which are no keys."""
-        keys = copy.deepcopy(self.resolved)
+        keys = self.resolved | {"flagging": copy.deepcopy(self.resolved["flagging"])}
         fracs_from_model = keys.pop("fracs_from_model", ())
         keys.pop("repair_digest", None)
         if keys["flagging"] and keys["flagging"]["abc"]:

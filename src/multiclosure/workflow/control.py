@@ -1,4 +1,4 @@
-"""What the Snakefile does outside its rules: find the study, guard it, and report progress.
+"""What the Snakefile does outside its rules: find the study, check it, and guard it.
 
 Every cluster job parses the Snakefile again, so only the main process may import more than the standard library.
 """
@@ -6,9 +6,6 @@ Every cluster job parses the Snakefile again, so only the main process may impor
 import contextlib
 import json
 import os
-import sys
-import threading
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,8 +13,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 from multiclosure import files
 from multiclosure.errors import StudyError
-from multiclosure.progress import Progress
-from multiclosure.workflow import logs, scan
+from multiclosure.workflow import scan, terminal, work, workers
 from multiclosure.workflow.plan import Plan
 
 if TYPE_CHECKING:
@@ -35,6 +31,10 @@ CODE = "MULTICLOSURE_CODE"
 """The hashes of the code that planned the run's studies, and that the views' hashes cover."""
 
 
+EXPLAINED = 3
+"""The exit status of Snakemake after a mistake that has been shown to the user."""
+
+
 @dataclass
 class Run:
     """A run, as its main process knows it."""
@@ -43,20 +43,46 @@ class Run:
     layouts: list["Layout"]
     """That of its study, or of each study of a scan."""
     plans: list[Plan]
+    where: "Where"
     locks: list[IO[bytes]] = field(default_factory=list)
+    display: terminal.Display | None = None
+    has_shown_failures: bool = False
 
-    def start(self) -> None:
-        """Take the studies, check their data, and store what the jobs read. Snakemake calls this if there is work."""
-        from multiclosure.api.preflight import check_files
+    def is_finished(self) -> bool:
+        return all(map(Plan.is_finished, self.plans)) and all(Path(path).exists() for path in scan_outputs(self.plans))
+
+    def start(self, cores: int | None) -> None:
+        """Take the studies, and store what the jobs read. Snakemake calls this if there is work."""
         from multiclosure.storage import owners
 
         for layout, plan in zip(self.layouts, self.plans, strict=True):
             self.locks.append(claim(layout))
-            check_files(layout.study)
             layout.freeze()
             plan.freeze()
             owners.record(layout, self.card)
-        threading.Thread(target=_show_progress, args=[self.layouts], daemon=True).start()
+        trains = any(layout.study.fitted_model.is_trained and layout.missing() for layout in self.layouts)
+        workers.parent().load(workers.OF_TRAINING if trains and self.where == "here" else ())
+        on_gpu = any(plan.device == "cuda" for plan in self.plans)
+        self.display = terminal.Display(*work.to_do(self.plans), cores=1 if on_gpu else cores or 1)
+
+    def show_results(self) -> None:
+        if self.display:
+            self.display.stop()
+        if self.is_finished():
+            terminal.show_results((scan_folder() or self.layouts[0].root) / "report.html")
+
+    def show_failures(self) -> None:
+        if not self.display:
+            return
+        self.display.stop()
+        folders = [folder / "logs" for layout in self.layouts for folder in (layout.fits, layout.view)]
+        of_jobs = sorted(log for folder in folders for log in folder.rglob("*.log"))
+        of_scan = [folder / "report.log"] if (folder := scan_folder()) else []
+        self.has_shown_failures = terminal.show_failures(of_jobs + of_scan, self.display.started)
+
+
+planned: list[tuple[object, Run]] = []
+"""`multiclosure run` plans before it starts Snakemake, and leaves the plan here, beside what it was made for."""
 
 
 def inherited_views() -> list[str]:
@@ -108,6 +134,9 @@ def requested_run(
     if len(cards) > 1:
         raise StudyError(f"A study has one card, and {len(cards)} were given: {', '.join(map(str, cards))}.")
     card = Path(cards[0]) if cards else default
+    made_for = asked, card, dict(config), where, dry
+    if planned and planned[-1][0] == made_for:
+        return planned[-1][1]
     overrides = {**parse_changes(asked.get("set", [])), **config}
     results = Path(str(as_typed(overrides.pop("results", asked.get("results", "results")))))
     studies, folder = planning.studies_of(card, overrides, asked.get("vary", []), results)
@@ -115,14 +144,16 @@ def requested_run(
     os.environ[SCAN] = str(folder) if asked.get("vary") else ""
     os.environ[VIEWS] = json.dumps([str(layout.view) for layout in layouts])
     os.environ[CODE] = " ".join({keys.code_hash(study.plugins) for study in studies})
-    return Run(card, layouts, [planning.plan_of(layout) for layout in layouts])
+    plans = [planning.plan_of(layout, planning.checked_extent(layout, dry=dry and not asked)) for layout in layouts]
+    planned.append((made_for, Run(card, layouts, plans, where)))
+    return planned[-1][1]
 
 
 def _take_stock(study: "Study", card: Path, results: Path, where: "Where", *, dry: bool) -> "Layout":
     """Find a study's files, and set the damaged ones aside. This comes before planning, which goes by file names."""
     from multiclosure.storage import owners
     from multiclosure.storage.damage import set_damaged_files_aside
-    from multiclosure.workflow import planning
+    from multiclosure.workflow import planning, reuse
 
     if not dry:
         planning.download(study)
@@ -130,6 +161,8 @@ def _take_stock(study: "Study", card: Path, results: Path, where: "Where", *, dr
     if layout.root.is_dir():
         # If another run has the study, `start` refuses this one.
         with contextlib.suppress(BlockingIOError), files.lock(layout.lock, wait=False):
+            if not dry and not layout.view.is_dir():
+                reuse.copy_unchanged_pieces(layout)
             set_damaged_files_aside(layout)
             if not dry and layout.view.is_dir():  # `start` is not called if there is nothing to do
                 owners.record(layout, card)
@@ -150,29 +183,3 @@ def claim(layout: "Layout") -> IO[bytes]:
         return files.lock(layout.lock, wait=False)
     except BlockingIOError:
         raise StudyError(f"{layout.root} is in use by another run. Wait for that run, or stop it.") from None
-
-
-def _show_progress(layouts: Sequence["Layout"]) -> None:
-    """Until every block is there, say how many replicas are fitted. Running jobs tell through their logs."""
-    waiting = {}
-    log_of = {}
-    for layout in layouts:
-        for path, block in layout.missing().items():
-            waiting[path] = block
-            log_of[path] = layout.logs_of(path.parent) / f"{block}.log"
-    total = sum(len(block) for block in waiting.values())
-    if total:
-        print(f"Replicas to fit: {total:,}, in {len(waiting):,} jobs", file=sys.stderr, flush=True)
-    progress = Progress("Replicas fitted", total, interval=15)
-    started = time.time()
-    shown = 0
-    while waiting:
-        time.sleep(5 + len(waiting) / 20)  # asking a shared file system about many files is not free
-        waiting = {path: block for path, block in waiting.items() if not path.exists()}
-        left = 0.0
-        for path, block in waiting.items():
-            left += len(block) * (1 - logs.share_fitted(log_of[path], started))
-        done = round(total - left)
-        if waiting and done != shown:
-            progress.update(done)
-            shown = done

@@ -132,13 +132,9 @@ def write_tables(layout: Layout) -> None:
 
 
 def draw_figures(layout: Layout) -> None:
-    from multiclosure.report import figures
-    from multiclosure.storage.results import results_of
+    from multiclosure.workflow import drawing
 
-    results = results_of(layout)
-    for name in results.figures:
-        for suffix, content in figures.render(name, layout.card, results.tables).items():
-            files.write(layout.view / "figures" / f"{name}.{suffix}", content)
+    drawing.draw_figures(layout)
 
 
 def write_report(layout: Layout) -> None:

@@ -20,6 +20,8 @@ SLOW_CORE = 3
 """A request allows for a core so many times as slow as the one measured."""
 REPLICAS_PER_MEGABYTE = 4
 SECONDS_OF_A_REPAIR_JOB = 60
+SHARE_OF_EPOCHS_USED = 0.7
+"""A request allows for replicas that train to their last epoch, though a typical one stops after this share."""
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,10 @@ class PlannedStep:
     tables: list[str]
     jobs: dict[str, list[str]]
     """By scenario, the files that its job reads."""
-    seconds: float | None
-    """How long a job takes, or None if it runs on the login node."""
+    seconds: float
+    """How long a job takes on one core."""
+    is_light: bool
+    """Whether it runs on the login node."""
 
     def outputs(self, scenario: str) -> list[str]:
         return [f"{self.folder}/{scenario}/{table}.parquet" for table in self.tables]
@@ -69,9 +73,13 @@ class Plan:
     device: str
     replicas_per_job: int
     seconds_per_replica: float
-    """The time of a replica that is trained to its last epoch."""
+    """The typical time."""
+    seconds_to_set_up: float
+    """What a fit job takes before its first replica."""
     fit_megabytes: int
     analysis_megabytes: int
+    extent: dict[str, int]
+    """The size of the data. A stored plan shows that they have been checked."""
 
     def freeze(self) -> None:
         files.write_if_changed(Path(self.view) / "plan.json", json.dumps(asdict(self)))
@@ -111,11 +119,52 @@ class Plan:
             inputs.append(anchors[iteration])
         return inputs
 
+    def in_view(self, folder: str = "") -> list[str]:
+        """The view's own copies of the products in this folder."""
+        return [f"{self.view}/{name}" for name in self.products if name.startswith(folder)]
+
+    def pieces(self) -> list[str]:
+        """All that the tables are made from."""
+        return [
+            f"{self.view}/inputs.parquet",
+            *(f"{self.view}/summaries/{scenario}.parquet" for scenario in self.scenarios),
+            *(path for step in self.steps for scenario in step.jobs for path in step.outputs(scenario)),
+        ]
+
+    def report(self) -> list[str]:
+        return [f"{self.view}/{name}" for name in ("report.html", "provenance.json", *self.editable)]
+
+    def published(self) -> list[str]:
+        """Snakemake deletes a rule's outputs before it runs, and the editable files may hold a user's edits."""
+        return [f"{self.root}/{name}" for name in self.products if name not in self.editable] + [self.stamp]
+
+    def is_on_show(self) -> bool:
+        return Path(self.stamp).exists() and all(Path(self.root, name).exists() for name in self.products)
+
+    def files(self) -> list[str]:
+        """All that a run makes. Snakemake would not miss a lost block while the report is there, so each is named."""
+        return [
+            *self.published(),
+            *self.in_view(),
+            *self.report(),
+            *self.pieces(),
+            f"{self.fits}/inputs.parquet",
+            *(path for scenario in self.scenarios for path in self.blocks(scenario)),
+            *(path for folder in self.first_fits for path in self.repairs(folder)),
+            *self.anchors,
+        ]
+
+    def is_finished(self) -> bool:
+        return self.is_on_show() and all(Path(path).exists() for path in self.files())
+
     def fit_minutes(self, block: str, attempt: int) -> int:
         """A GPU job gets the time that one core would need. Each repaired universe also has its own set-up."""
         parsed = Block.parse(block)
         set_up = len(parsed.fits) * self.seconds_per_repair if self.first_fits else 0
-        return minutes(len(parsed) * self.seconds_per_replica + set_up, attempt)
+        return minutes(self.fit_seconds(parsed) / SHARE_OF_EPOCHS_USED + set_up, attempt)
+
+    def fit_seconds(self, block: Block) -> float:
+        return self.seconds_to_set_up + len(block) * self.seconds_per_replica
 
     def repair_minutes(self, block: str, attempt: int) -> int:
         return minutes(len(Block.parse(block)) * self.seconds_per_repair, attempt)

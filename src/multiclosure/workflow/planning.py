@@ -1,20 +1,24 @@
 """From a study to its place in the results, and to the plan of its jobs. Only a run's main process does this."""
 
+import contextlib
 import copy
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from multiclosure.api import devices, products
 from multiclosure.card.study import Study, read_study
 from multiclosure.card.yaml_text import parse_changes
 from multiclosure.closure import scenarios
 from multiclosure.errors import StudyError
-from multiclosure.models.trained import SHARE_OF_EPOCHS_USED
 from multiclosure.storage import copies, keys
 from multiclosure.storage.layout import Layout
 from multiclosure.theory.sources import theory_of
-from multiclosure.workflow import resources, scan
+from multiclosure.workflow import scan
 from multiclosure.workflow.plan import Plan, PlannedFits, PlannedStep
+
+if TYPE_CHECKING:
+    from multiclosure.workflow.resources import Extent
 
 MAX_JOBS = 100_000
 
@@ -84,13 +88,27 @@ def _refuse_to_overwrite(inputs: list[Path], root: Path) -> None:
         raise StudyError(f"{min(clash)} is an input, and the results would be written over it. Use another --results.")
 
 
-def plan_of(layout: Layout) -> Plan:
+def checked_extent(layout: Layout, *, dry: bool = False) -> "Extent":
+    """Check a study's data, unless a run of this very view has done so, and give their size.
+
+    A `dry` run reads no data, and plans as for a small study.
+    """
+    from multiclosure.api.preflight import check_files
+    from multiclosure.workflow.resources import Extent
+
+    with contextlib.suppress(FileNotFoundError, ValueError, TypeError, LookupError):
+        return Extent(**Plan.load(layout.view).extent)
+    return Extent() if dry else Extent.of(*check_files(layout.study))
+
+
+def plan_of(layout: Layout, extent: "Extent") -> Plan:
     """Every job of the study, with the files that it reads and what it asks a cluster for."""
     # These are slow to import, and most commands need no plan.
-    from multiclosure.api.fitting import seconds_per_repair
     from multiclosure.api.steps import Step, steps_of
+    from multiclosure.workflow.resources import Costs
 
     study = layout.study
+    costs = Costs(study, extent)
     anchors = [str(layout.anchor(iteration)) for iteration in scenarios.t0_iterations(study)]
 
     def pieces(step: Step) -> Path:
@@ -102,7 +120,9 @@ def plan_of(layout: Layout) -> Plan:
             str(scenario): [str(layout.whole_problem), *earlier, *(str(layout.summary(read)) for read in reads)]
             for scenario, reads in step.jobs.items()
         }
-        return PlannedStep(step.name, str(pieces(step)), list(step.tables), jobs, step.seconds)
+        return PlannedStep(
+            step.name, str(pieces(step)), list(step.tables), jobs, costs.seconds_of(step), costs.is_light(step)
+        )
 
     published = products.files_of(study)
     return Plan(
@@ -119,13 +139,15 @@ def plan_of(layout: Layout) -> Plan:
             layout.folder(scenario).relative_to(layout.fits).as_posix(): str(scenario.baseline)
             for scenario in scenarios.repaired(study)
         },
-        seconds_per_repair=seconds_per_repair(study),
+        seconds_per_repair=costs.seconds_per_repair,
         steps=[planned(step) for step in steps_of(study)],
         products=published,
         editable=[name for name in published if copies.is_editable(name)],
         device=study.device,
         replicas_per_job=study.replicas_per_job or 1,
-        seconds_per_replica=resources.seconds_per_replica(study) / SHARE_OF_EPOCHS_USED,
-        fit_megabytes=resources.fit_megabytes(study),
-        analysis_megabytes=resources.analysis_megabytes(study),
+        seconds_per_replica=costs.seconds_per_replica,
+        seconds_to_set_up=costs.seconds_to_set_up,
+        fit_megabytes=costs.fit_megabytes,
+        analysis_megabytes=costs.analysis_megabytes,
+        extent=vars(extent),
     )

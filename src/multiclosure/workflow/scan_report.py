@@ -35,4 +35,3 @@ def write(folder: Path) -> None:
         files.write(folder / f"figure.{suffix}", content)
     files.write(folder / "report.html", presentation.page(folder.parents[1].name, table, figure["png"]))
     files.write(scan.stamp(folder, views), "")
-    print(*presentation.conclusions(table), sep="\n")

@@ -7,6 +7,8 @@ import numpy as np
 
 from multiclosure.arrays import FloatArray
 from multiclosure.closure.problem import Problem
+from multiclosure.closure.scenarios import Scenario
+from multiclosure.estimators.fitted_study import FittedStudy
 from multiclosure.models.ensemble import Ensemble
 from multiclosure.rows import Row, columns_to_rows
 from multiclosure.theory import grid
@@ -15,7 +17,7 @@ from multiclosure.theory.sources import theory_of
 if TYPE_CHECKING:
     from multiclosure.theory.evolution.luminosities import Evolver
 
-TABLES = ("measurements", "evolved_pdfs", "luminosities")
+TABLES = ("measurements", "luminosities")
 
 
 class Luminosities:
@@ -66,8 +68,16 @@ def derived_tables(
         if luminosities:
             band = _band(problem, luminosities.of_fits[position], luminosities.truth)
             tables["luminosities"] += columns_to_rows(about | luminosities.columns | band)
-            tables["evolved_pdfs"] += columns_to_rows(about | _evolved(problem, ensemble))
     return tables
+
+
+def evolved(fitted: FittedStudy, scenario: Scenario) -> dict[str, list[Row]]:
+    """The rows that a scenario adds to `evolved_pdfs`."""
+    rows = []
+    for ensemble in fitted.ensembles_of(scenario):
+        about = {"lambda": scenario.lam, "fit": ensemble.universe.fit}
+        rows += columns_to_rows(about | _evolved(fitted.problem, ensemble))
+    return {"evolved_pdfs": rows}
 
 
 def _evolved(problem: Problem, ensemble: Ensemble) -> dict[str, Any]:

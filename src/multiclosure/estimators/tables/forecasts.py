@@ -7,6 +7,7 @@ from multiclosure.closure.problem import Problem
 from multiclosure.closure.scenarios import Scenario
 from multiclosure.estimators.forecast import LinearErrors, forecast
 from multiclosure.models import linear
+from multiclosure.progress import track
 from multiclosure.rows import Row
 
 
@@ -24,7 +25,7 @@ def forecast_rows(problem: Problem) -> list[Row]:
     fitted = problem.rows_of(problem.fitted_names)
     metrics = {group: problem.covariance.select(names).metric() for group, names in problem.groups.items()}
     rows = []
-    for lam in card.lambdas:
+    for lam in track(card.lambdas, "Values of λ forecast"):
         drawn = problem.distribution(lam)
         noise = drawn.covariance.select(problem.fitted_names).metric()
         given = problem.given_covariance(Scenario(lam)).metric()

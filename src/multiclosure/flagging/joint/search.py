@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import cho_solve, cholesky, lapack
-from scipy.optimize import minimize
 
 from multiclosure.arrays import BoolArray, FloatArray, IntArray
 from multiclosure.closure.repair import SIGNIFICANT
@@ -126,6 +125,7 @@ class _JointLikelihood:
 
     def maximise(self, start: FloatArray) -> FloatArray:
         """The most likely sizes (terms,). The variables are the sizes over their `start`, whose signs do not matter."""
+        from scipy.optimize import minimize  # slow to import
 
         def cost(ratios: FloatArray) -> tuple[float, FloatArray]:
             value, by_log_size = self._cost(ratios * start)

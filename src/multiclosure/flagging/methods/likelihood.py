@@ -1,6 +1,6 @@
 """The likelihood tests of one λ: on the judged universes, on the null ones, and on toys for their power."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -21,6 +21,7 @@ from multiclosure.flagging import calibration, limits, power
 from multiclosure.flagging.likelihood import Form, Likelihood
 from multiclosure.flagging.marginal import Marginal
 from multiclosure.flagging.methods.interface import ROW_COLUMNS, FlaggingTest, Joined, StatisticColumn
+from multiclosure.progress import Progress
 from multiclosure.rows import Row, columns_to_rows
 
 if TYPE_CHECKING:
@@ -61,10 +62,25 @@ class LikelihoodTest(FlaggingTest):
 
     def run(self, fitted: FittedStudy, scenario: Scenario) -> dict[str, list[Row]]:
         nulls = self.flagging.null_fits if scenario.lam in self.flagging.lambdas else 0
-        return self.at_lambda(fitted.problem, scenario.lam, nulls or 0)
+        return self.at_lambdas(fitted.problem, [scenario.lam], nulls or 0)
 
-    def at_lambda(self, problem: Problem, lam: float, nulls: int = 0) -> dict[str, list[Row]]:
-        """The rows of its `tables` at one λ, for the judged universes and for so many null ones."""
+    def at_lambdas(self, problem: Problem, lambdas: Sequence[float], nulls: int = 0) -> dict[str, list[Row]]:
+        """The rows of its `tables` at these λ, for the judged universes and for so many null ones."""
+        per_lambda = len(FORMS) * len(tested_groups(self.study, problem.in_sample.covariance))
+        progress = Progress("Likelihood tests", per_lambda * len(lambdas), interval=2)
+        tables: dict[str, list[Row]] = {name: [] for name in self.tables}
+        for number, lam in enumerate(lambdas):
+
+            def on_progress(done: int, before: int = number * per_lambda) -> None:
+                progress.update(before + done)
+
+            for name, rows in self._at_lambda(problem, lam, nulls, on_progress).items():
+                tables[name] += rows
+        return tables
+
+    def _at_lambda(
+        self, problem: Problem, lam: float, nulls: int, on_progress: Callable[[int], None]
+    ) -> dict[str, list[Row]]:
         linearised = _Linearised(self.study, problem.in_sample, lam)
         observed = linearised.white_residuals(OWN, self.study.refit_size.fits)
         null = linearised.white_residuals(NULL, nulls)
@@ -73,7 +89,8 @@ class LikelihoodTest(FlaggingTest):
         excess = linearised.excess()
 
         tables: dict[str, list[Row]] = {name: [] for name in self.tables}
-        for group, name, form in linearised.forms():
+        for done, (group, name, form) in enumerate(linearised.forms()):
+            on_progress(done)
             z, z_null, z_toys = (residuals.T @ form.basis for residuals in (observed, null, white_toys))
             likelihood = Likelihood(form, np.vstack([z, z_null, z_toys]))
             simulated = limits.Toys(likelihood, linearised.generator)

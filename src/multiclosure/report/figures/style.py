@@ -87,7 +87,7 @@ class Drawing:
     def files(self) -> dict[str, bytes]:
         """The content of its files, by their suffix. They hold no date, so the same numbers give the same bytes."""
         png = self.figure.to_bytes("png")
-        self.figure.set_layout_engine("none")  # the PDF keeps the layout that was just found
+        self.figure.set_layout_engine(None)  # the PDF keeps the layout that was just found
         pdf = self.figure.to_bytes("pdf", metadata={"CreationDate": None})
         return {"png": png, "pdf": pdf, "csv": self.numbers.to_csv(index=False).encode()}
 
