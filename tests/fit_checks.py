@@ -147,7 +147,7 @@ _EXACT = {}
 
 def exact(compression, fitter, draw, epoch):
     """Evaluate the plain loss. The result is kept, because each back end is compared with it."""
-    key = compression, fitter, epoch, *(array.tobytes() for array in vars(draw).values())
+    key = compression, fitter, epoch, *(array.tobytes() for array in vars(draw).values() if array is not None)
     if key not in _EXACT:
         plain = PlainLoss(compression.inputs, draw, fitter.settings)
         parameters = torch.tensor(draw.parameters, dtype=torch.float64, requires_grad=True)

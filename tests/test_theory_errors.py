@@ -92,7 +92,7 @@ def test_a_theory_covariance_covers_a_missing_order(workspace):
     assert np.array_equal(plain.problem.level1(1, 0), covered.problem.level1(1, 0))
     assert plain.problem.level0 == pytest.approx(mc.Problem.from_card(workspace.card).level0, rel=1e-12)
     assert plain.verdict()["verdict"] == "too small"
-    assert covered.verdict()["ratio"] < 0.7 * plain.verdict()["ratio"]
+    assert covered.verdict()["ratio"] < plain.verdict()["ratio"] - 2 * covered.verdict()["ratio_error"]
     assert plain.tables["absorbed"].set_index("group")["share"]["in_sample"] > 0.9
     assert set(plain.tables["faults"]["fault"]) == {"theory error"}
     errors = covered.tables["theory_errors"]

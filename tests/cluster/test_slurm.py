@@ -73,6 +73,20 @@ def test_the_studies_of_a_scan_are_submitted_together(study):
     assert sorted(rules) == ["estimate_lambda", "estimate_lambda", "fit_block", "fit_block"]
 
 
+def test_the_small_refits_of_many_datasets_share_a_few_jobs(study):
+    earlier = len(jobs())
+    line = Line(study.folder / "many", points=5).describe()
+    datasets = [{"dataset": f"set{k}", "data": "line.csv", "forward": "line_forward.csv"} for k in range(23)]
+    flagging = {"datasets": "all", "lambdas": [1], "null_fits": 0}
+    line.describe(datasets=datasets, fits=2, replicas=3, flagging=flagging).forks = False
+    profile = "--profile", study.folder / "profiles/slurm"
+    summaries = [line.layout().summary(each).relative_to(line.folder) for each in line.layout().scenarios]
+    line.multiclosure("run", "--", *summaries, *profile, *POLL)
+    assert len(line.blocks()) == 24
+    assert [(job["NumCPUs"], job["JobState"]) for job in jobs()[earlier:]] == [("1", "COMPLETED")] * 2
+    assert all(int(job["MinMemoryNode"].rstrip("M")) < 1500 for job in jobs()[earlier:])
+
+
 def test_only_fit_jobs_ask_for_a_gpu(study):
     """The node's GPU exists only in SLURM's books, so the fit job must fail, and say why."""
     study.write(CARD, flagging=None, lambdas=[1.0], seed=2).multiclosure("run")

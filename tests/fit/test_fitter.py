@@ -173,7 +173,7 @@ def test_the_fitting_method_is_pinned(dis, default_fitter, method):
     """If a change moves these numbers, it changes fits: raise METHOD, then write the new numbers here."""
     (replica,) = dis.fit(changed(LENIENT, epochs=10), dis.draws(1))
     found = dis.level0.sum(), replica.training_sum, replica.chi2_training
-    assert (method, found) == (6, pytest.approx((2120.422, 1668.120, 26.6173), rel=1e-4))
+    assert (method, found) == (7, pytest.approx((2152.523, 1692.287, 24.8737), rel=1e-4))
     assert default_fitter == NNPDF40
 
 

@@ -1,5 +1,7 @@
 """Hadronic data in the torch back end, which is exact, and in the kernel, which expands them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -14,12 +16,15 @@ from fit_checks import (
 )
 from scipy import linalg
 
+from multiclosure.arrays import merged
+from multiclosure.data.metric import Metric
 from multiclosure.fit import portable, vetoes
-from multiclosure.fit.devices import training_arithmetic
+from multiclosure.fit.devices import CPU, training_arithmetic
 from multiclosure.fit.llvm import rollback, trainer
 from multiclosure.fit.llvm.arguments import is_fixed_target_ratio
 from multiclosure.fit.llvm.best_epoch import BestEpoch
 from multiclosure.fit.llvm.rollback import Rollback
+from multiclosure.fit.loss import LossPlan
 from multiclosure.fit.plain import PlainLoss
 from multiclosure.fit.stopping import StoppingRule
 
@@ -182,3 +187,39 @@ def test_saved_inputs_predict_the_same_and_keep_their_fitter(mixed, fitted_mixed
     assert loaded_fitter == fitter
     for field, values in vars(fitted_mixed.draws[3]).items():
         assert np.array_equal(getattr(draws[3], field), values), field
+
+
+def test_replicas_with_covariances_of_their_own_have_the_exact_loss_in_one_batch(mixed):
+    """That is how repaired universes are fitted. The second one ties two hadronic datasets together."""
+    rows = np.concatenate([mixed.rows[name] for name in ("D0_Z0_1P96TEV_ZRAP", "CMS_2JET_7TEV_M12-Y")])
+    hera = mixed.rows["HERA_NC_318GEV_EP-SIGMARED"]
+
+    def with_normalisation(points):
+        groups = merged([points, *(own for own, _ in mixed.inputs.covariance.blocks)], len(mixed.level0))
+        shift = 0.2 * mixed.level0 * np.isin(np.arange(len(mixed.level0)), points)
+        metric = Metric.of(
+            (own, mixed.inputs.covariance.covariance_of(own) + np.outer(*[shift[own]] * 2)) for own in groups
+        )
+        return lambda: metric
+
+    covariances = [with_normalisation(hera), with_normalisation(rows), None]
+    draws = [
+        replace(mixed.draw(fit), own_covariance=own, data=mixed.draw(fit).data.copy())
+        for fit, own in enumerate(covariances)
+    ]
+    for draw, points in zip(draws, [hera, rows], strict=False):
+        draw.data[points] *= 1.2
+    fitter = ALWAYS_POSITIVE
+    replicas = mixed.fit(fitter, draws)
+    trained = [replace(draw, parameters=replica.parameters) for draw, replica in zip(draws, replicas, strict=True)]
+    in_torch, _ = fitter.start(LossPlan.of(mixed.compression, fitter.settings), trained, CPU).evaluate()
+    kernel = compiled(mixed.compression, fitter)
+    for k, (draw, replica) in enumerate(zip(trained, replicas, strict=True)):
+        own = replace(mixed.inputs, covariance=draw.own_covariance()) if draw.own_covariance else mixed.inputs
+        expected = [exact_chi2(own, draw, [draw.parameters], training=side)[0] for side in (True, False)]
+        kernel.load(draw)
+        assert kernel.expansion.exact == pytest.approx(expected, rel=1e-3)
+        assert in_torch.chi2[k, 0].tolist() == pytest.approx(expected, rel=1e-3)
+        assert replica.chi2_training * draw.training.sum() == pytest.approx(expected[0], rel=1e-4)
+        if draw.own_covariance:
+            assert expected[0] < exact_chi2(mixed.inputs, draw, [draw.parameters], training=True)[0] * 0.99

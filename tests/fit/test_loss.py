@@ -6,12 +6,20 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from fit_checks import NNPDF40, assert_exact_when_untrained, assert_same_tensors, changed, exact, with_one_penalty
+from fit_checks import (
+    NNPDF40,
+    assert_close,
+    assert_exact_when_untrained,
+    assert_same_tensors,
+    changed,
+    exact,
+    with_one_penalty,
+)
 
 from multiclosure.data.metric import Metric
 from multiclosure.fit import network, schedule
 from multiclosure.fit.devices import CPU
-from multiclosure.fit.forms import Forms
+from multiclosure.fit.forms import Forms, LargeForms
 from multiclosure.fit.plain import PlainLoss
 
 ADAM = changed(NNPDF40, name="adam", beta1=0.8, beta2=0.9, epsilon=1e-3, clip_norm=1e20, learning_rate=1e-4)
@@ -149,3 +157,13 @@ def test_forms_set_up_together_equal_those_set_up_alone(dis):
 
 def test_multipliers_reach_their_maximum_at_the_last_epoch():
     assert schedule.stages(184.8, 1e6, 17_000)[[0, 85, -1]] == pytest.approx([184.8, np.sqrt(184.8e6), 1e6])
+
+
+def test_very_large_blocks_have_the_same_forms_without_their_matrices(dis):
+    draws = dis.draws(1)
+    usual, large = (maker(dis.compression, CPU) for maker in (Forms, LargeForms))
+    ((_, expected),), ((_, found),) = usual.of(draws), large.of(draws)
+    assert_close(found.numpy(), expected.numpy(), 1e-9)
+    assert found[0, :, -1, -1].numpy() == pytest.approx(expected[0, :, -1, -1].numpy(), rel=1e-8)
+    about = draws, dis.level0[None], dis.inputs.metric
+    assert large.exact_chi2(*about) == pytest.approx(usual.exact_chi2(*about), rel=1e-8)

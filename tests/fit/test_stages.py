@@ -204,21 +204,23 @@ def test_skipping_positivity_points_changes_no_bit(dis):
 
 @training_arithmetic()
 def test_the_stiff_directions_keep_the_gradient_through_a_stretch(dis):
-    """The error is measured by how much χ² could gain along it, which is about 25 for the gradient's own change."""
+    """A gradient is measured by how much χ² could gain along it. The error is set against the gradient's change."""
     kernel = compiled(dis.compression, NNPDF40)
     kernel.load(dis.draw())
-    errors = []
+    exact = kernel.forms.exact[TRAINING]
+
+    def gain(gradient):
+        of_linear = np.linalg.lstsq(exact.linear.T.astype(float), gradient[: exact.linear.shape[1]])[0]
+        by_z = np.append(of_linear, gradient[exact.ratios])
+        return by_z @ np.linalg.solve(dis.compression.gram[np.ix_(exact.used, exact.used)], by_z)
+
+    shares = []
     for first in range(0, 4000, 200):
         form = kernel.run(first, 200).expansion.training
         u = kernel.step.arguments.u.values
-        exact = kernel.forms.exact[TRAINING]
-        error = form.tilt + form.matrix @ (u - form.centre) @ form.matrix - exact.expanded(u)[1]
-        by_z = np.append(
-            np.linalg.lstsq(exact.linear.T.astype(float), error[: exact.linear.shape[1]])[0], error[exact.ratios]
-        )
-        errors.append(by_z @ np.linalg.solve(dis.compression.gram[np.ix_(exact.used, exact.used)], by_z))
-    print(np.round(errors, 3))
-    assert np.median(errors[5:]) < 0.05
+        change = exact.expanded(u)[1] - form.tilt
+        shares.append(gain(form.matrix @ (u - form.centre) @ form.matrix - change) / gain(change))
+    assert np.median(shares) < 0.05  # benchmarks/trainers.py shows that fits are the same at this level
 
 
 def test_the_descent(machine, generator):

@@ -83,11 +83,15 @@ def test_the_rule_in_the_kernel(dis, monkeypatch, name):
     seen = {}
 
     def scripted_run(first, count):
+        stretch = run(first, count)
+        at_end = kernel.snapshot()
+        kernel.restore(stretch.state)
         seen.update(weights_of_each_epoch(kernel, first, count))
+        kernel.restore(at_end)
         epochs = np.arange(first, first + count)
         chi2 = np.array([n_validation * script.chi2(epoch) for epoch in epochs])
         penalties = np.array([script.penalties(epoch) for epoch in epochs])
-        return replace(run(first, count), candidates=epochs, chi2_validation=chi2, penalties=penalties)
+        return replace(stretch, candidates=epochs, chi2_validation=chi2, penalties=penalties)
 
     monkeypatch.setattr(kernel, "run", scripted_run)
     outcome = trainer.train_loaded(kernel, StoppingRule(FITTER.settings))

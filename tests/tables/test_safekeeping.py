@@ -117,7 +117,7 @@ def test_no_output_overwrites_a_fit_and_no_result_an_input(study, command):
 
 def test_a_moved_project_is_still_complete(study, command):
     assert "The study is complete" in command("status", "b.yaml")
-    assert planned(study.call("multiclosure", "run", "b.yaml")) == {}
+    assert planned(study.with_log("multiclosure", "run", "b.yaml")) == {}
     assert open_results(study.root).card["truth"]["parameters"] == str(study.folder.resolve() / "truth.csv")
 
 
@@ -142,7 +142,7 @@ def test_damaged_records_are_named_and_remade(study):
         path.write_bytes(path.read_bytes()[:50])
     with pytest.raises(StudyError, match=r"card\.json is missing or damaged"):
         open_results(study.root)
-    output = study.call("multiclosure", "run", "b.yaml")
+    output = study.with_log("multiclosure", "run", "b.yaml")
     assert output.count("is not as it was written") == 4
     assert (open_results(study.root).pdfs(1, 0).shape, "fit_block" in planned(output)) == ((5, 1, 10), False)
     assert (layout.view / "provenance.json").read_text().endswith("}")

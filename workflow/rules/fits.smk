@@ -2,8 +2,14 @@
 
 import functools
 
+from multiclosure.closure.scenarios import Scenario
+from multiclosure.workflow.plan import BLOCKS_IN_A_BUNDLE
+
 if WHERE == "here" and any(plan.device == "cuda" for plan in PLANS):
     workflow.register_resource("turns", 1)  # one job at a time: each sizes its batch to the whole GPU
+elif WHERE != "here":
+    workflow.register_resource("turns", 1)  # the blocks of a bundle are fitted one after another
+    workflow.resource_scopes["turns"] = "local"
 
 blocks_of = functools.cache(Plan.blocks)
 repairs_in = functools.cache(Plan.repairs)
@@ -33,7 +39,18 @@ def repair_inputs(wildcards):
     return unless_finished("find_repairs", output, plan.problem_of(wildcards.scenario) + first_fits)
 
 
+def bundle_of(wildcards):
+    """Fits of one kind never wait for each other, so any of them can share a cluster job."""
+    if WHERE == "here" or not plan_of(wildcards).is_bundled(wildcards.block):
+        return None
+    bundle = f"{Scenario.parse(wildcards.scenario).kind or 'plain'}_fits"
+    workflow.group_settings.group_components[bundle] = BLOCKS_IN_A_BUNDLE
+    return bundle
+
+
 rule fit_block:
+    group:
+        bundle_of
     input:
         block_inputs,
     output:

@@ -1,5 +1,6 @@
 """Random streams, each a function of its labels alone. That is what pairs the draws of different fits."""
 
+import functools
 import hashlib
 import json
 from collections.abc import Sequence
@@ -8,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from multiclosure.arrays import FloatArray
+from multiclosure.arrays import FloatArray, IntArray
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,15 @@ class Streams:
 
         A replica needs thousands, so each comes straight from a hash, with no generator to seed.
         """
-        prefix = json.dumps([self.seed, purpose, self.fit, self.replica])
-        digests = b"".join(hashlib.blake2b((prefix + name).encode(), digest_size=8).digest() for name in names)
-        return ndtri(((np.frombuffer(digests, "<u8") >> 12) + 0.5) / 2**52)
+        prefix = json.dumps([self.seed, purpose, self.fit, self.replica]).encode()
+        distinct, positions = _without_repeats(tuple(names))
+        digests = b"".join([hashlib.blake2b(prefix + name, digest_size=8).digest() for name in distinct])
+        return ndtri(((np.frombuffer(digests, "<u8") >> 12) + 0.5) / 2**52)[positions]
+
+
+@functools.lru_cache(maxsize=4)
+def _without_repeats(names: tuple[str, ...]) -> tuple[list[bytes], IntArray]:
+    """Each of the `names` once, and where each is among those. Datasets share most of their systematics."""
+    position: dict[str, int] = {}
+    positions = np.array([position.setdefault(name, len(position)) for name in names], dtype=int)
+    return [name.encode() for name in position], positions

@@ -20,6 +20,9 @@ SLOW_CORE = 3
 """A request allows for a core so many times as slow as the one measured."""
 REPLICAS_PER_MEGABYTE = 4
 SECONDS_OF_A_REPAIR_JOB = 60
+SECONDS_OF_A_SMALL_BLOCK = 20
+BLOCKS_IN_A_BUNDLE = 20
+"""A study with more scenarios than this, as one has that refits many datasets, submits its small blocks in bundles."""
 SHARE_OF_EPOCHS_USED = 0.7
 """A request allows for replicas that train to their last epoch, though a typical one stops after this share."""
 
@@ -158,10 +161,19 @@ class Plan:
         return self.is_on_show() and all(Path(path).exists() for path in self.files())
 
     def fit_minutes(self, block: str, attempt: int) -> int:
-        """A GPU job gets the time that one core would need. Each repaired universe also has its own set-up."""
-        parsed = Block.parse(block)
-        set_up = len(parsed.fits) * self.seconds_per_repair if self.first_fits else 0
-        return minutes(self.fit_seconds(parsed) / SHARE_OF_EPOCHS_USED + set_up, attempt)
+        """A GPU job gets the time that one core would need. The requests of a bundle's blocks are added up."""
+        start = 1 if self.is_bundled(block) else START_MINUTES
+        return minutes(self._longest_fit(Block.parse(block)), attempt, start)
+
+    def is_bundled(self, block: str) -> bool:
+        """Whether a cluster fits this block in one job with others."""
+        is_small = self._longest_fit(Block.parse(block)) < SECONDS_OF_A_SMALL_BLOCK
+        return is_small and len(self.scenarios) > BLOCKS_IN_A_BUNDLE
+
+    def _longest_fit(self, block: Block) -> float:
+        """A repaired universe may also have a set-up of its own."""
+        set_up = len(block.fits) * self.seconds_per_repair if self.first_fits else 0
+        return self.fit_seconds(block) / SHARE_OF_EPOCHS_USED + set_up
 
     def fit_seconds(self, block: Block) -> float:
         return self.seconds_to_set_up + len(block) * self.seconds_per_replica
@@ -179,9 +191,9 @@ def of_same_fits(paths: Iterable[str], block: str) -> list[str]:
     return [path for path in paths if not fits.isdisjoint(Block.parse(Path(path).stem).fits)]
 
 
-def minutes(seconds: float, attempt: int) -> int:
+def minutes(seconds: float, attempt: int, to_start: int = START_MINUTES) -> int:
     """The time to ask for, for a job that takes so long here."""
-    return doubled(math.ceil(START_MINUTES + SLOW_CORE * seconds / 60), attempt)
+    return doubled(math.ceil(to_start + SLOW_CORE * seconds / 60), attempt)
 
 
 def doubled(request: int, attempt: int) -> int:

@@ -27,7 +27,7 @@ SECONDS_PER_DATASET = 2e-4
 """For each replica's draws, or each bootstrap sample."""
 SECONDS_TO_START = 1
 SECONDS_TO_COMPILE = 3
-LIGHT_SECONDS = 10
+LIGHT_SECONDS = 5
 """A step that is usually light goes to the cluster if the study's size makes it take longer than this."""
 
 

@@ -13,7 +13,7 @@ from multiclosure.fit.forms import TRAINING, VALIDATION, ReplicaForms
 from multiclosure.fit.inputs import ReplicaDraws
 from multiclosure.fit.llvm.arguments import ArgumentLayout
 from multiclosure.fit.llvm.memory import Buffer
-from multiclosure.fit.llvm.stiff import StiffDirections
+from multiclosure.fit.llvm.stiff import JITTER, StiffDirections
 
 
 class Quadratic(Protocol):
@@ -112,7 +112,8 @@ class NonHadronicForms:
     def curvature(self, split: int) -> FloatArray:
         """Return the matrix (size, size) of the training or validation χ² in the stiff coordinates."""
         n_linear = len(self.linear)
-        matrix = self.matrices[split, :-1, :-1]
+        # A direction that this side does not see has the rounding errors of the other side's curvature.
+        matrix = self.matrices[split, :-1, :-1] + np.diag(JITTER * self.forms.compression.gram.diagonal())
         half_done = np.hstack([matrix[:, :n_linear] @ self.linear_by_stiff, matrix[:, n_linear:]])
         done = np.vstack([self.linear_by_stiff.T @ half_done[:n_linear], half_done[n_linear:]])
         return np.pad(done, (0, self.stiff.size - len(done)))  # Fixed-target ratios come last.

@@ -56,6 +56,7 @@ class Penalties:
         self.table = Rows(memory, fk_table, len(plan.inputs.x), width)
         self.rows = memory.zeros(len(fk_table))
         self.points = memory.zeros(self.n_points)
+        self.points_at_start = memory.zeros(self.n_points)
         self.start = memory.zeros(pdf.values.size)
         self.strayed = memory.zeros(pdf.values.size)
         """The largest |f − f₀| of this stretch so far. Set it to zero for a new replica."""
@@ -104,6 +105,7 @@ class Penalties:
                 total.value += code.call("fabs", rows[row]) * s + (code.call("fabs", rows[row + 1]) + FARTHEST * s) * r
             distance = margin / total.value
             code.array(self.safe_distances)[point] = code.where(distance > FARTHEST, FARTHEST, distance)
+        _copy(code, self.points, self.points_at_start)
 
     def forward(self, code: Function) -> None:
         """Emit the code that sets `rows` and `points`, but for those that are within their safe distance."""
@@ -116,6 +118,7 @@ class Penalties:
             largest.value = code.where(scaled < largest.value, largest.value, scaled)
         distance = code.largest(largest.value) + 0.1  # This leaves room for the rounding errors.
         safe_distances = code.array(self.safe_distances)
+        _copy(code, self.points_at_start, self.points)  # A point may have left its safe distance, and come back.
         with code.loop(0, self.n_linear) as point, code.unless(distance < safe_distances[point]):
             self._linear(code, point)
         with code.loop(self.n_linear, self.n_points) as point, code.unless(distance < safe_distances[point]):
@@ -172,6 +175,11 @@ class Penalties:
         multiplier = code.array(self.integrability_multipliers)[multiplier_stage]
         with code.loop(self.first_integrability_row, len(self.rows)) as row:
             self.table.add(code, row, 2 * multiplier * multiplier * rows[row], self.pdf.gradient)
+
+
+def _copy(code: Function, source: Buffer, target: Buffer) -> None:
+    for at, lanes in code.tiles(len(source), code.width):
+        code.array(target).store(at, code.array(source).vector(at, lanes), lanes)
 
 
 def _penalty_slope(code: Function, point: Value, multiplier: Value) -> Value:

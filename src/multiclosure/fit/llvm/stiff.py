@@ -16,7 +16,7 @@ from multiclosure.theory import bases, grid
 
 STIFF = 0.7
 """A direction is kept if random networks move along it by more standard deviations of the data than this. In the `dis`
-study, a stretch then moves the PDF by about 0.1 standard deviations along all the others together."""
+study, the gradient's error at the end of a stretch is then worth about 0.1 in χ²."""
 
 STIFF_IF_HADRONIC = 0.1
 """With hadronic data the validation χ² rests on the curvature too, so more directions are kept."""
@@ -58,12 +58,25 @@ class StiffDirections:
         if slopes is not None and len(slopes):
             squares = blas.dsyrk(1.0, slopes.astype(float).T)
             total += squares + np.diag(JITTER * squares.diagonal())
-        upper = lapack.dpotrf(total)[0].astype(np.float32)
+        upper = _triangular_root(total).astype(np.float32)
         n_combinations, n_columns = self.project.shape
         matrix = np.zeros((self.size, self._n_arguments), dtype=np.float32)
         matrix[:n_combinations, :n_columns] = upper[:n_combinations, :n_combinations] @ self.project
         matrix[:, self.ratios] = upper[:, n_combinations:]
         return matrix
+
+
+def _triangular_root(matrix: FloatArray) -> FloatArray:
+    """Return an upper triangular U with Uᵀ·U = `matrix`, of which only the upper triangle is read.
+
+    Where rounding has left the matrix a negative eigenvalue, that counts as zero.
+    """
+    upper, failed_row = lapack.dpotrf(matrix)
+    if not failed_row or not np.isfinite(matrix).all():
+        return upper
+    scale = np.sqrt(np.abs(matrix.diagonal()) + 1)
+    eigenvalues, eigenvectors = np.linalg.eigh(matrix / np.outer(scale, scale), UPLO="U")
+    return np.asarray(np.linalg.qr(np.sqrt(eigenvalues.clip(min=0))[:, None] * eigenvectors.T, mode="r")) * scale
 
 
 def _of_hadronic_data(compression: Compression) -> FloatArray:
