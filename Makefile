@@ -3,7 +3,7 @@ PRESET ?= nnpdf40
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo install test test-cluster test-install test-tutorial test-cuda lint benchmark agreement truth docs
+.PHONY: demo install test test-cluster test-install test-tutorial test-cuda lint timings benchmark agreement truth docs
 
 # The demo study: results/demo/report.html
 demo: $(INSTALLED)
@@ -34,6 +34,11 @@ test-cuda: $(INSTALLED)
 		$(BIN)/multiclosure benchmark $$study --set model.preset=$$preset --save results/cuda-$$study-$$preset.npz && \
 		PYTHONPATH=src $(BIN)/python -m multiclosure.fit.selftest results/cuda-$$study-$$preset.npz || exit; \
 	done; done
+
+# Every feature, the profiles of a job and an epoch, and finished replicas. AGAINST=COMMIT times those of that too.
+timings: $(INSTALLED)
+	$(BIN)/python -m compileall -q src
+	$(BIN)/python benchmarks/timings.py $(if $(AGAINST),--against $(AGAINST))
 
 # These two install n3fit into .peer/, with micromamba, mamba or conda.
 benchmark: $(INSTALLED)

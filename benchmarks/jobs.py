@@ -1,6 +1,5 @@
-"""Whole jobs of the `dis` study: their overhead, and how they scale with cores and replicas."""
+"""Whole fit jobs, as a cluster runs them: each in a new process, with its imports, its set-up and its file."""
 
-import json
 import os
 import subprocess
 import sys
@@ -8,60 +7,46 @@ import tempfile
 import time
 from pathlib import Path
 
-from multiclosure.card.reading import find_card
-from multiclosure.card.study import read_study
-from multiclosure.closure.scenarios import Scenario
-from multiclosure.storage import parquet
-from multiclosure.storage.blocks import Block
-from multiclosure.storage.layout import Layout
-from multiclosure.workflow import jobs
-from multiclosure.workflow.planning import resolve
+import pandas as pd
 
-ONE_THREAD = os.environ | dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+from multiclosure.workflow.workers import ONE_THREAD
+
+ROOT = Path(__file__).resolve().parents[1]
+BLOCK = "f0-1_r0-99"
+"""A job of the default size."""
 
 
-def prepared(folder: str) -> Layout:
-    layout = resolve(read_study(find_card("dis"), {"device": "cpu"}), Path(folder))
-    layout.freeze()
-    jobs.prepare_fit_inputs(layout)
-    return layout
-
-
-def run_together(layout: Layout, *blocks: Block) -> dict[str, float]:
-    """Fit these blocks at λ = 1, each in its own process, as the workflow does."""
-    start = time.perf_counter()
-    scenario = Scenario(1.0)
-    command = [sys.executable, "-m", "multiclosure.workflow", "fit_block", str(layout.view), str(scenario)]
-    started = [subprocess.Popen([*command, str(block)], env=ONE_THREAD, stderr=subprocess.DEVNULL) for block in blocks]
-    peak = max(os.wait4(process.pid, 0)[2].ru_maxrss for process in started) / 1024
-    seconds = time.perf_counter() - start
-    epochs = sum(sum(parquet.read(layout.block(scenario, block))["stop_epoch"].to_pylist()) for block in blocks)
-    return {"replicas": sum(map(len, blocks)), "epochs": epochs, "seconds": seconds, "peak_mb": peak}
-
-
-def time_job() -> dict[str, float]:
-    """A job of the default size."""
+def time_job(card: str = "dis", code: Path = ROOT) -> dict[str, float]:
+    """Fit one block at λ = 1 with the multiclosure in the folder `code`."""
+    environment = os.environ | ONE_THREAD | {"PYTHONPATH": str(code / "src")}
+    subprocess.run([sys.executable, "-m", "compileall", "-q", code / "src"], check=True)
     with tempfile.TemporaryDirectory() as folder:
-        layout = prepared(folder)
-        return run_together(layout, layout.blocks(Scenario(1.0))[1][0])
+        quietly = {"cwd": folder, "env": environment, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        until_the_fits = "--set", "device=cpu", "--", "--until", "prepare_fit_inputs"
+        subprocess.run([sys.executable, "-m", "multiclosure", "run", card, *until_the_fits], check=True, **quietly)
+        (view,) = Path(folder).glob("results/*/views/*")
+        command = [sys.executable, "-m", "multiclosure.workflow", "fit_block", view, "1.0/plain", BLOCK]
+        start = time.perf_counter()
+        _, _, usage = os.wait4(subprocess.Popen(command, **quietly).pid, 0)
+        seconds = time.perf_counter() - start
+        (block,) = Path(folder).glob(f"results/*/fits/*/1.0/plain/{BLOCK}.parquet")
+        epochs = pd.read_parquet(block, columns=["stop_epoch"])["stop_epoch"]
+    return {"replicas": len(epochs), "epochs": epochs.sum(), "seconds": seconds, "peak_mb": usage.ru_maxrss / 1024}
 
 
-def main() -> None:
-    command = [sys.executable, "-m", "multiclosure", "benchmark", "dis", "--json"]
-    figures = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-    print(figures)
-    with tempfile.TemporaryDirectory() as folder:
-        layout = prepared(folder)
-        first, second, *_ = layout.blocks(Scenario(1.0))[1]
-        one = run_together(layout, first)
-        of_epochs = one["epochs"] * figures["us_per_replica_epoch"] / 1e6
-        print(f"One job: {one}. That is {one['seconds'] / of_epochs - 1:.0%} over the cost of its epochs.")
-        tenth = run_together(layout, Block(first.fits, range(len(first.replicas) // 10)))
-        print(f"A tenth of it: {tenth}. The whole costs {one['seconds'] / tenth['seconds']:.1f} times as much.")
-        two = run_together(layout, first, second)
-        gain = two["epochs"] / two["seconds"] / (one["epochs"] / one["seconds"])
-        print(f"Two jobs at once: {two}. That is {gain:.2f} times the epochs per second of one.")
-
-
-if __name__ == "__main__":
-    main()
+def compare(card: str, commit: str | None) -> None:
+    """Print the cost of a finished replica, and beside it that of an earlier commit, which is timed straight after."""
+    timed = {"now": time_job(card)}
+    if commit:
+        with tempfile.TemporaryDirectory() as code:
+            archive = subprocess.run(["git", "archive", commit], cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout
+            subprocess.run(["tar", "-x", "-C", code], input=archive, check=True)
+            timed[commit] = time_job(card, Path(code))
+    print(f"\n{card}: a job of {timed['now']['replicas']} replicas")
+    for name, job in timed.items():
+        print(
+            f"  {name:10}{job['seconds'] / job['replicas']:6.3f} s for each replica, of "
+            f"{job['epochs'] / job['replicas']:,.0f} epochs, in {job['peak_mb']:,.0f} MB"
+        )
+    if commit:
+        print(f"  It is {timed[commit]['seconds'] / timed['now']['seconds']:.2f} times as fast.", flush=True)
