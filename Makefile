@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# HOPPET, adani and PineAPPL have no builds for a newer Python than that of .python-version.
+PYTHON ?= python$(shell cat .python-version)
 PRESET ?= nnpdf40
 BIN := .venv/bin
 INSTALLED := .venv/.installed
@@ -64,8 +65,8 @@ truth: $(INSTALLED)
 	OMP_NUM_THREADS=1 $(BIN)/python tools/refit_truth.py
 
 $(INSTALLED): pyproject.toml constraints.txt
-	@test -x $(BIN)/python || $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11, 4))' \
-		|| { echo "multiclosure needs Python 3.11.4 or newer. Name one, as in: make PYTHON=python3.12" >&2; exit 1; }
+	@test -x $(BIN)/python || $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14))' \
+		|| { echo "multiclosure needs Python 3.14. Name it, as in: make PYTHON=/path/to/python3.14" >&2; exit 1; }
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install -c constraints.txt -e '.[dev]'
 	touch $@

@@ -24,8 +24,8 @@ def main() -> None:
 
     import features
     import jobs
-    import profiles
 
+    import profiles
     from multiclosure import provenance
 
     print(f"{provenance.processor()}, {os.cpu_count()} cores")

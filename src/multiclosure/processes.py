@@ -10,15 +10,12 @@ import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
-
-Result = TypeVar("Result")
 
 _CALL_FILE = "call.pickle"
 _RESULT_FILE = "result.pickle"
 
 
-def call_isolated(function: Callable[..., Result], *arguments: object, progress: str | None = None) -> Result:
+def call_isolated[Result](function: Callable[..., Result], *arguments: object, progress: str | None = None) -> Result:
     """Call `function(*arguments)` in a fresh Python process, and return its result.
 
     Args:

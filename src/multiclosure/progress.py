@@ -3,9 +3,6 @@
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 def duration(seconds: float) -> str:
@@ -33,7 +30,7 @@ class Progress:
             print(f"{self.label}: {done:,} of {self.total:,}, about {left} left", file=sys.stderr, flush=True)
 
 
-def track(items: Sequence[T], label: str) -> Iterator[T]:
+def track[T](items: Sequence[T], label: str) -> Iterator[T]:
     progress = Progress(label, len(items))
     for done, item in enumerate(items):
         progress.update(done)

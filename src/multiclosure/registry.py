@@ -1,13 +1,9 @@
 """A register of the classes that implement an interface, by the name that a card gives them."""
 
-from typing import Generic, TypeVar
-
 from multiclosure.errors import StudyError, nearest
 
-T = TypeVar("T")
 
-
-class Registry(Generic[T]):
+class Registry[T]:
     """The classes of one interface, by name. `noun` says in messages what is registered, such as "model"."""
 
     def __init__(self, noun: str) -> None:

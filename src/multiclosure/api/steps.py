@@ -37,7 +37,7 @@ class Step:
     jobs: Mapping[Scenario, Sequence[Scenario]]
     """The scenario of each job, with the scenarios whose fits it reads."""
     run: Callable[[FittedStudy, Scenario, ReadPiece], Piece]
-    after: Sequence[tuple["Step", Scenario]] = field(default_factory=tuple)
+    after: Sequence[tuple[Step, Scenario]] = field(default_factory=tuple)
     """The jobs of other steps whose pieces its jobs read."""
     seconds: float | None = None
     """How long a job takes on one core, or None if it is light enough for a cluster's login node."""

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from multiclosure import plugins
 from multiclosure.card.card import Card
@@ -11,8 +11,6 @@ from multiclosure.card.sections import read_keys, validated
 from multiclosure.card.tables import DATA_FILES, FORWARD_FILES
 from multiclosure.errors import StudyError, nearest
 from multiclosure.layout import shipped_cards
-
-C = TypeVar("C", bound=Card)
 
 
 def find_card(study: str | Path) -> Path:
@@ -25,7 +23,7 @@ def find_card(study: str | Path) -> Path:
     raise StudyError(f"'{study}' is neither a file nor a shipped card. {nearest(str(study), shipped)}")
 
 
-def read_card(cls: type[C], path: Path, overrides: Mapping[str, object], theory_names: Collection[str]) -> C:
+def read_card[C: Card](cls: type[C], path: Path, overrides: Mapping[str, object], theory_names: Collection[str]) -> C:
     """Read a card as a `Card` or a `Study`, after running its plug-ins.
 
     Its paths are relative to it, and come back absolute. A `theory` is a path unless it is among `theory_names`.

@@ -4,7 +4,7 @@ import re
 import typing
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
@@ -22,9 +22,6 @@ class Section(BaseModel):
     )
 
 
-S = TypeVar("S", bound=Section)
-
-
 def refuse_keys_of_other_choices(section: Section, selector: str, keys_of: Mapping[str, str]) -> None:
     """Raise ValueError for a key that is not at its default, and that only another value of `selector` has a use for.
 
@@ -36,7 +33,7 @@ def refuse_keys_of_other_choices(section: Section, selector: str, keys_of: Mappi
         raise ValueError(f"'{min(idle)}' does nothing for the {selector} '{choice}'. Leave it out")
 
 
-def read_section(section: type[S], path: Path, overrides: Mapping[str, object]) -> S:
+def read_section[S: Section](section: type[S], path: Path, overrides: Mapping[str, object]) -> S:
     """Read a YAML file, replace the values at the dotted keys of `overrides`, and validate it."""
     return validated(section, read_keys(section, path, overrides), path)
 
@@ -53,7 +50,7 @@ def read_keys(section: type[Section], path: Path, overrides: Mapping[str, object
     return content
 
 
-def validated(section: type[S], content: Mapping[str, Any], path: Path) -> S:
+def validated[S: Section](section: type[S], content: Mapping[str, Any], path: Path) -> S:
     """The section that this content makes. A mistake is reported as one in the file at `path`."""
     try:
         return section.model_validate(content)

@@ -109,7 +109,7 @@ def _spare(layout: Layout, path: Path, block: Block) -> str:
 def _how_fits_differ(key: Path, layout: Layout) -> str:
     try:
         return differences(json.loads((key / "spec.json").read_bytes()), layout.spec)
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return "their spec.json is missing or damaged"
 
 

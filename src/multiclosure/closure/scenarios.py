@@ -52,7 +52,7 @@ class Scenario:
         return self.kind in (ABC, REPAIRED)
 
     @property
-    def baseline(self) -> "Scenario":
+    def baseline(self) -> Scenario:
         """The plain scenario with which a weighted, a repaired or an ABC one is compared."""
         return Scenario(self.lam, kind=NULL if self.kind == NULL else OWN)
 
@@ -89,18 +89,18 @@ class Scenario:
         return f"{words} ({self.kind})" if self.kind else words
 
 
-def lambdas(card: "Card") -> list[float]:
+def lambdas(card: Card) -> list[float]:
     """The λ of the scan, and any others at which datasets are flagged."""
     flagged = card.flagging.lambdas if card.flagging else ()
     return list(dict.fromkeys([*card.lambdas, *flagged]))
 
 
-def reference_lambda(card: "Card") -> float:
+def reference_lambda(card: Card) -> float:
     """The λ of the scan that is nearest to consistent data."""
     return min(card.lambdas, key=lambda lam: abs(lam - 1))
 
 
-def t0_iterations(card: "Card") -> list[Scenario]:
+def t0_iterations(card: Card) -> list[Scenario]:
     """The fits that settle t0 for measured data, in their order. A closure test has none."""
     if not card.truth.measured:
         return []
@@ -113,7 +113,7 @@ def anchor_of(scenario: Scenario, iterations: list[Scenario]) -> Scenario | None
     return earlier[-1] if earlier else None
 
 
-def weighted(card: "Card") -> list[Scenario]:
+def weighted(card: Card) -> list[Scenario]:
     """The weighted refits of the study's own universes, and then those of any null universes."""
     if card.flagging is None:
         return []
@@ -121,35 +121,35 @@ def weighted(card: "Card") -> list[Scenario]:
     return [Scenario(lam, name, kind) for kind in kinds for lam in card.flagging.lambdas for name in card.refitted]
 
 
-def for_abc(card: "Card") -> list[Scenario]:
+def for_abc(card: Card) -> list[Scenario]:
     """The simulated universes of each ABC posterior."""
     if card.flagging is None:
         return []
     return [Scenario(lam, name, ABC) for lam in card.flagging.lambdas for name in card.with_abc]
 
 
-def lower_levels(card: "Card") -> list[Scenario]:
+def lower_levels(card: Card) -> list[Scenario]:
     """The fits at levels 0 and 1, if the card asks for the components of the uncertainty."""
     return [Scenario(reference_lambda(card), kind=kind) for kind in LEVELS] if card.components else []
 
 
-def left_out(card: "Card") -> list[Scenario]:
+def left_out(card: Card) -> list[Scenario]:
     """The fits of a diagnosis that each lack one dataset."""
     return [Scenario(1.0, name, WITHOUT) for name in card.refitted] if card.truth.measured else []
 
 
-def repaired(card: "Card") -> list[Scenario]:
+def repaired(card: Card) -> list[Scenario]:
     """The repaired fits at each λ of the scan."""
     return [Scenario(lam, kind=REPAIRED) for lam in card.lambdas] if card.repair else []
 
 
-def nulls(card: "Card") -> list[Scenario]:
+def nulls(card: Card) -> list[Scenario]:
     """The plain fits of the null universes at each flagged λ."""
     flagging = card.flagging
     return [Scenario(lam, kind=NULL) for lam in flagging.lambdas] if flagging and flagging.null_fits else []
 
 
-def sizes(card: "Card") -> dict[Scenario, "Size"]:
+def sizes(card: Card) -> dict[Scenario, Size]:
     """Every scenario that the card needs, with its size. Any t0 iterations come first, and any repaired fits last."""
     compared = weighted(card) + for_abc(card)
     plain = [Scenario(lam) for lam in lambdas(card)]
@@ -165,7 +165,7 @@ def sizes(card: "Card") -> dict[Scenario, "Size"]:
     return {scenario: size(card, scenario) for scenario in every}
 
 
-def size(card: "Card", scenario: Scenario) -> "Size":
+def size(card: Card, scenario: Scenario) -> Size:
     """How many fits and replicas the card wants of a scenario."""
     flagging = card.flagging
     refits = card.refit_size
@@ -179,7 +179,7 @@ def size(card: "Card", scenario: Scenario) -> "Size":
     return refits._replace(fits=1 if has_one_universe else card.fits, replicas=card.replicas)
 
 
-def fitted_as(card: "Card", scenario: Scenario) -> Scenario:
+def fitted_as(card: Card, scenario: Scenario) -> Scenario:
     """The scenario whose replicas serve this one. With no inconsistent dataset, every λ has the same fits."""
     depends_on_lambda = card.sets or any(entry.role == "inconsistent" for entry in card.datasets)
     return scenario if depends_on_lambda else replace(scenario, lam=1.0)

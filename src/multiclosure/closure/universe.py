@@ -88,7 +88,7 @@ class Universe:
             return np.zeros(len(prior.mean))
         streams = self.streams if replica is None else self.streams_of(replica)
         factor = 1.0 if replica is None else self.problem.card.replica_noise
-        return factor * (prior.root @ streams.generator("prior").standard_normal(prior.root.shape[1]))
+        return factor * (prior.root @ streams.generator("prior").standard_normal(prior.root.shape[1:]))
 
 
 def draw_universes(
@@ -144,7 +144,7 @@ def _with_missing_uncertainty(
         every_systematic = np.ones_like(noise.parts[dataset].systematics, dtype=bool)
         return centre, noise.rescaled(size, {dataset: every_systematic})
     template = problem.template(dataset)
-    normals = streams.generator("missing source").standard_normal(template.shape[1])
+    normals = streams.generator("missing source").standard_normal(template.shape[1:])
     shifted = centre.copy()
     shifted[noise.rows[dataset]] += size * template @ normals
     return shifted, noise

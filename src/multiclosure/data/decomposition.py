@@ -24,7 +24,7 @@ def checked_root(matrix: FloatArray, locate_row: Callable[[int], str], column_na
     tolerance = ROUNDING * np.sqrt(np.abs(np.outer(matrix.diagonal(), matrix.diagonal())))
     is_asymmetric = np.abs(matrix - matrix.T) > tolerance
     if is_asymmetric.any():
-        row, column = np.argwhere(is_asymmetric)[0]
+        row, column = np.argwhere(is_asymmetric)[0].tolist()
         raise StudyError(
             f"{locate_row(row)}: '{column_names[column]}' differs from its mirror image, and a covariance is symmetric."
         )
@@ -32,7 +32,7 @@ def checked_root(matrix: FloatArray, locate_row: Callable[[int], str], column_na
     # The root leaves out negative eigenvalues, so it gives the matrix back only if there are none.
     is_missed = np.abs(root @ root.T - matrix) > 10 * tolerance
     if is_missed.any():
-        row = np.argwhere(is_missed)[0, 0]
+        row = int(np.argwhere(is_missed)[0, 0])
         raise StudyError(f"{locate_row(row)}: the matrix is no covariance, since it has a negative eigenvalue.")
     return root
 

@@ -44,7 +44,7 @@ class Block(ABC):
         """Return the submatrix (points, points) of C⁻¹."""
 
     @abstractmethod
-    def of_points(self, kept: BoolArray) -> "Block":
+    def of_points(self, kept: BoolArray) -> Block:
         """Return the smaller covariance of the points that are `kept`."""
 
     def weigh(self, vectors: FloatArray) -> FloatArray:
@@ -175,7 +175,7 @@ class Metric(Block):
         """Return the rows and the dense matrix of each block."""
         return [(rows, block.covariance_of(np.arange(len(rows)))) for rows, block in self.blocks]
 
-    def restricted(self, kept: BoolArray) -> "Metric":
+    def restricted(self, kept: BoolArray) -> Metric:
         """Return the metric in which only the `kept` rows count: the covariance is cut down, and inverted then."""
         return Metric(
             [

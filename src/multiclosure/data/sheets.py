@@ -117,7 +117,7 @@ class Sheet:
                 text_columns.append(plain_cells)
         self._require_one_decimal_mark(text_columns)
         if not np.isfinite(values).all():
-            column, row = np.argwhere(~np.isfinite(values))[0]
+            column, row = np.argwhere(~np.isfinite(values))[0].tolist()
             raise StudyError(f"{self.at(row)}: '{names[column]}' is too large.")
         return values.T
 

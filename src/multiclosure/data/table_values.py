@@ -26,7 +26,7 @@ class Shift:
     absolute: FloatArray
     relative: FloatArray
 
-    def __neg__(self) -> "Shift":
+    def __neg__(self) -> Shift:
         return Shift(-self.absolute, -self.relative)
 
     def at(self, values: FloatArray) -> FloatArray:

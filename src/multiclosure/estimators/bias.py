@@ -45,7 +45,7 @@ def xi(deltas: ArrayLike, n: float | FloatArray = 1, axis: Axes | None = None) -
     >>> float(xi([0.5, -1.5, 0.1, 3.0])), float(xi([0.5, -1.5, 0.1, 3.0], n=2))
     (0.5, 0.75)
     """
-    is_within = np.asarray(np.abs(deltas) < n)
+    is_within = np.abs(np.asarray(deltas)) < n
     return is_within.mean(axis=axis)
 
 

@@ -32,7 +32,7 @@ class Batch:
     offsets: FloatArray
     spread: FloatArray
 
-    def through(self, loading: FloatArray) -> "Batch":
+    def through(self, loading: FloatArray) -> Batch:
         """The same studies in the coordinates of some reduced fits, given their `loading` (variables, coordinates)."""
         return Batch(self.offsets @ loading, loading.T @ self.spread @ loading)
 

@@ -82,7 +82,7 @@ class Region:
         return self.parameter or f"{self.flavour} at x = {self.x_low:g} to {self.x_high:g}"
 
 
-def regions(problem: Problem, luminosities: "Luminosities | None" = None) -> list[Region]:
+def regions(problem: Problem, luminosities: Luminosities | None = None) -> list[Region]:
     """The parameters, or the constrained regions of each flavour and luminosity, whose pulls a verdict checks."""
     if problem.parameters:
         return [Region(np.array([place]), parameter=name) for place, name in enumerate(problem.parameters)]
@@ -99,7 +99,7 @@ def regions(problem: Problem, luminosities: "Luminosities | None" = None) -> lis
     return [region for region in found if len(region.places)]
 
 
-def _regions_of_mass(luminosities: "Luminosities", is_constrained: BoolArray, first: int) -> Iterator[Region]:
+def _regions_of_mass(luminosities: Luminosities, is_constrained: BoolArray, first: int) -> Iterator[Region]:
     """`first` is the position of the first luminosity among the places."""
     channels, masses = luminosities.columns["channel"], luminosities.columns["mass"]
     for channel in dict.fromkeys(channels.tolist()):

@@ -79,7 +79,7 @@ class Compression:
         self.weighed = self.metric.weigh(self.directions)
         self.gram = self.directions.T @ self.weighed
 
-    def under(self, inputs: FitInputs) -> "Compression":
+    def under(self, inputs: FitInputs) -> Compression:
         """The same directions for `inputs` that have further uncertainties. What was negligible stays so."""
         if inputs is self.inputs:
             return self

@@ -97,7 +97,7 @@ class FitInputs:
         """The covariance, in the form whose `restricted` takes a training mask."""
         return self.diagonal_metric if self.splits_diagonally else self.covariance
 
-    def by_covariance(self, draws: Sequence["ReplicaDraws"]) -> Iterator[tuple["FitInputs", slice]]:
+    def by_covariance(self, draws: Sequence[ReplicaDraws]) -> Iterator[tuple[FitInputs, slice]]:
         """Yield each run of these replicas that has one covariance, as its own inputs and its place among them."""
         start = 0
         for make_metric, run in itertools.groupby(draws, lambda draw: draw.own_covariance):
@@ -106,7 +106,7 @@ class FitInputs:
             start = stop
 
     @functools.cached_property
-    def _under(self) -> Callable[[Callable[[], Metric]], "FitInputs"]:
+    def _under(self) -> Callable[[Callable[[], Metric]], FitInputs]:
         """Only the latest covariance is remembered, since each can take much memory."""
         return functools.lru_cache(1)(lambda make_metric: replace(self, covariance=make_metric()))
 

@@ -183,6 +183,6 @@ def evaluate(
     values: FloatArray = architecture.outputs(last_layer)
     values *= preprocessing(*exponents, everywhere)
     integrals = (values[:, : len(nodes)] * sum_rules.weights(nodes, quadrature, len(values))).sum(axis=1)
-    for flavour, factor in sum_rules.normalisations(sum_rules.rules_of(len(values)), integrals).items():
+    for flavour, factor in sum_rules.normalisations(sum_rules.rules_of(len(values)), list(integrals)).items():
         values[flavour] *= factor
     return values[:, len(nodes) :]

@@ -154,7 +154,7 @@ def _relative(found: FloatArray, expected: FloatArray) -> float:
 
 def _largest(differences: ArrayLike) -> float:
     """Return NaN, which passes no check, if there was nothing to compare."""
-    return float(np.max(differences)) if np.size(differences) else np.nan
+    return float(np.asarray(differences).max()) if np.size(differences) else np.nan
 
 
 class _PowerLaws(torch.nn.Module):

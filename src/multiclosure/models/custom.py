@@ -49,7 +49,7 @@ class Custom(ModuleModel, DescentModel):
     def is_least_squares(self) -> bool:
         return self.optimiser == LEAST_SQUARES
 
-    def fitter(self, settings: Settings) -> "Fitter":
+    def fitter(self, settings: Settings) -> Fitter:
         from multiclosure.fit.torch.custom import ModuleFitter
         from multiclosure.fit.torch.least_squares import LeastSquaresFitter
 

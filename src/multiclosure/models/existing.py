@@ -38,7 +38,7 @@ class ExistingSets(Model):
     may_share_seeds: ClassVar[bool] = True
 
     @classmethod
-    def in_place_of(cls, model: Model, sets: Mapping[float, tuple[str, ...]]) -> "ExistingSets":
+    def in_place_of(cls, model: Model, sets: Mapping[float, tuple[str, ...]]) -> ExistingSets:
         return cls.model_construct(kind="sets", sets=dict(sets), replaced=model, prior=model.prior)
 
     def fit_together(

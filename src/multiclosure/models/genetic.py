@@ -30,7 +30,7 @@ class Genetic(PreprocessedModel):
     usual_epochs: ClassVar[int] = 30_000
     usual_patience: ClassVar[float] = 1.0
 
-    def fitter(self, settings: Settings) -> "Fitter":
+    def fitter(self, settings: Settings) -> Fitter:
         from multiclosure.fit.torch.genetic import GeneticFitter
 
         return GeneticFitter(self.exponents, settings, self.mutants, self.mutation_rate, self.mutation_size)

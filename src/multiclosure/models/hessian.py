@@ -105,7 +105,7 @@ class Hessian(ModuleModel):
             return Identity(len(problem.parameters))
         return Chebyshev(self.chebyshev_degree, grid.X, grid.QUADRATURE)
 
-    def _user_module(self, *, of_pdfs: bool) -> "UserModule":
+    def _user_module(self, *, of_pdfs: bool) -> UserModule:
         from multiclosure.fit.hessian.module import UserModule
 
         nodes = (grid.X, grid.QUADRATURE) if of_pdfs else (np.zeros(0), np.zeros(0))

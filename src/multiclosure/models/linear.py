@@ -104,7 +104,7 @@ class _Expansion:
     offset: FloatArray
 
     @classmethod
-    def about(cls, values: FloatArray, problem: Problem, metric: Metric) -> "_Expansion":
+    def about(cls, values: FloatArray, problem: Problem, metric: Metric) -> _Expansion:
         predictions, jacobian = problem.linearise(values)
         return cls(solver(problem, jacobian, metric), predictions - jacobian @ values.ravel())
 
@@ -151,4 +151,4 @@ def _solve(universe: Universe, replicas: range, expansion: _Expansion, metric: M
 
 
 def _per_point(metric: Metric, residuals: FloatArray, kept: BoolArray) -> float:
-    return (metric.whiten(residuals) ** 2).sum() / max(kept.sum(), 1)
+    return (metric.whiten(residuals) ** 2).sum() / max(int(kept.sum()), 1)

@@ -103,21 +103,19 @@ class Network(DescentModel, PreprocessedModel):
         return tuple(zip(alphas, betas, strict=True))[:n_flavours]
 
     @property
-    def turns(self) -> list["Network"]:
+    def turns(self) -> list[Network]:
         """A model for each of the `architectures`, or this one alone."""
         updates = [architecture.model_dump(exclude_none=True) for architecture in self.architectures]
         return [self.model_copy(update=update | {"architectures": ()}) for update in updates] or [self]
 
-    def fitter(self, settings: Settings) -> "NetworkFitter":
+    def fitter(self, settings: Settings) -> NetworkFitter:
         from multiclosure.fit.network_fitter import NetworkFitter
 
         scaling_points = self.feature_scaling_points if self.feature_scaling else None
         optimiser = self.optimiser_settings()
         return NetworkFitter(self.layers, self.activation, self.exponents, settings, optimiser, scaling_points)
 
-    def set_up(
-        self, universes: Sequence[Universe], replicas: range
-    ) -> tuple["Fitter", "FitInputs", list["ReplicaDraws"]]:
+    def set_up(self, universes: Sequence[Universe], replicas: range) -> tuple[Fitter, FitInputs, list[ReplicaDraws]]:
         """One fitter has one architecture, so all these replicas get the first."""
         return DescentModel.set_up(self.turns[0], universes, replicas)
 

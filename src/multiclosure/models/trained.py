@@ -69,7 +69,7 @@ class TrainedModel(SplittingModel):
     usual_epochs: ClassVar[int] = 17_000
     usual_patience: ClassVar[float] = 0.1
 
-    def fitter(self, settings: Settings) -> "Fitter":
+    def fitter(self, settings: Settings) -> Fitter:
         """What trains the replicas. It needs torch, which is slow to import, so a subclass imports it only here."""
         raise NotImplementedError
 
@@ -87,7 +87,7 @@ class TrainedModel(SplittingModel):
             integrability_end=self.integrability_end,
         )
 
-    def set_up(self, universes: Sequence[Universe], replicas: range) -> tuple["Fitter", FitInputs, list[ReplicaDraws]]:
+    def set_up(self, universes: Sequence[Universe], replicas: range) -> tuple[Fitter, FitInputs, list[ReplicaDraws]]:
         """The fitter, what all these replicas share, and all that is random in each."""
         fitter, draws = self.draws(universes, replicas)
         return fitter, self.inputs(universes[0]), draws
@@ -107,7 +107,7 @@ class TrainedModel(SplittingModel):
         """What this universe's replicas share with all those that are set up with them."""
         return fit_inputs(universe.problem, self.covariance_to_set_up(universe), self.positivity_end)
 
-    def draws(self, universes: Sequence[Universe], replicas: range) -> tuple["Fitter", list[ReplicaDraws]]:
+    def draws(self, universes: Sequence[Universe], replicas: range) -> tuple[Fitter, list[ReplicaDraws]]:
         """The fitter, and all that is random in each of these replicas of each universe."""
         fitter = self.fitter(self.settings(may_fit_badly=universes[0].scenario.may_fit_badly))
         draws = []

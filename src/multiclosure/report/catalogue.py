@@ -649,11 +649,11 @@ FIGURES = {entry.name: entry for entry in CONTENTS if isinstance(entry, Figure)}
 SUMMARIES = {entry.name: entry for entry in CONTENTS if isinstance(entry, Summary)}
 
 
-def figures(card: "Card", tables: Collection[str]) -> list[str]:
+def figures(card: Card, tables: Collection[str]) -> list[str]:
     """The names of the figures that a study has, given its `card` and the names of its `tables`."""
     return [name for name, entry in FIGURES.items() if entry.is_available(card, tables)]
 
 
-def summaries(card: "Card", tables: Collection[str]) -> list[str]:
+def summaries(card: Card, tables: Collection[str]) -> list[str]:
     """The names of the summaries that a study has, given its `card` and the names of its `tables`."""
     return [name for name, entry in SUMMARIES.items() if entry.is_available(card, tables)]

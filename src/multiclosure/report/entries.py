@@ -4,7 +4,7 @@ import pkgutil
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from multiclosure.errors import StudyError, nearest
 
@@ -50,25 +50,25 @@ class Entry:
     optional: tuple[str, ...] = ()
     report_keys: tuple[str, ...] = ()
     only_with: tuple[str, ...] = ()
-    condition: Callable[["Card"], bool] | None = None
+    condition: Callable[[Card], bool] | None = None
     section: Section
     section_in_diagnosis: Section | None = None
     title: str
     caption: str
     followed_by: str | None = None
 
-    def is_available(self, card: "Card", table_names: Collection[str]) -> bool:
+    def is_available(self, card: Card, table_names: Collection[str]) -> bool:
         """Whether a study with this card and these tables has it."""
         has_tables = set(table_names).issuperset(self.needs + self.only_with)
         return has_tables and (self.condition is None or self.condition(card))
 
-    def section_for(self, card: "Card") -> Section:
+    def section_for(self, card: Card) -> Section:
         """Where it is on the page of this card's study."""
         if card.truth.measured and self.section_in_diagnosis:
             return self.section_in_diagnosis
         return self.section
 
-    def make(self, card: "Card", tables: Mapping[str, "pd.DataFrame"]) -> Any:
+    def make(self, card: Card, tables: Mapping[str, pd.DataFrame]) -> Any:
         """Call its function with only the tables and the `report` keys that it declares.
 
         Asking for a table may compute it, and a figure is drawn again only if something that it declares has changed.
@@ -92,10 +92,9 @@ class Summary(Entry):
     kind = "summary"
 
 
-AnyEntry = TypeVar("AnyEntry", bound=Entry)
-
-
-def look_up(name: str, entries: Mapping[str, AnyEntry], card: "Card", table_names: Collection[str]) -> AnyEntry:
+def look_up[AnyEntry: Entry](
+    name: str, entries: Mapping[str, AnyEntry], card: Card, table_names: Collection[str]
+) -> AnyEntry:
     """The entry of this name among `entries`. If the study does not have it, the error says what it has."""
     kind = next(iter(entries.values())).kind
     if name not in entries:

@@ -40,7 +40,7 @@ def _check_frozen(layout: Layout) -> None:
             is_sound = portable(found) == portable(content) if path.name == "card.json" else found == _as_json(content)
         except FileNotFoundError:
             continue
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             is_sound = False
         if not is_sound:
             _set_aside(path)

@@ -5,7 +5,7 @@ import functools
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from multiclosure import files, hashing, plugins
 from multiclosure.card.card import Card, Size
@@ -14,8 +14,6 @@ from multiclosure.closure import scenarios
 from multiclosure.closure.scenarios import ABC, REPAIRED, Scenario
 from multiclosure.errors import StudyError
 from multiclosure.storage.blocks import REPAIRS, Block, Cover, cover, finished_blocks
-
-C = TypeVar("C", bound=Card)
 
 
 @dataclass(frozen=True)
@@ -54,7 +52,7 @@ class Layout:
         plugins.load(self.card.plugins)
         return self._typed(Study)
 
-    def _typed(self, cls: type[C]) -> C:
+    def _typed[C: Card](self, cls: type[C]) -> C:
         """The stored card also has the notes of `keys.resolved_card`, which are no keys."""
         keys = self.resolved | {"flagging": copy.deepcopy(self.resolved["flagging"])}
         fracs_from_model = keys.pop("fracs_from_model", ())
@@ -166,5 +164,5 @@ def views_on_show(root: Path) -> list[Path]:
 def _read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         raise StudyError(f"{path} is missing or damaged. Run the study again to remake it.") from None

@@ -63,7 +63,7 @@ def read(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
 def is_sound(path: Path) -> bool:
     try:
         read(path)
-    except (FileNotFoundError, DamagedFileError):
+    except FileNotFoundError, DamagedFileError:
         return False
     return True
 

@@ -42,7 +42,7 @@ def attempts(name: str, target: Path, servers: list[tuple[str, str]]) -> Iterato
             yield f"{url} does not have it"
         except requests.HTTPError as error:
             yield f"{url} answers {error.response.status_code}"
-        except (requests.ConnectionError, requests.Timeout):
+        except requests.ConnectionError, requests.Timeout:
             yield f"{url} cannot be reached"
         except RefusedArchiveError as error:
             yield f"the archive from {url} is refused: {error}"

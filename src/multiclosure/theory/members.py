@@ -52,7 +52,7 @@ class Members:
         sigmas = np.sqrt(2) * erfinv(self.confidence / 100)
         return moves / sigmas
 
-    def symmetrised(self) -> "Members":
+    def symmetrised(self) -> Members:
         """The set with one member along each eigenvector, whose every kind of uncertainty is that of `sample`."""
         return Members(np.concatenate([self.values[:1], self.central + self.shifts]), "symmhessian")
 

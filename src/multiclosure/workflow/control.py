@@ -40,10 +40,10 @@ class Run:
     """A run, as its main process knows it."""
 
     card: Path
-    layouts: list["Layout"]
+    layouts: list[Layout]
     """That of its study, or of each study of a scan."""
     plans: list[Plan]
-    where: "Where"
+    where: Where
     locks: list[IO[bytes]] = field(default_factory=list)
     display: terminal.Display | None = None
     has_shown_failures: bool = False
@@ -113,7 +113,7 @@ def request() -> dict[str, Any]:
 
 
 def requested_run(
-    cards: Sequence[str | Path], config: Mapping[str, Any], default: Path, where: "Where", *, dry: bool = False
+    cards: Sequence[str | Path], config: Mapping[str, Any], default: Path, where: Where, *, dry: bool = False
 ) -> Run:
     """The run that the command line asks for.
 
@@ -149,7 +149,7 @@ def requested_run(
     return planned[-1][1]
 
 
-def _take_stock(study: "Study", card: Path, results: Path, where: "Where", *, dry: bool) -> "Layout":
+def _take_stock(study: Study, card: Path, results: Path, where: Where, *, dry: bool) -> Layout:
     """Find a study's files, and set the damaged ones aside. This comes before planning, which goes by file names."""
     from multiclosure.storage import owners
     from multiclosure.storage.damage import set_damaged_files_aside
@@ -177,7 +177,7 @@ def with_spellings(config: Mapping[str, Any], arguments: Sequence[str]) -> dict[
     return {**config, **parse_changes(argument for argument in arguments if argument.partition("=")[0] in numbers)}
 
 
-def claim(layout: "Layout") -> IO[bytes]:
+def claim(layout: Layout) -> IO[bytes]:
     """Take the study for this process alone, until the returned file is closed."""
     try:
         return files.lock(layout.lock, wait=False)

@@ -88,7 +88,7 @@ def _refuse_to_overwrite(inputs: list[Path], root: Path) -> None:
         raise StudyError(f"{min(clash)} is an input, and the results would be written over it. Use another --results.")
 
 
-def checked_extent(layout: Layout, *, dry: bool = False) -> "Extent":
+def checked_extent(layout: Layout, *, dry: bool = False) -> Extent:
     """Check a study's data, unless a run of this very view has done so, and give their size.
 
     A `dry` run reads no data, and plans as for a small study.
@@ -101,7 +101,7 @@ def checked_extent(layout: Layout, *, dry: bool = False) -> "Extent":
     return Extent() if dry else Extent.of(*check_files(layout.study))
 
 
-def plan_of(layout: Layout, extent: "Extent") -> Plan:
+def plan_of(layout: Layout, extent: Extent) -> Plan:
     """Every job of the study, with the files that it reads and what it asks a cluster for."""
     # These are slow to import, and most commands need no plan.
     from multiclosure.api.steps import Step, steps_of

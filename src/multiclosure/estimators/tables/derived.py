@@ -43,7 +43,7 @@ class Luminosities:
         """The luminosities (PDFs, entries) of any PDFs (PDFs, flavours, nodes), with the fit's evolution."""
         return self._of(self._theory.evolver(), pdfs)
 
-    def _of(self, evolver: "Evolver", pdfs: FloatArray) -> FloatArray:
+    def _of(self, evolver: Evolver, pdfs: FloatArray) -> FloatArray:
         return evolver.luminosities(pdfs, self._masses, self._sqrt_s).reshape(len(pdfs), -1)
 
 

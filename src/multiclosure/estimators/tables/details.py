@@ -125,7 +125,7 @@ def _levels(fitted: FittedStudy) -> list[Row]:
     problem = fitted.problem
     at_each_level = [*scenarios.lower_levels(fitted.study), Scenario(scenarios.reference_lambda(fitted.study))]
     rows = []
-    std_below = 0.0
+    std_below = np.zeros(1)
     for level, scenario in enumerate(at_each_level):
         values = places.values(problem, fitted.ensembles_of(scenario)[0].pdfs())
         std = values.std(axis=0, ddof=1)

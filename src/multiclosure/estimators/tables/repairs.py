@@ -28,7 +28,7 @@ def repair_rows(fitted: FittedStudy) -> list[Row]:
     return rows
 
 
-def errors(tables: Mapping[str, "pd.DataFrame"], prefix: str = "") -> "pd.DataFrame":
+def errors(tables: Mapping[str, pd.DataFrame], prefix: str = "") -> pd.DataFrame:
     """By λ, the rms `uncertainty` and `true_error` of all predictions, in units of each dataset's true covariance.
 
     Datasets of ratios count only if there are no others. A model without positivity can bring a denominator near zero,
@@ -49,6 +49,6 @@ def errors(tables: Mapping[str, "pd.DataFrame"], prefix: str = "") -> "pd.DataFr
     return roots.sort_index(ascending=False)
 
 
-def effects(tables: Mapping[str, "pd.DataFrame"]) -> "pd.DataFrame":
+def effects(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     """By λ, the `errors` of the repaired fits over those of the plain fits."""
     return errors(tables, "repaired_") / errors(tables)

@@ -72,4 +72,4 @@ class Chebyshev(Parametrisation):
     def jacobian(self, weights: FloatArray) -> FloatArray:
         """The form is analytic, so a tiny imaginary step gives each slope to full precision."""
         stepped = weights + 1j * COMPLEX_STEP * np.eye(len(weights))
-        return self.values(stepped).imag.T / COMPLEX_STEP
+        return self.values(stepped).imag.T / COMPLEX_STEP  # type: ignore[arg-type]

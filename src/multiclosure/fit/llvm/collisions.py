@@ -162,7 +162,7 @@ class Collisions:
                 pairs = np.pad(by_part, [(0, 0), (0, 0), (0, size - n_used)]).reshape(n_parts, n_tables // 2, -1)
                 is_used = pairs.any(axis=2)  # A part that has fewer pairs than its dataset's most is padded with zeros.
                 entries.append(pairs[is_used].ravel())
-                descriptions += [(coordinates.start, size, n_pairs) for n_pairs in is_used.sum(axis=1)]
+                descriptions += [(coordinates.start, size, n_pairs) for n_pairs in is_used.sum(axis=1).tolist()]
             self.parts_of_dataset.append(slice(first_part, len(descriptions)))
             n_points = len(observable.index)
             numerators.append(first_part + np.arange(n_points))

@@ -19,7 +19,7 @@ class Weights:
     row_stride: int
     column_stride: int
 
-    def transposed(self) -> "Weights":
+    def transposed(self) -> Weights:
         return Weights(self.array, self.n_columns, self.n_rows, self.column_stride, self.row_stride)
 
 

@@ -65,41 +65,41 @@ class Value:
     floats. `==` emits nothing: it is Python's own test of identity.
     """
 
-    def __init__(self, function: "Function", raw: Raw) -> None:
+    def __init__(self, function: Function, raw: Raw) -> None:
         self.function = function
         self.raw = raw
 
-    def __add__(self, other: "Operand") -> "Value":
+    def __add__(self, other: Operand) -> Value:
         return self.function.arithmetic("add", self, other)
 
-    def __radd__(self, other: "Operand") -> "Value":
+    def __radd__(self, other: Operand) -> Value:
         return self + other
 
-    def __sub__(self, other: "Operand") -> "Value":
+    def __sub__(self, other: Operand) -> Value:
         return self.function.arithmetic("sub", self, other)
 
-    def __rsub__(self, other: "Operand") -> "Value":
+    def __rsub__(self, other: Operand) -> Value:
         return self.function.arithmetic("sub", other, self)
 
-    def __mul__(self, other: "Operand") -> "Value":
+    def __mul__(self, other: Operand) -> Value:
         return self.function.arithmetic("mul", self, other)
 
-    def __rmul__(self, other: "Operand") -> "Value":
+    def __rmul__(self, other: Operand) -> Value:
         return self * other
 
-    def __neg__(self) -> "Value":
+    def __neg__(self) -> Value:
         return self * -1
 
-    def __truediv__(self, other: "Operand") -> "Value":
+    def __truediv__(self, other: Operand) -> Value:
         return self.function.arithmetic("div", self, other)
 
-    def __rtruediv__(self, other: "Operand") -> "Value":
+    def __rtruediv__(self, other: Operand) -> Value:
         return self.function.arithmetic("div", other, self)
 
-    def __lt__(self, other: "Operand") -> "Value":
+    def __lt__(self, other: Operand) -> Value:
         return self.function.compare_floats("<", self, other)
 
-    def __gt__(self, other: "Operand") -> "Value":
+    def __gt__(self, other: Operand) -> Value:
         return self.function.compare_floats(">", self, other)
 
     def __bool__(self) -> bool:
@@ -132,11 +132,11 @@ class Variable:
 class Array:
     """A flattened buffer as the function sees it. `array[i]` is a scalar, and `array + i` is the rest from there."""
 
-    function: "Function"
+    function: Function
     pointer: Raw
     element: Raw
 
-    def __add__(self, offset: Index) -> "Array":
+    def __add__(self, offset: Index) -> Array:
         steps = offset.raw if isinstance(offset, Value) else INT(int(offset))
         pointer = self.function.builder.gep(self.pointer, [steps], source_etype=self.element)
         return Array(self.function, pointer, self.element)

@@ -50,7 +50,7 @@ class GeneticFitter(BatchFitter):
     def draw_parameters(self, generator: np.random.Generator) -> FloatArray:
         return generator.standard_normal(len(self.exponents) * PARAMETERS_PER_FLAVOUR)
 
-    def start(self, plan: LossPlan, draws: Sequence[ReplicaDraws], device: torch.device) -> "Breeder":
+    def start(self, plan: LossPlan, draws: Sequence[ReplicaDraws], device: torch.device) -> Breeder:
         return Breeder(plan, draws, device, self)
 
     def working_floats(self, inputs: FitInputs) -> int:

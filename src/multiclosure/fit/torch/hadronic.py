@@ -62,7 +62,7 @@ class HadronicLoss:
         """Drop the replicas for which `kept` (replicas,) is False."""
         self.chi2.keep(kept)
 
-    def __call__(self, pdfs: Tensor) -> "HadronicValues":
+    def __call__(self, pdfs: Tensor) -> HadronicValues:
         """Evaluate χ² of `pdfs` (replicas, members, columns)."""
         return HadronicValues(self, pdfs)
 

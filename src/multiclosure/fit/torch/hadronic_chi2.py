@@ -64,7 +64,7 @@ class ByPoints(HadronicChi2):
         by_submatrix = torch.split(residuals, self.sizes, dim=2)
         for k, shifts in self.shifts.items():
             by_submatrix[k].sub_(torch.bmm(pdfs, shifts.mT))
-        weighed = torch.cat(list(map(torch.bmm, by_submatrix, self.precisions)), dim=2)
+        weighed = torch.cat(list(map(torch.bmm, by_submatrix, self.precisions, strict=True)), dim=2)
         return residuals * weighed, weighed
 
     def backward(self, slopes: Tensor) -> tuple[Tensor, list[Tensor]]:
@@ -102,5 +102,5 @@ class ByEigenvectors(HadronicChi2):
 
     def backward(self, slopes: Tensor) -> tuple[Tensor, list[Tensor]]:
         by_submatrix = torch.split(slopes, self.n_terms, dim=2)
-        d_residuals = torch.cat(list(map(torch.matmul, by_submatrix, self.of_hadronic)), dim=2)
+        d_residuals = torch.cat(list(map(torch.matmul, by_submatrix, self.of_hadronic, strict=True)), dim=2)
         return d_residuals, [by_submatrix[k] @ matrix for k, matrix in self.of_pdf.items()]

@@ -64,7 +64,7 @@ class BatchLoss:
         if self.hadronic:
             self.hadronic.keep(kept)
 
-    def __call__(self, pdfs: Tensor, epoch: Tensor) -> "LossValues":
+    def __call__(self, pdfs: Tensor, epoch: Tensor) -> LossValues:
         """Evaluate the loss of `pdfs` (replicas, members, columns). `epoch` (1,) is on the device, and stays there."""
         return LossValues(self, pdfs, epoch)
 

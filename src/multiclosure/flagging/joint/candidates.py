@@ -51,7 +51,7 @@ class Finding:
     gain: float
     term: Term
 
-    def rivals(self, best: "Finding") -> bool:
+    def rivals(self, best: Finding) -> bool:
         """Whether the data cannot tell the two apart, because this one is not significantly worse than the `best`."""
         return self.gain > best.gain - SIGNIFICANT
 
@@ -144,7 +144,7 @@ class Spectrum:
         if not self.candidate.members:
             return Finding(gains[best], replace(self.candidate.term, size=float(np.sqrt(self._variances()[best]))))
         z = self.directions[:, best] @ weighed[self.rows]
-        member = self.candidate.members[np.flatnonzero(self.is_visible)[best]]
+        member = self.candidate.members[int(np.flatnonzero(self.is_visible)[best])]
         return Finding(gains[best], replace(member, size=float(np.sqrt((z**2 - 1) / self.strengths[best]))))
 
     def _choices(self, weighed: FloatArray) -> FloatArray:

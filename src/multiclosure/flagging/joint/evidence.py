@@ -41,7 +41,7 @@ class Evidence:
     weighed: FloatArray
     forms: Forms
     is_centred_on_fit: bool
-    earlier: "Evidence | None" = None
+    earlier: Evidence | None = None
 
     @classmethod
     def of(

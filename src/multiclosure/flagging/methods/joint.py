@@ -85,6 +85,6 @@ class JointTest(FlaggingTest):
                     "form": finding.term.form if finding.gain else None,
                 }
 
-    def values(self, joined: Joined, *, of_nulls: bool) -> "pd.DataFrame":
+    def values(self, joined: Joined, *, of_nulls: bool) -> pd.DataFrame:
         table = joined("joint")
         return table[table["is_null"] == of_nulls].reset_index(drop=True)

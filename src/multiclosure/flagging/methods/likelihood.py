@@ -119,7 +119,7 @@ class LikelihoodTest(FlaggingTest):
     def _rates(self, p_values: FloatArray, group: str, test: str) -> list[Row]:
         return [row | {"group": group, "test": test} for row in power.roc(p_values, self.flagging.alpha)]
 
-    def values(self, joined: Joined, *, of_nulls: bool) -> "pd.DataFrame | None":
+    def values(self, joined: Joined, *, of_nulls: bool) -> pd.DataFrame | None:
         """√q0 of each form."""
         if not self.study.with_intervals:
             return None

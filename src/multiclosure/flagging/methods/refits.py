@@ -58,7 +58,7 @@ class RefitTest(FlaggingTest):
                 rows.append(about | sizes | {"n_sigma": before, "n_sigma_weighted": after})
         return {"null_refits" if scenario.kind == NULL else "refits": rows}
 
-    def values(self, joined: Joined, *, of_nulls: bool) -> "pd.DataFrame | None":
+    def values(self, joined: Joined, *, of_nulls: bool) -> pd.DataFrame | None:
         """A row for each λ, universe and refitted dataset, with the criteria and with C3's `statistic`."""
         if not self.study.refitted:
             return None
@@ -75,7 +75,7 @@ class RefitTest(FlaggingTest):
         )
 
 
-def criteria_of(flags: "pd.DataFrame", z: float) -> dict[str, BoolArray]:
+def criteria_of(flags: pd.DataFrame, z: float) -> dict[str, BoolArray]:
     """Which of S1 to C3 hold at the threshold Z, in each of these rows of `flags`."""
     plain, weighted, shift = flags[["n_sigma", "n_sigma_weighted", "max_shift"]].to_numpy().T
     return criteria(plain, weighted, shift, z)

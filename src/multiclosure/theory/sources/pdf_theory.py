@@ -76,7 +76,7 @@ class PdfTheory(Theory):
             f"That is not the evolution of theory {self.card.theory}."
         )
 
-    def evolver(self, couplings: FloatArray | None = None) -> "Evolver":
+    def evolver(self, couplings: FloatArray | None = None) -> Evolver:
         """What takes PDFs to other scales with this theory's evolution, or with their own `couplings` in it."""
         from multiclosure.theory.evolution.luminosities import Evolver  # slow to import
 
@@ -117,14 +117,14 @@ class PdfTheory(Theory):
         return [DatasetInput(dataset=name, **dict(own_cuts.get(name, ()))) for name in positivity + integrability]
 
     @property
-    def truth_theory(self) -> "PdfTheory | None":
+    def truth_theory(self) -> PdfTheory | None:
         """The theory that gives the true values, if the truth has its own. It keeps the fit's cuts."""
         card = self.card
         name = card.theory if card.truth.theory is None else card.truth.theory
         qcd = (card.truth.qcd or TrueQcdKeys()).over(card.qcd)
         return None if (name, qcd) == (card.theory, card.qcd) else self.other(theory=name, qcd=qcd)
 
-    def other(self, **keys: Any) -> "PdfTheory":
+    def other(self, **keys: Any) -> PdfTheory:
         """The theory that has these keys of a card in place of this one's. It keeps the cuts, and varies nothing."""
         card = self.card
         theory_of_cuts = card.cuts.theory or catalogue.theory_id(card.theory) or NNPDF40
@@ -139,17 +139,17 @@ class PdfTheory(Theory):
         assert isinstance(theory, PdfTheory), "check_card has made sure of that"
         return theory
 
-    def scale_theories(self) -> dict[ScalePoint, "PdfTheory"]:
+    def scale_theories(self) -> dict[ScalePoint, PdfTheory]:
         """The theory at each varied point of the card's scale variations."""
         named = variations.of_scales(self.card, self.alpha_s)
         return {point: self.other(theory=name) for point, name in named.items()}
 
-    def coupling_theories(self) -> list["PdfTheory"]:
+    def coupling_theories(self) -> list[PdfTheory]:
         """If the card measures α_s, a theory with a lower one and a theory with a higher one."""
         named = variations.of_coupling(self.card, self.alpha_s)
         return [self._with_coupling(alpha_s, name) for alpha_s, name in named.items()]
 
-    def _with_coupling(self, alpha_s: float, name: int | str) -> "PdfTheory":
+    def _with_coupling(self, alpha_s: float, name: int | str) -> PdfTheory:
         return self.other(theory=name, qcd=self.card.qcd.model_copy(update={"alpha_s": alpha_s}))
 
     def has_set(self, entry: DatasetInput) -> bool:
@@ -281,7 +281,7 @@ class PdfTheory(Theory):
             idle.append(Idle("report.Q report.sqrt_s", "PDFs cannot be evolved with this theory's settings"))
         return idle
 
-    def theories_in_use(self) -> list["PdfTheory"]:
+    def theories_in_use(self) -> list[PdfTheory]:
         of_truth = [self.truth_theory] if self.truth_theory else []
         return [self, *of_truth, *self.scale_theories().values(), *self.coupling_theories()]
 
@@ -316,7 +316,7 @@ class PdfTheory(Theory):
         of_varied = [(theory.alpha_s, theory.theory_fingerprint(varied)) for theory, varied in self._varied(entries)]
         return f"{own}, varied as {hashing.digest([self.card.scale_prescription, of_varied])}"
 
-    def _varied(self, entries: Sequence[DatasetInput]) -> list[tuple["PdfTheory", Sequence[DatasetInput]]]:
+    def _varied(self, entries: Sequence[DatasetInput]) -> list[tuple[PdfTheory, Sequence[DatasetInput]]]:
         """Each varied theory, with those of these datasets for which it is read."""
         of_scales = [(theory, self.with_scale_variations(entries)) for theory in self.scale_theories().values()]
         return [*of_scales, *((theory, entries) for theory in self.coupling_theories())]
