@@ -23,6 +23,7 @@ import subprocess
 import sys
 import tempfile
 import traceback
+import warnings
 from pathlib import Path
 
 SHORTCUTS = Path(__file__).parent / "undrawn"
@@ -132,6 +133,7 @@ def run_for(caller):
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", ".*(multi-threaded, use of fork|found in sys.modules after import)")
     import_everything()
     exit_status = run_for(serve(socket.socket(fileno=int(sys.argv[1]))))
     sys.stdout.flush()

@@ -28,6 +28,8 @@ def test_check_shows_the_study_and_writes_nothing(study):
     assert "513 out of sample" in output
     assert "33,700 replicas in 180 jobs" in output
     assert list(study.folder.iterdir()) == [study.card]
+    assert len(output.splitlines()) <= 24
+    assert study.call("multiclosure", "check", "dis", "--datasets").count("legacy") == 19
 
 
 @pytest.mark.parametrize("command", ["run", "check", "benchmark"])

@@ -1,4 +1,4 @@
-"""One small study, trained in full, from card to report, with a real process for every job."""
+"""One small study, trained in full, from card to report, with no shortcut for any job."""
 
 import re
 import sys
@@ -124,7 +124,7 @@ def test_each_figure_comes_as_pdf_and_png_with_its_numbers(study):
 
 def test_every_job_has_a_log(study):
     logs = list(study.root.glob("*/*/logs/**/*.log"))
-    assert len(logs) == 2 + 3 + 3 + 2 + 2 + 2 + 1 + 1 + 6
+    assert len(logs) == 2 + 3 + 3 + 2 + 2 + 2 + 2 + 1 + 1 + 6
     assert all(log.read_text().endswith("The job finished.\n") for log in logs)
 
 

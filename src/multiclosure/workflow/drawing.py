@@ -5,6 +5,7 @@ import gc
 import json
 import multiprocessing
 import os
+import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -30,6 +31,7 @@ def draw_figures(layout: Layout) -> None:
                 files.write(folder / path.name, path.read_bytes())
         else:
             to_draw.append(name)
+    print("Drawing:", ", ".join(to_draw) or "nothing", file=sys.stderr, flush=True)
     cores = int(os.environ.get(workers.CORES, 1))
     with ProcessPoolExecutor(
         cores, multiprocessing.get_context("fork"), gc.set_threshold, (OBJECTS_BETWEEN_COLLECTIONS,)

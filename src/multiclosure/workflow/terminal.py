@@ -94,15 +94,16 @@ class Display:
 
     def line(self) -> str:
         """Look at the jobs' files, and say how far the run has come."""
-        if unprepared := [job for job in self._preparing if not job.output.exists()]:
-            self._working_since = time.monotonic()
-            news = logs.last_line(unprepared[0].log, self.started)
-            return news if logs.share_done(news) else "Preparing the data and the theory"
         self._waiting = [job for job in self._waiting if not job.output.exists()]
         left = [(job, 1 - logs.share_done(logs.last_line(job.log, self.started))) for job in self._waiting]
         to_do = sum(job.seconds * share for job, share in left)
         to_fit = round(sum(job.replicas * share for job, share in left))
         done = self._seconds - to_do
+        unprepared = [job for job in self._preparing if not job.output.exists()]
+        if unprepared and not done:
+            self._working_since = time.monotonic()
+            news = (logs.last_line(job.log, self.started) for job in unprepared)
+            return next(filter(logs.share_done, news), "Preparing the data and the theory")
         filled = int(BAR_WIDTH * done / self._seconds) if self._seconds else BAR_WIDTH
         stage = f"Fitted {self._replicas - to_fit:,} of {self._replicas:,} replicas" if to_fit else "Analysing the fits"
         remaining = seconds_left(to_do, done, time.monotonic() - self._working_since, self._cores)
