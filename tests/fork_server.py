@@ -61,7 +61,7 @@ def import_everything():
 
     own = [module.name for module in pkgutil.walk_packages(multiclosure.__path__, "multiclosure.")]
     for name in (*own, *LIBRARIES):
-        if not name.endswith("__main__"):
+        if not name.endswith(("__main__", ".parent")):
             importlib.import_module(name)
     gc.freeze()  # or each fork's collector would copy all this memory
 
@@ -133,7 +133,7 @@ def run_for(caller):
 
 
 if __name__ == "__main__":
-    warnings.filterwarnings("ignore", ".*(multi-threaded, use of fork|found in sys.modules after import)")
+    warnings.filterwarnings("ignore", ".*multi-threaded, use of fork")
     import_everything()
     exit_status = run_for(serve(socket.socket(fileno=int(sys.argv[1]))))
     sys.stdout.flush()

@@ -17,7 +17,7 @@ from multiclosure.report import catalogue
 from multiclosure.storage import schemas
 
 PAGES = ["first-study", "python", "results", "cluster", "own-data", "own-model", "nnpdf", "diagnosis"]
-PAGES += ["repair", "comparing", "extending"]
+PAGES += ["repair", "comparing", "extending", "theory-errors"]
 BLOCK = re.compile(r"(<!-- not run.*?-->\n)?^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 SHELL = 'snakemake() { case "$*" in *--profile*) command snakemake "$@" -n ;; *) command snakemake "$@" ;; esac; }\n'
 MARKDOWN = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]

@@ -46,7 +46,8 @@ def test_growing_fits_only_the_new_replicas_and_shrinking_fits_none(study):
     grown = study.blocks()
     assert grown.items() > before.items()
     assert replicas_in(grown) == 33
-    assert study.table("replicas").query("fit < 2 and replica < 8").reset_index(drop=True).equals(replicas)
+    kept = study.table("replicas").query("fit < 2 and replica < 8").reset_index(drop=True)
+    assert kept.drop(columns="status").equals(replicas.drop(columns="status"))  # a veto depends on the other replicas
 
     assert "fit_block" not in study.write(SETTINGS, replicas=9).jobs_run()
     assert len(study.table("replicas")) == 18

@@ -180,7 +180,8 @@ def test_nnpdf41_imports_as_its_preset(imported, reference):
     assert {LHCB, "CMS_Z0J_8TEV_PT-Y", "D0_WPWM_1P96TEV_ASY"} <= lifted
     assert [entry.cuts["pT"].min for entry in study.datasets if entry.cuts] == [30, 30]
     left_out = [note.split()[0].rstrip(".") for note in notes]
-    assert left_out == ["The", "description", "datacuts.t0pdfset", "theorycovmatconfig", "trvlseed", "trial_specs"]
+    assert left_out == ["The", "theorycovmatconfig.pdf", "description", "datacuts.t0pdfset", "trvlseed", "trial_specs"]
+    assert study.scale_prescription == 7
 
 
 def test_a_runcard_with_no_validation_points_gets_some(imported):

@@ -4,7 +4,7 @@ import in_process
 import numpy as np
 import pytest
 from lhapdf_sets import write_set
-from studies import CARD, Workspace
+from studies import CARD, NMC, Workspace
 
 from multiclosure.models import linear
 
@@ -13,7 +13,8 @@ FITS, REPLICAS = 12, 20
 
 def test_shared_seeds_and_independent_ones_give_the_same_ratio(tmp_path):
     """The method is exact. Its replicas are mostly their seed's, and each fit loses two of them to vetoes."""
-    card = {"name": "sets", "datasets": CARD["datasets"], "estimators": {"bootstrap": 2}}
+    linear_data = [each for each in CARD["datasets"] if each["dataset"] != NMC]  # for a ratio it would not be exact
+    card = {"name": "sets", "datasets": linear_data, "estimators": {"bootstrap": 2}}
     study = Workspace(tmp_path).write(card).layout().study
     problem = study.load_problem(study.in_sample)
     root = linear.solver(problem, problem.linearise(problem.truth)[1], problem.covariance.metric()).root

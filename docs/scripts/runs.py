@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from multiclosure.estimators import measurements
+
 KEPT = Path(__file__).parents[1] / "validation"
 TOTALS = ["in_sample", "out_of_sample", "total"]
 SAMPLED = ["F2U", "F2D", "F2S", "FLL", "F2C", "DYS", "XUQ", "XUB", "XDQ", "XDB", "XSQ", "XSB", "XGL"]
@@ -28,6 +30,10 @@ METHODS = (
     "{model.kind: hessian, model.tolerance: dynamic},{repair: true}"
 )
 UNSEEN = "--set components=false --set fits=25 --set replicas=12"
+ORDERS = (
+    "--set replicas=25 --vary '{theory_covariance: null},{theory_covariance.scales: 7},"
+    "{theory_covariance: null, repair: true}'"
+)
 SHARED = "--set datasets.{1}.inconsistency.shared=everywhere --out results/{0}-shared/tables/forecast.csv"
 
 COMMANDS = {
@@ -54,6 +60,11 @@ COMMANDS = {
     "unseen-truth": f"run unseen --set name=unseen-truth {UNSEEN} {TRUTH}",
     "level0-network": f"run dis --set name=level0-network {LEVEL0} --set replicas=20",
     "level0-genetic": f"run dis --set name=level0-genetic {LEVEL0} --set replicas=2 --set model.kind=genetic",
+    "missing-orders": f"scan missing-orders {ORDERS}",
+    "missing-orders-nnlo": "scan missing-orders --set name=missing-orders-nnlo --set qcd.order=nnlo"
+    f" --set truth.qcd.order=n3lo {ORDERS}",
+    "alpha-s": "run alpha-s --set replicas=20",
+    "new-physics": "run new-physics --set replicas=20",
     "measured": "diagnose measured --set replicas=50 --set 'flagging={replicas: 10, null_fits: 19}'"
     f" {REAL} {CONSTRAINED}",
     "measured-repaired": "diagnose results/measured/repaired.yaml",
@@ -82,13 +93,41 @@ def shifts(pdfs: pd.DataFrame) -> pd.DataFrame:
     return table.loc[table.groupby(["lambda", "flavour"])["shift"].idxmax()].reset_index()
 
 
+def tables_in(folder: Path) -> dict[str, pd.DataFrame]:
+    return {path.stem: pd.read_parquet(path) for path in folder.glob("tables/*.parquet")}
+
+
+def at_the_lhc(found: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    """The verdicts, α_s and some luminosities of a study's plain and repaired fits, and what the plain ones absorb."""
+    summarise = {
+        "verdicts": lambda rows: rows,
+        "measurements": lambda rows: measurements.calibration(rows, ["lambda"]),
+        "luminosities": lambda rows: measurements.of_luminosities(rows.query("mass in [125, 1000, 2000]")),
+    }
+    tables = {}
+    for table, summary in summarise.items():
+        if parts := [
+            summary(found[prefix + table]).assign(repaired=bool(prefix))
+            for prefix in ("", "repaired_")
+            if prefix + table in found
+        ]:
+            tables[table] = pd.concat(parts)
+    return tables | ({"absorbed": found["absorbed"]} if "absorbed" in found else {})
+
+
 def keep(name: str) -> None:
-    found = {path.stem: pd.read_csv(path) for path in Path("results", name, "tables").glob("*.csv")}
+    found = tables_in(Path("results", name))
     tables = {table: found[table].query(rows) for table, rows in ROWS.items() if table in found}
+    if name in ("alpha-s", "new-physics"):
+        tables |= at_the_lhc(found)
     if "diagnosis" not in found:
         tables.pop("bins", None)
     for path in Path("results", name).glob("scans/*/scan.csv"):
         tables["scan"] = pd.read_csv(path)
+        if name.startswith("missing-orders"):
+            of_settings = {study: at_the_lhc(tables_in(path.with_name(study))) for study in tables["scan"]["study"]}
+            for table in "luminosities", "absorbed":
+                tables[table] = pd.concat(each[table].assign(study=study) for study, each in of_settings.items())
     if "pdfs" in found and found["pdfs"]["lambda"].nunique() > 1:
         tables["shifts"] = shifts(found["pdfs"])
     if "nulls" in found:
@@ -103,7 +142,9 @@ def keep(name: str) -> None:
         )
     (KEPT / name).mkdir(exist_ok=True)
     for table, rows in tables.items():
-        rows.to_csv(KEPT / name / f"{table}.csv", index=False, float_format="%.4g")
+        rows.to_csv(
+            KEPT / name / f"{table}.csv", index=False, float_format="%.6g" if table == "measurements" else "%.4g"
+        )
 
 
 if __name__ == "__main__":

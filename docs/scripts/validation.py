@@ -304,6 +304,63 @@ def joint() -> Rows:
         yield [words, f"{row['lambda']:g}", *shares]
 
 
+def _higgs(row: pd.Series) -> list[str]:
+    return [f"{row['bias']:+.1%} ± {row['bias_error']:.1%}", f"{row['error']:.1%}", f"{row['rms_pull']:.1f}"]
+
+
+def missing_orders() -> Rows:
+    yield [
+        "Fit, truth",
+        "Method",
+        "Total ratio",
+        "Worst ratio",
+        "Uncertainty",
+        "gg at 125 GeV: bias",
+        "error",
+        "rms pull",
+    ]
+    for study, orders in ("missing-orders", "NLO, NNLO"), ("missing-orders-nnlo", "NNLO, N3LO"):
+        higgs = read(study, "luminosities").query("channel == 'gg' and mass == 125")
+        for row, method in zip(read(study, "scan").itertuples(), ["Plain", "7 points", "Repaired"], strict=True):
+            judged = higgs[higgs["study"] == row.study].iloc[-1]  # the repaired fits come last
+            ratios = f"{row.ratio:.2f} ± {row.ratio_error:.2f}", f"{row.worst_ratio:.1f}: {row.worst}"
+            yield [orders, method, *ratios, f"× {row.uncertainty:.2f}", *_higgs(judged)]
+
+
+def _case(row: pd.Series) -> str:
+    return f"λ = {row['lambda']:g}" + (", repaired" if row["repaired"] else "")
+
+
+def coupling() -> Rows:
+    yield ["", "Mean α_s − truth", "Quoted error", "rms distance", "rms pull", "Coverage"]
+    for _, row in read("alpha-s", "measurements").iterrows():
+        distance = np.hypot(row["bias"], row["bias_error"] * np.sqrt(row["n_fits"] - 1))
+        sizes = f"{row['bias']:+.5f} ± {row['bias_error']:.5f}", f"{row['error']:.5f}", f"{distance:.5f}"
+        yield [_case(row), *sizes, f"{row['rms_pull']:.2f}", f"{row['coverage']:.0%}"]
+    yield ["NNPDF, consistent data", "+0.00013 ± 0.00003", "0.00039", "", "0.81", ""]
+
+
+def higgs() -> Rows:
+    yield ["gg at 125 GeV", "Bias", "Quoted error", "rms pull", "rms distance", "Coverage"]
+    for _, row in read("alpha-s", "luminosities").query("channel == 'gg' and mass == 125").iterrows():
+        distance = np.hypot(row["bias"], row["bias_error"] * np.sqrt(row["n_fits"] - 1))
+        yield [_case(row), *_higgs(row), f"{distance:.1%}", f"{row['coverage']:.0%}"]
+
+
+def new_physics() -> Rows:
+    absorbed = read("new-physics", "absorbed").query("group == 'in_sample'").set_index("lambda")
+    flagged = read("new-physics", "roc").query("alpha == 0.05 and test == 'flagged' and group == 'total'")
+    rates = flagged.set_index("lambda")["rate"]
+    luminosities = read("new-physics", "luminosities").query("channel == 'qqbar' and mass == 1000")
+    yield ["λ", "Signal in σ", "Share absorbed", "Any dataset is flagged", "qq̄ at 1 TeV: bias", "error", "rms pull"]
+    for _, row in luminosities.iterrows():
+        lam = row["lambda"]
+        signal = ["0", ""]
+        if lam in absorbed.index:
+            signal = [f"{absorbed['size'][lam]:.1f}", f"{absorbed['share'][lam]:.2f} ± {absorbed['error'][lam]:.2f}"]
+        yield [f"{lam:g}", *signal, f"{rates[lam]:.0%}", *_higgs(row)]
+
+
 def commands() -> Rows:
     yield ["Study", "Fits × replicas", "Vetoed", "`multiclosure …`"]
     for study, command in COMMANDS.items():

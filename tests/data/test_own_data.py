@@ -71,7 +71,7 @@ def test_replaced_uncertainties_and_the_list_of_systematics(tmp_path):
     (tmp_path / "mine.yaml").write_text(yaml.safe_dump(uncertainties(211)))
     choice = {"systematics": ["MY_LUMI"]}
     entry = {"dataset": SLAC, "uncertainties": ["mine.yaml"], "role": "inconsistent", "inconsistency": choice}
-    printed = invoke(Workspace(tmp_path).write(QUICK, datasets=[entry]), "check")
+    printed = invoke(Workspace(tmp_path).write(QUICK, datasets=[entry]), "check", "--systematics")
     lines = [line.split() for line in printed.splitlines()]
     (lumi,) = [line for line in lines if line[:1] == ["MY_LUMI"]]
     (scale,) = [line for line in lines if line[:1] == ["scale"]]

@@ -109,9 +109,10 @@ def method():
 @pytest.fixture(scope="session", autouse=True)
 def spare_the_garbage_collector():
     """Writing a kernel makes so many objects that it would search all the imported libraries again and again."""
-    gc.freeze()
+    before = gc.get_threshold()
+    gc.set_threshold(200_000)
     yield
-    gc.unfreeze()
+    gc.set_threshold(*before)
 
 
 @pytest.fixture(scope="session")

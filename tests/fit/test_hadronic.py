@@ -17,8 +17,8 @@ from fit_checks import (
 from scipy import linalg
 
 from multiclosure.arrays import merged
-from multiclosure.data.metric import Metric
-from multiclosure.fit import portable, vetoes
+from multiclosure.data.metric import LowRank, Metric
+from multiclosure.fit import conditioning, portable, vetoes
 from multiclosure.fit.devices import CPU, training_arithmetic
 from multiclosure.fit.llvm import rollback, trainer
 from multiclosure.fit.llvm.arguments import is_fixed_target_ratio
@@ -223,3 +223,23 @@ def test_replicas_with_covariances_of_their_own_have_the_exact_loss_in_one_batch
         assert replica.chi2_training * draw.training.sum() == pytest.approx(expected[0], rel=1e-4)
         if draw.own_covariance:
             assert expected[0] < exact_chi2(mixed.inputs, draw, [draw.parameters], training=True)[0] * 0.99
+
+
+def test_a_very_large_block_is_conditioned_to_the_same_chi2_without_its_matrix(mixed, fitted_mixed, monkeypatch):
+    """A theory uncertainty ties all points together."""
+    everything = np.arange(len(mixed.level0))
+    tied = Metric([(everything, LowRank(mixed.inputs.covariance, 0.03 * mixed.level0[:, None]))])
+    inputs = replace(mixed.inputs, covariance=tied)
+    draw, replica = next(fitted_mixed.at_their_best())
+    predictions = inputs.predict(replica.pdf)
+
+    def chi2():
+        (block,) = conditioning.condition(inputs, [draw], CPU, torch.float64)
+        residuals = predictions[block.rows] - block.shifts[0].numpy() @ replica.pdf - block.data[0].numpy()
+        squares = (block.whiteners[0].numpy() @ residuals) ** 2
+        return [squares[draw.training[block.rows] == side].sum() for side in (True, False)]
+
+    expected = chi2()
+    monkeypatch.setattr(conditioning, "LARGEST_MATRIX", 0)
+    monkeypatch.delattr(conditioning, "_condition_submatrix")
+    assert chi2() == pytest.approx(expected, rel=1e-7)

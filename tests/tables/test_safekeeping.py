@@ -16,8 +16,8 @@ from multiclosure.card.study import Study, read_study
 from multiclosure.errors import StudyError
 from multiclosure.storage import cache, parquet, schemas
 from multiclosure.theory.sources import builtin
-from multiclosure.workflow import __main__ as job_runner
 from multiclosure.workflow import control, jobs
+from multiclosure.workflow import job as job_runner
 from multiclosure.workflow.planning import resolve
 
 SMALL = {"fits": 4, "replicas": 5, "estimators": {"bootstrap": 2}}
@@ -196,7 +196,7 @@ def test_nor_is_the_cache_poisoned(tmp_path):
 def test_an_analysis_job_refuses_code_that_changed_during_the_run(study, monkeypatch, capsys):
     monkeypatch.setenv(control.CODE, "before a git pull")
     assert job_runner.main("write_tables", str(study.layout().view)) == 1
-    assert "multiclosure changed during the run" in capsys.readouterr().out
+    assert "multiclosure changed during the run" in capsys.readouterr().err
 
 
 def test_the_key_of_the_built_in_theory_has_hoppets_version(tmp_path, monkeypatch):
@@ -222,6 +222,7 @@ def test_a_full_disk_is_named_by_jobs_and_commands(study, command, monkeypatch, 
     def no_room(_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
+    command("forecast", "b.yaml")  # or it is the cache that cannot be written
     monkeypatch.setattr(files.os, "fsync", no_room)
     assert "The disk is full, so new.csv could not be written" in command("forecast", "b.yaml", "--out", "new.csv")
     monkeypatch.setattr(sys.stderr, "write", no_room)

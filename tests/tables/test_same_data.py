@@ -11,7 +11,7 @@ import pytest
 from linear_problem import FITTED, NAMES, POINTS, Problem
 
 from multiclosure.errors import StudyError
-from multiclosure.workflow.__main__ import run_job
+from multiclosure.workflow.job import run_job
 
 ABC = {"max": 0.05, "datasets": ["second"], "universes": 100}
 SMALL = {"fits": 6, "replicas": 5, "lambdas": [0.5], "estimators": {"bootstrap": 5}}

@@ -6,7 +6,7 @@ import sys
 
 def skip_rendering():
     """The job composes its figures, and saves the time that rendering them takes."""
-    if "MULTICLOSURE_TEST_UNDRAWN" in os.environ and "multiclosure.workflow.workers" in sys.orig_argv:
+    if "MULTICLOSURE_TEST_UNDRAWN" in os.environ and "multiclosure.workflow.parent" in sys.orig_argv:
         from matplotlib.figure import Figure
 
         Figure.savefig = lambda self, stream, **_: stream.write(bytes(200))
@@ -15,7 +15,7 @@ def skip_rendering():
 def module_and_arguments():
     """What this process was started for, if it is one of our commands, Snakemake, or a job. Otherwise None."""
     match sys.orig_argv[1:]:
-        case ["-m", "multiclosure.workflow.workers" | "snakemake" as module, *arguments]:
+        case ["-m", "multiclosure.workflow.parent" | "snakemake" as module, *arguments]:
             return module, arguments
         case [script, *arguments] if os.path.basename(script) in ("multiclosure", "snakemake"):  # noqa: PTH119
             return os.path.basename(script), arguments  # noqa: PTH119

@@ -1,5 +1,6 @@
 """The `multiclosure` command. `app.py` declares its arguments, and each command's work is in a module of its own."""
 
+import atexit
 import gc
 import sys
 
@@ -12,6 +13,7 @@ OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 def main() -> None:
     """Run the command. A user's mistake is one line, with no traceback."""
+    atexit.register(gc.freeze)  # collecting the libraries' objects on the way out would take a fifth of a second
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     from multiclosure.cli.app import app
 
@@ -20,5 +22,3 @@ def main() -> None:
         app(prog_name="multiclosure")
     except (StudyError, OSError) as error:
         sys.exit(f"Error: {files.explain(error)}")
-    finally:
-        gc.freeze()  # collecting the libraries' objects on the way out would take a fifth of a second

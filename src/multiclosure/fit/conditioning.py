@@ -16,6 +16,7 @@ import torch
 from torch import Tensor
 
 from multiclosure.arrays import FloatArray, IntArray, merged
+from multiclosure.fit.forms import LARGEST_MATRIX
 from multiclosure.fit.inputs import FitInputs, ReplicaDraws, with_small_ones_joined
 
 CHUNK_ENTRIES = 2**26
@@ -78,6 +79,10 @@ def condition(
     inputs: FitInputs, draws: Sequence[ReplicaDraws], device: torch.device, dtype: torch.dtype
 ) -> list[Conditioned]:
     """Set up each submatrix that has hadronic rows in double precision, and return it in `dtype`."""
+    if len(draws) == 1 and device.type == "cpu":
+        ((own, _),) = inputs.by_covariance(draws)
+        if max(map(len, own.hadronic_blocks)) > LARGEST_MATRIX:
+            return [_condition_by_precision(own, rows, draws[0], dtype) for rows in own.hadronic_blocks]
     data = torch.tensor(np.array([draw.data for draw in draws]), device=device)
     training = torch.tensor(np.array([draw.training for draw in draws]), device=device)
     if len({draw.own_covariance for draw in draws}) == 1:
@@ -92,6 +97,29 @@ def condition(
         for own, run in inputs.by_covariance(draws)
     ]
     return [_joined(runs) for runs in zip(*by_run, strict=True)]
+
+
+def _condition_by_precision(inputs: FitInputs, rows: IntArray, draw: ReplicaDraws, dtype: torch.dtype) -> Conditioned:
+    """Condition one replica's block through its metric, for a block that a few systematics tie to nearly all the data.
+
+    With Ω = C⁻¹ for the points of one side of the split, the conditional covariance is Ω_HH⁻¹, and A = −Ω_HH⁻¹·Ω_HL.
+    """
+    is_hadronic = np.isin(rows, inputs.hadronic_rows)
+    hadronic, linear = rows[is_hadronic], rows[~is_hadronic]
+    of_linear = np.zeros((len(inputs.tables), inputs.n_columns + 1))
+    of_linear[linear] = np.column_stack([inputs.tables[linear], draw.data[linear]])
+    whitener = np.zeros((len(hadronic), len(hadronic)))
+    regressed = np.zeros((len(hadronic), inputs.n_columns + 1))
+    for side in draw.training, ~draw.training:
+        metric = inputs.covariance.restricted(side & np.isin(np.arange(len(side)), rows))
+        if (inside := side[hadronic]).any():
+            lower = torch.linalg.cholesky(torch.from_numpy(metric.precision_of(hadronic[inside])))
+            whitener[np.ix_(inside, inside)] = lower.numpy().T
+            coupling = torch.from_numpy(metric.weigh(of_linear)[hadronic[inside]])
+            regressed[inside] = -torch.cholesky_solve(coupling, lower).numpy()
+    arrays = whitener, draw.data[hadronic] - regressed[:, -1], regressed[:, :-1]
+    whiteners, data, shifts = (torch.tensor(array[None], dtype=dtype) for array in arrays)
+    return Conditioned(hadronic, whiteners, data, shifts if len(linear) else None)
 
 
 def _joined(runs: Sequence[Conditioned]) -> Conditioned:

@@ -6,19 +6,14 @@ while the run is being planned, and each local job is a fork of that. A cluster 
 
 import atexit
 import functools
-import gc
-import importlib
 import os
-import signal
 import subprocess
 import sys
 import threading
-import warnings
 from collections.abc import Mapping, Sequence
-from multiprocessing.connection import Connection, Pipe
-from multiprocessing.reduction import recv_handle, send_handle
+from multiprocessing.connection import Pipe
+from multiprocessing.reduction import send_handle
 from pathlib import Path
-from typing import NoReturn
 
 ONE_THREAD = dict.fromkeys(
     ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
@@ -43,7 +38,7 @@ class Parent:
         self._connection, its_end = Pipe()
         self._turn = threading.Lock()
         with its_end:
-            command = [sys.executable, "-m", __name__]
+            command = [sys.executable, "-m", "multiclosure.workflow.parent"]
             self._process = subprocess.Popen(command, stdin=its_end.fileno(), env=os.environ | ONE_THREAD)
         atexit.register(self._process.wait)
         atexit.register(self._process.kill)
@@ -80,45 +75,3 @@ def run(arguments: Sequence[str], log: str, cores: int, *, is_local: bool) -> No
             succeeded = subprocess.run(command, stderr=stream, env=environment, check=False).returncode == 0
     if not succeeded:
         raise ChildProcessError(f"The job failed. Its log is {log}.")
-
-
-def _serve(connection: Connection) -> None:
-    """In the parent, do as the run asks until it ends."""
-    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-    # The only other thread is that of Arrow's memory allocator, which has its own handlers for a fork.
-    warnings.filterwarnings("ignore", ".*multi-threaded, use of fork", DeprecationWarning)
-    while True:
-        try:
-            modules, job = connection.recv()
-        except EOFError:
-            return
-        gc.disable()  # the libraries' objects stay to the end, and searching them for garbage only takes time
-        for name in modules:
-            importlib.import_module(name)
-        gc.freeze()
-        gc.enable()
-        if job:
-            answer = recv_handle(connection)
-            signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # finished forks then need no waiting for
-            if os.fork() == 0:
-                _do_job(answer, *job)
-            os.close(answer)
-
-
-def _do_job(answer: int, arguments: Sequence[str], log: str, environment: Mapping[str, str]) -> NoReturn:
-    from multiclosure.workflow import job
-
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    os.environ.update(environment)
-    with Path(os.devnull).open() as nothing, Path(log).open("w") as stream:
-        os.dup2(nothing.fileno(), sys.stdin.fileno())
-        os.dup2(stream.fileno(), sys.stderr.fileno())
-    status = job.main(*arguments)
-    sys.stdout.flush()
-    os.write(answer, bytes([status]))
-    os._exit(status)
-
-
-if __name__ == "__main__":
-    _serve(Connection(sys.stdin.fileno()))
