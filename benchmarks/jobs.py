@@ -25,7 +25,9 @@ def time_job(card: str = "dis", code: Path = ROOT) -> dict[str, float]:
         until_the_fits = "--set", "device=cpu", "--", "--until", "prepare_fit_inputs"
         subprocess.run([sys.executable, "-m", "multiclosure", "run", card, *until_the_fits], check=True, **quietly)
         (view,) = Path(folder).glob("results/*/views/*")
-        command = [sys.executable, "-m", "multiclosure.workflow", "fit_block", view, "1.0/plain", BLOCK]
+        is_first_release = (code / "src/multiclosure/jobs").is_dir()
+        job = ["multiclosure.jobs", "blocks.fit_block"] if is_first_release else ["multiclosure.workflow", "fit_block"]
+        command = [sys.executable, "-m", *job, view, "1.0/plain", BLOCK]
         start = time.perf_counter()
         _, _, usage = os.wait4(subprocess.Popen(command, **quietly).pid, 0)
         seconds = time.perf_counter() - start

@@ -115,7 +115,7 @@ class Forms:
             residual = residuals[:, submatrix.points]
             weighed_residual = residual @ submatrix.precision
             training[:, -1, -1] += (residual * weighed_residual).sum(dim=1)
-            chosen = _ValidationPoints(draws, submatrix)
+            chosen = (_OfOneReplica if self.chunk_size == 1 else _ValidationPoints)(draws, submatrix)
             _add(training, chosen.gram(submatrix.precision, self.weighed[:, :width], weighed_residual), sign=-1)
             _add(validation, chosen.gram(submatrix.covariance, self.directions[:, :width], residual), sign=1)
         return result
@@ -220,11 +220,25 @@ class _ValidationPoints:
         """
         cut = matrix[self.positions[:, :, None], self.positions[:, None, :]]
         vectors = torch.cat([shared[self.points], last.gather(1, self.positions)[..., None]], dim=2)
-        if len(self.positions) > 1:  # A single replica has no padding.
-            cut = cut * self.is_real * self.is_real.mT + torch.diag_embed(1 - self.is_real[..., 0])
-            vectors = vectors * self.is_real
+        cut = cut * self.is_real * self.is_real.mT + torch.diag_embed(1 - self.is_real[..., 0])
+        vectors = vectors * self.is_real
         whitened = torch.linalg.solve_triangular(torch.linalg.cholesky(cut).mT, vectors.mT, upper=True, left=False)
         return whitened @ whitened.mT
+
+
+class _OfOneReplica:
+    """The same for one replica on a CPU. It needs no padding, and at these sizes numpy takes half of torch's time."""
+
+    def __init__(self, draws: Sequence[ReplicaDraws], submatrix: _Submatrix) -> None:
+        self.positions = np.flatnonzero(~draws[0].training[submatrix.rows])
+        self.points = submatrix.rows[self.positions]
+        self.entries = self.positions[:, None] * len(submatrix.rows) + self.positions
+
+    def gram(self, matrix: Tensor, shared: Tensor, last: Tensor) -> Tensor:
+        lower = torch.from_numpy(np.linalg.cholesky(matrix.numpy().take(self.entries)))
+        vectors = torch.from_numpy(np.column_stack([shared.numpy()[self.points], last.numpy()[0, self.positions]]))
+        whitened = torch.linalg.solve_triangular(lower.T, vectors.T, upper=True, left=False).numpy()
+        return torch.from_numpy(whitened @ whitened.T)[None]
 
 
 def _add(total: Tensor, gram: Tensor, sign: int) -> None:
