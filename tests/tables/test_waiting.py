@@ -4,7 +4,6 @@ import os
 import pty
 import re
 import subprocess
-import sys
 
 import pandas as pd
 import pytest
@@ -54,7 +53,6 @@ def test_a_rerun_starts_no_snakemake_and_reads_no_data(finished, monkeypatch, ca
     for slow in "snakemake.cli.main", "multiclosure.api.preflight.check_files":
         monkeypatch.setattr(slow, lambda *_: pytest.fail("There was nothing to do."))
     monkeypatch.setattr("sys.argv", ["multiclosure", "run", str(study.card)])
-    monkeypatch.setattr(terminal, "stream", lambda: sys.stderr)
     with pytest.raises(SystemExit, match="0"):
         cli.main()
     assert capfd.readouterr().err.splitlines() == shown.split(terminal.CLEAR_LINE)[-1].splitlines()

@@ -13,6 +13,7 @@ from multiclosure.workflow import control, terminal, workers
 from multiclosure.workflow.plan import Plan, doubled, minutes, of_same_fits
 
 min_version("9.0")
+sys.stderr = sys.__stderr__  # `multiclosure run` has pointed it elsewhere, to hide Snakemake's own lines
 
 
 @contextlib.contextmanager

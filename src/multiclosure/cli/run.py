@@ -38,11 +38,15 @@ def run(
     arguments += ["--workflow-profile", str(SHARE / "profiles/default")]  # not that of some other workflow here
     if is_dry:
         sys.exit(_snakemake([*arguments, "--quiet", "rules", "host", *options]))
-    with contextlib.redirect_stderr(io.StringIO()) as its_lines:  # it keeps them in its own log too
+    # Snakemake keeps the stream that it starts with, and the Snakefile then takes `sys.stderr` back for our own lines.
+    with contextlib.redirect_stderr(io.StringIO()) as its_stream:
         status = _snakemake([*arguments, *options])
-    is_explained = status == control.EXPLAINED or any(each.has_shown_failures for _, each in control.planned)
-    if status and not is_explained:
-        terminal.say(*its_lines.getvalue().splitlines()[-LINES_OF_A_FAILURE:])
+    its_lines = its_stream.getvalue().splitlines()
+    runs = [each for _, each in control.planned]
+    if status and status != control.EXPLAINED and not any(each.has_shown_failures for each in runs):
+        terminal.say(*its_lines[-LINES_OF_A_FAILURE:])
+    elif not status and its_lines and not any(each.display for each in runs):  # as for --list-rules, nothing was run
+        terminal.say(*its_lines)
     sys.exit(1 if status else 0)
 
 

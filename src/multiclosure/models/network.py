@@ -16,14 +16,7 @@ from multiclosure.fit import network, schedule, sum_rules
 from multiclosure.fit.replica import Replica
 from multiclosure.fit.settings import Settings
 from multiclosure.models.model import Cost, OnProgress
-from multiclosure.models.trained import (
-    SECONDS_PER_HADRONIC_ROW,
-    SHARE_OF_EPOCHS_USED,
-    DescentModel,
-    Epochs,
-    PreprocessedModel,
-    one_torch_thread,
-)
+from multiclosure.models.trained import SHARE_OF_EPOCHS_USED, DescentModel, Epochs, PreprocessedModel, one_torch_thread
 from multiclosure.theory import grid
 
 if TYPE_CHECKING:
@@ -31,7 +24,9 @@ if TYPE_CHECKING:
     from multiclosure.fit.inputs import FitInputs, ReplicaDraws
     from multiclosure.fit.network_fitter import NetworkFitter
 
-SECONDS_PER_EPOCH = 27e-6
+SECONDS_PER_EPOCH = 22e-6
+SECONDS_PER_HADRONIC_ROW = 3.5e-8
+"""What a row of hadronic data adds to that."""
 NNPDF41 = {"split": "diagonal", "feature_scaling": True, "charm_asymmetry": True}
 """The keys that `preset: nnpdf41` fills in. It also has its own ranges of α, and its own positivity sets."""
 

@@ -37,8 +37,8 @@ USUAL_CHI2_THRESHOLD = 3.5
 SHARE_OF_EPOCHS_USED = 0.7
 """A typical replica stops after this share of the longest training."""
 SECONDS_PER_TORCH_EPOCH = 2e-4
-SECONDS_PER_HADRONIC_ROW = 1e-7
-"""What a row of hadronic data adds to an epoch of the compiled network. In torch it is four times as much."""
+SECONDS_PER_TORCH_ROW = 4e-7
+"""What a row of hadronic data adds to that."""
 MEGABYTES_OF_A_TORCH_BATCH = 2000
 
 
@@ -174,7 +174,7 @@ class TrainedModel(SplittingModel):
 
     def torch_seconds(self, hadronic_rows: int) -> float:
         """The typical time of a replica that is trained in torch."""
-        epoch = SECONDS_PER_TORCH_EPOCH + 4 * hadronic_rows * SECONDS_PER_HADRONIC_ROW
+        epoch = SECONDS_PER_TORCH_EPOCH + hadronic_rows * SECONDS_PER_TORCH_ROW
         return self.settings().epochs * SHARE_OF_EPOCHS_USED * epoch
 
 

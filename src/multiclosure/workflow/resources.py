@@ -25,6 +25,8 @@ OPERATIONS_OF_A_DECOMPOSITION = 10
 """To decompose a matrix (m, n) with m ≥ n takes so many times m·n²."""
 SECONDS_PER_DATASET = 2e-4
 """For each replica's draws, or each bootstrap sample."""
+SLOWER_IF_TIED = 2
+"""For a replica of hadronic data."""
 SECONDS_TO_START = 1
 SECONDS_TO_COMPILE = 3
 LIGHT_SECONDS = 5
@@ -55,6 +57,8 @@ class Costs:
     @property
     def seconds_per_replica(self) -> float:
         of_model = self.study.fitted_model.cost(theory_of(self.study).hadronic_cost()).seconds
+        if self._is_tied and theory_of(self.study).hadronic_cost():
+            of_model *= SLOWER_IF_TIED
         of_draws = SECONDS_PER_DATASET * len(self.study.in_sample)
         has_split = any(self.study.frac_of(entry) < 1 for entry in self.study.in_sample)
         of_products = 10 * SECONDS_PER_OPERATION * self.extent.points * (self.extent.parameters + 100)
@@ -122,9 +126,12 @@ class Costs:
 
     @property
     def _of_theory_covariance(self) -> float:
-        """It ties all points together, and the trainers of PDFs then write out the whole matrix."""
-        is_tied = self.study.fits_pdfs and (self.study.theory_covariance or self.study.measure)
-        return self._megabytes(self.extent.points) if is_tied else 0
+        return self._megabytes(self.extent.points) if self._is_tied else 0
+
+    @property
+    def _is_tied(self) -> bool:
+        """Whether a theory uncertainty ties all points of a PDF fit together, which gives it large matrices."""
+        return self.study.fits_pdfs and bool(self.study.theory_covariance or self.study.measure)
 
     def _megabytes(self, columns: int) -> float:
         rows = max(self.extent.points, self.extent.parameters)

@@ -12,7 +12,6 @@ import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO
 
 from multiclosure.progress import duration
 from multiclosure.workflow import logs
@@ -36,13 +35,8 @@ class Work:
     replicas: int = 0
 
 
-def stream() -> TextIO:
-    """The user's terminal. `multiclosure run` gives `sys.stderr` to Snakemake, whose lines are not shown."""
-    return sys.__stderr__ or sys.stderr
-
-
 def say(*lines: str) -> None:
-    print(CLEAR_LINE if stream().isatty() else "", "\n".join(lines), sep="", file=stream(), flush=True)
+    print(CLEAR_LINE if sys.stderr.isatty() else "", "\n".join(lines), sep="", file=sys.stderr, flush=True)
 
 
 def seconds_left(to_do: float, done: float, elapsed: float, cores: int) -> float:
@@ -80,17 +74,17 @@ class Display:
         self._thread.join()
 
     def _show(self) -> None:
-        is_live = stream().isatty()
+        is_live = sys.stderr.isatty()
         interval = 0.5 if is_live else SECONDS_BETWEEN_LINES
         # Asking a shared file system about many files is not free.
         while not self._stopped.wait(interval + len(self._waiting) / 100):
             line = self.line()
             if is_live:
-                print(CLEAR_LINE + line[: shutil.get_terminal_size().columns - 1], end="", file=stream(), flush=True)
+                print(CLEAR_LINE + line[: shutil.get_terminal_size().columns - 1], end="", file=sys.stderr, flush=True)
             else:
                 say(line)
         if is_live:
-            print(CLEAR_LINE, end="", file=stream(), flush=True)
+            print(CLEAR_LINE, end="", file=sys.stderr, flush=True)
 
     def line(self) -> str:
         """Look at the jobs' files, and say how far the run has come."""
