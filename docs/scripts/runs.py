@@ -79,6 +79,11 @@ ROWS = {
     "repairs": "size > 0",
     "bins": "group == 'HERA' and variable == 'Q2'",
 }
+AT_THE_LHC = {
+    "alpha-s": ["sizes", "verdicts", "measurements", "luminosities"],
+    "new-physics": ["sizes", "verdicts", "absorbed", "luminosities", "roc"],
+}
+"""These studies keep only these tables."""
 
 
 def shifts(pdfs: pd.DataFrame) -> pd.DataFrame:
@@ -118,7 +123,7 @@ def at_the_lhc(found: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
 def keep(name: str) -> None:
     found = tables_in(Path("results", name))
     tables = {table: found[table].query(rows) for table, rows in ROWS.items() if table in found}
-    if name in ("alpha-s", "new-physics"):
+    if name in AT_THE_LHC:
         tables |= at_the_lhc(found)
     if "diagnosis" not in found:
         tables.pop("bins", None)
@@ -140,6 +145,8 @@ def keep(name: str) -> None:
             vetoed=("status", lambda status: (status != "ok").mean()),
             median_chi2=("chi2_level1", "median"),
         )
+    if name in AT_THE_LHC:
+        tables = {table: tables[table] for table in AT_THE_LHC[name]}
     (KEPT / name).mkdir(exist_ok=True)
     for table, rows in tables.items():
         rows.to_csv(
