@@ -145,6 +145,8 @@ def keep(name: str) -> None:
             vetoed=("status", lambda status: (status != "ok").mean()),
             median_chi2=("chi2_level1", "median"),
         )
+    if name == "new-physics":
+        tables["roc"] = tables["roc"].query("test == 'flagged' and group == 'total'")
     if name in AT_THE_LHC:
         tables = {table: tables[table] for table in AT_THE_LHC[name]}
     (KEPT / name).mkdir(exist_ok=True)
