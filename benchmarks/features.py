@@ -44,11 +44,14 @@ FEATURES = {
 """By input, what is timed, in this order. A command that is repeated finds the results of the first."""
 
 
-def measure(command: list[str], folder: Path) -> tuple[float, float]:
+def measure(command: list[str], folder: Path, environment: dict[str, str] | None = None) -> tuple[float, float]:
     """The seconds that a command takes, and the most megabytes that all its processes hold together."""
     start = time.perf_counter()
     peak = 0
-    with tempfile.TemporaryFile() as output, psutil.Popen(command, cwd=folder, stdout=output, stderr=output) as process:
+    with (
+        tempfile.TemporaryFile() as output,
+        psutil.Popen(command, cwd=folder, env=environment, stdout=output, stderr=output) as process,
+    ):
         while True:
             try:
                 status = process.wait(0.25)

@@ -4,10 +4,10 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import pandas as pd
+from features import measure
 
 from multiclosure.workflow.workers import ONE_THREAD
 
@@ -28,12 +28,10 @@ def time_job(card: str = "dis", code: Path = ROOT) -> dict[str, float]:
         is_first_release = (code / "src/multiclosure/jobs").is_dir()
         job = ["multiclosure.jobs", "blocks.fit_block"] if is_first_release else ["multiclosure.workflow", "fit_block"]
         command = [sys.executable, "-m", *job, view, "1.0/plain", BLOCK]
-        start = time.perf_counter()
-        _, _, usage = os.wait4(subprocess.Popen(command, **quietly).pid, 0)
-        seconds = time.perf_counter() - start
+        seconds, megabytes = measure(command, Path(folder), environment)
         (block,) = Path(folder).glob(f"results/*/fits/*/1.0/plain/{BLOCK}.parquet")
         epochs = pd.read_parquet(block, columns=["stop_epoch"])["stop_epoch"]
-    return {"replicas": len(epochs), "epochs": epochs.sum(), "seconds": seconds, "peak_mb": usage.ru_maxrss / 1024}
+    return {"replicas": len(epochs), "epochs": epochs.sum(), "seconds": seconds, "peak_mb": megabytes}
 
 
 def compare(card: str, commit: str | None) -> None:
