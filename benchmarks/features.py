@@ -15,6 +15,7 @@ SYNTHETIC = {
     "10000-points": {"datasets": 1, "points": 10_000, "parameters": 10},
     "1000-datasets": {"datasets": 1000, "points": 5, "parameters": 3},
     "2000-parameters": {"datasets": 2, "points": 2000, "parameters": 2000},
+    "measured": {"datasets": 7, "points": 50, "parameters": 5, "is_measured": True},
 }
 CLOSURE = "mc.closure(mc.Problem.from_card(CARD), mc.Linear(), fits=10, replicas=10).verdict()"
 SMALL_DIS = "--set fits=4 --set replicas=10 --set lambdas=[1,0] --set flagging=null --set repair=false"
@@ -23,10 +24,10 @@ FEATURES = {
     "10000-points": ["check", "run", "run", "forecast", CLOSURE],
     "1000-datasets": ["check", "run", "run", "forecast", CLOSURE],
     "2000-parameters": ["check", "run", "run"],
+    "measured": ["diagnose", "diagnose"],
     "decay": [
         *("check", "run", "run", "run --set report.fit=1", "likelihood", "likelihood"),
         "fit --set name=fit",
-        "diagnose --set name=diagnosis",
         "scan --set name=scan --set flagging=null --vary model.noise=1,0.5",
         "mc.flag(mc.Problem.from_card(CARD), mc.Linear(), lam=0.0, fits=10, replicas=10).tables['flags']",
         "mc.repair(mc.Problem.from_card(CARD), mc.Linear(), lam=0.0, fits=10, replicas=10).verdict()",

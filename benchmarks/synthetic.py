@@ -7,7 +7,9 @@ import pandas as pd
 import yaml
 
 
-def write_study(folder: Path, *, datasets: int, points: int, parameters: int, **keys: object) -> Path:
+def write_study(
+    folder: Path, *, datasets: int, points: int, parameters: int, is_measured: bool = False, **keys: object
+) -> Path:
     """Write so many datasets of so many points each, which all share one systematic. Returns the card's path."""
     folder.mkdir(parents=True)
     generator = np.random.default_rng(0)
@@ -24,8 +26,9 @@ def write_study(folder: Path, *, datasets: int, points: int, parameters: int, **
         data.to_csv(folder / f"{name}.csv", index=False)
         pd.DataFrame(forward, columns=names).to_csv(folder / f"{name}_forward.csv", index=False, float_format="%.6g")
         entries.append({"dataset": name, "data": f"{name}.csv", "forward": f"{name}_forward.csv"})
-    card = {"name": folder.name, "theory": "tables", "truth": {"parameters": "truth.csv"}, "model": {"kind": "linear"}}
-    card |= {"lambdas": [1.0], "fits": 10, "replicas": 10, "datasets": entries}
+    card = {"name": folder.name, "theory": "tables", "model": {"kind": "linear"}, "replicas": 10, "datasets": entries}
+    if not is_measured:
+        card |= {"truth": {"parameters": "truth.csv"}, "lambdas": [1.0], "fits": 10}
     path = folder / "card.yaml"
     path.write_text(yaml.safe_dump(card | keys))
     return path
