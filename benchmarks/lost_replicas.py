@@ -1,7 +1,8 @@
 """How many replicas of global data are vetoed, and why: python benchmarks/lost_replicas.py [--device cuda]
 
 Some data are ratios. If a replica's denominator has the wrong sign at some point, then a pole of χ² lies between that
-replica and the data, and descent cannot cross it. A GPU trains on the exact loss, with no expansion.
+replica and the data. Expansions of χ² fail near a pole, so the kernel gives such a replica up before it has crossed.
+A GPU trains on the exact loss, with no expansion.
 """
 
 import argparse

@@ -1,12 +1,14 @@
 """Refit replicas from a CPU study's kernel with the exact torch back end, and compare the two.
 
-python benchmarks/trainers.py results/jets 1.0/plain 0.0/plain --fits 4 6
+python benchmarks/trainers.py results/jets 1.0/plain 0.0/plain --fits 0 1
 """
 
 import argparse
+import math
 import time
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from multiclosure.arrays import BoolArray, FloatArray
 from multiclosure.closure.scenarios import Scenario
 from multiclosure.fit import vetoes
 from multiclosure.fit.inputs import FitInputs, ReplicaDraws
+from multiclosure.fit.llvm import rollback
 from multiclosure.fit.network_fitter import NetworkFitter
 from multiclosure.fit.replica import Replica
 from multiclosure.storage.layout import Layout
@@ -85,6 +88,17 @@ def print_differences(name: str, fits: list[FloatArray], generator: np.random.Ge
         print(f"  {name} points, {label}: {value:.3f} (by chance {low:.3f} to {high:.3f})", flush=True)
 
 
+def persevere(stored: Stored) -> None:
+    """Refit the replicas that the kernel never accepted, and this time do not give any of them up."""
+    for replica, draws, level1 in zip(stored.replicas, stored.draws, stored.level1, strict=True):
+        if replica.status == vetoes.NEVER_ACCEPTED:
+            start = time.perf_counter()
+            with mock.patch.object(rollback, "MOST_FAILURES", math.inf):
+                (refitted,) = stored.fitter.fit(stored.inputs, [draws], [level1], "cpu")
+            seconds = time.perf_counter() - start
+            print(f"  {refitted.status}, with χ²/N {refitted.chi2_level1:.2f}, in {seconds:.0f} s", flush=True)
+
+
 def compare(stored: Stored, device: str) -> None:
     start = time.perf_counter()
     refitted = replace(stored.fitter, use_kernel=False).fit(stored.inputs, stored.draws, stored.level1, device)
@@ -117,7 +131,12 @@ if __name__ == "__main__":
     parser.add_argument("scenarios", nargs="+")
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cpu")
     parser.add_argument("--fits", type=int, nargs="+", required=True)
+    parser.add_argument("--given-up", action="store_true", help="only let the kernel finish those that it gave up")
     options = parser.parse_args()
     for name in options.scenarios:
         print(f"{name}:")
-        compare(read(options.folder, name, options.fits), options.device)
+        stored = read(options.folder, name, options.fits)
+        if options.given_up:
+            persevere(stored)
+        else:
+            compare(stored, options.device)
