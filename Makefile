@@ -21,7 +21,7 @@ test: $(INSTALLED)
 test-cluster: $(INSTALLED)
 	$(BIN)/pytest tests/cluster
 
-# Install the wheel, and the last commit through git, each into an empty environment.
+# Install the wheel into an empty environment, and then the last commit, through git, in its place.
 test-install: $(INSTALLED)
 	$(BIN)/pytest tests/install
 

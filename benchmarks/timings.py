@@ -13,12 +13,10 @@ PARTS = "features", "profiles", "replicas"
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; the default is all")
+    parser.add_argument("parts", nargs="*", choices=PARTS, help="the default is all")
     parser.add_argument("--against", metavar="COMMIT", help="also time the finished replicas of this commit")
     parser.add_argument("--only", metavar="WORD", default="", help="time only the features whose input has this name")
     options = parser.parse_args()
-    if unknown := set(options.parts) - set(PARTS):
-        parser.error(f"there is no part {min(unknown)}")
     parts = options.parts or PARTS
     os.environ.update(ONE_THREAD)  # before the numerical libraries are imported
 

@@ -304,7 +304,7 @@ def joint() -> Rows:
         yield [words, f"{row['lambda']:g}", *shares]
 
 
-def _higgs(row: pd.Series) -> list[str]:
+def _bias_error_and_pull(row: pd.Series) -> list[str]:
     return [f"{row['bias']:+.1%} ± {row['bias_error']:.1%}", f"{row['error']:.1%}", f"{row['rms_pull']:.1f}"]
 
 
@@ -324,7 +324,12 @@ def missing_orders() -> Rows:
         for row, method in zip(read(study, "scan").itertuples(), ["Plain", "7 points", "Repaired"], strict=True):
             judged = higgs[higgs["study"] == row.study].iloc[-1]  # the repaired fits come last
             ratios = f"{row.ratio:.2f} ± {row.ratio_error:.2f}", f"{row.worst_ratio:.1f}: {row.worst}"
-            yield [orders, method, *ratios, f"× {row.uncertainty:.2f}", *_higgs(judged)]
+            yield [orders, method, *ratios, f"× {row.uncertainty:.2f}", *_bias_error_and_pull(judged)]
+
+
+def _rms_distance(row: pd.Series) -> float:
+    """The rms distance of the universes' results from the truth, from their mean and its error."""
+    return np.hypot(row["bias"], row["bias_error"] * np.sqrt(row["n_fits"] - 1))
 
 
 def _case(row: pd.Series) -> str:
@@ -334,8 +339,7 @@ def _case(row: pd.Series) -> str:
 def coupling() -> Rows:
     yield ["", "Mean α_s − truth", "Quoted error", "rms distance", "rms pull", "Coverage"]
     for _, row in read("alpha-s", "measurements").iterrows():
-        distance = np.hypot(row["bias"], row["bias_error"] * np.sqrt(row["n_fits"] - 1))
-        sizes = f"{row['bias']:+.5f} ± {row['bias_error']:.5f}", f"{row['error']:.5f}", f"{distance:.5f}"
+        sizes = f"{row['bias']:+.5f} ± {row['bias_error']:.5f}", f"{row['error']:.5f}", f"{_rms_distance(row):.5f}"
         yield [_case(row), *sizes, f"{row['rms_pull']:.2f}", f"{row['coverage']:.0%}"]
     yield ["NNPDF, consistent data", "+0.00013 ± 0.00003", "0.00039", "", "0.81", ""]
 
@@ -343,8 +347,7 @@ def coupling() -> Rows:
 def higgs() -> Rows:
     yield ["gg at 125 GeV", "Bias", "Quoted error", "rms pull", "rms distance", "Coverage"]
     for _, row in read("alpha-s", "luminosities").query("channel == 'gg' and mass == 125").iterrows():
-        distance = np.hypot(row["bias"], row["bias_error"] * np.sqrt(row["n_fits"] - 1))
-        yield [_case(row), *_higgs(row), f"{distance:.1%}", f"{row['coverage']:.0%}"]
+        yield [_case(row), *_bias_error_and_pull(row), f"{_rms_distance(row):.1%}", f"{row['coverage']:.0%}"]
 
 
 def new_physics() -> Rows:
@@ -358,7 +361,7 @@ def new_physics() -> Rows:
         signal = ["0", ""]
         if lam in absorbed.index:
             signal = [f"{absorbed['size'][lam]:.1f}", f"{absorbed['share'][lam]:.2f} ± {absorbed['error'][lam]:.2f}"]
-        yield [f"{lam:g}", *signal, f"{rates[lam]:.0%}", *_higgs(row)]
+        yield [f"{lam:g}", *signal, f"{rates[lam]:.0%}", *_bias_error_and_pull(row)]
 
 
 def commands() -> Rows:

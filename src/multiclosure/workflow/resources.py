@@ -26,7 +26,7 @@ OPERATIONS_OF_A_DECOMPOSITION = 10
 SECONDS_PER_DATASET = 2e-4
 """For each replica's draws, or each bootstrap sample."""
 SLOWER_IF_TIED = 2
-"""For a replica of hadronic data."""
+"""A replica of hadronic data takes so many times as long if a theory uncertainty ties all points together."""
 SECONDS_TO_START = 1
 SECONDS_TO_COMPILE = 3
 LIGHT_SECONDS = 5
@@ -56,8 +56,9 @@ class Costs:
 
     @property
     def seconds_per_replica(self) -> float:
-        of_model = self.study.fitted_model.cost(theory_of(self.study).hadronic_cost()).seconds
-        if self._is_tied and theory_of(self.study).hadronic_cost():
+        hadronic_rows = theory_of(self.study).hadronic_cost()
+        of_model = self.study.fitted_model.cost(hadronic_rows).seconds
+        if self._is_tied and hadronic_rows:
             of_model *= SLOWER_IF_TIED
         of_draws = SECONDS_PER_DATASET * len(self.study.in_sample)
         has_split = any(self.study.frac_of(entry) < 1 for entry in self.study.in_sample)
